@@ -1,0 +1,58 @@
+/* Every counter: one list gives the field, the printed name and the help text. */
+#pragma once
+
+#include "proto/compiler.h"
+
+/* A SPLIT counter is reported twice, as NAME_kernel and NAME_daemon; a TOTAL one as their sum. */
+#define MRC_COUNTERS(SPLIT, TOTAL)                                                                \
+	SPLIT(rx_data, "data packets placed")                                                     \
+	TOTAL(rx_bytes, "payload bytes placed")                                                   \
+	TOTAL(rx_messages, "messages received whole")                                             \
+	TOTAL(rx_out_of_order, "data packets that arrived past a gap")                            \
+	TOTAL(rx_duplicate, "data packets that had arrived before")                               \
+	TOTAL(rx_out_of_window, "data packets too far ahead to track")                            \
+	TOTAL(rx_refused, "data packets refused with a BRNR")                                     \
+	TOTAL(rx_ce_marked, "data packets marked CE")                                             \
+	TOTAL(rx_retransmit_needed, "retransmissions that brought new data")                      \
+	TOTAL(rx_retransmit_spurious, "retransmissions of data that had arrived")                 \
+	TOTAL(handed_over, "frames that XDP left to the daemon")                                  \
+	SPLIT(acks_sent, "acknowledgments of every kind sent")                                    \
+	TOTAL(acks_sent_with_ce, "acknowledgments that reported CE marks")                        \
+	TOTAL(sacks_sent, "acknowledgments that reported a gap")                                  \
+	TOTAL(brnrs_sent, "acknowledgments that reported a missing receive")                      \
+	TOTAL(hrnrs_sent, "answers to packets for an unknown or unready QP")                      \
+	TOTAL(naks_sent, "NAKs sent")                                                             \
+	TOTAL(acks_unsent, "acknowledgments that could not be transmitted")                       \
+	TOTAL(cq_overflows, "completions lost to a full completion queue")                        \
+	TOTAL(tx_data, "data packets sent, retransmissions included")                             \
+	TOTAL(tx_bytes, "payload bytes sent, retransmissions included")                           \
+	TOTAL(tx_messages, "messages delivered to a peer")                                        \
+	TOTAL(tx_no_next_hop, "packets not sent for want of a route or neighbour")                \
+	SPLIT(acks_received, "acknowledgments applied")                                           \
+	SPLIT(losses_found, "lost packets found from acknowledgments")                            \
+	TOTAL(timeouts, "retransmission timers that expired")                                     \
+	TOTAL(retransmits_sack, "packets sent again after an acknowledgment")                     \
+	TOTAL(retransmits_timeout, "packets sent again after a timeout")                          \
+	TOTAL(brnr_resent, "refused packets sent again under a new FSN")                          \
+	TOTAL(brnr_probes, "refused packets sent to see whether a receive is there")              \
+	TOTAL(hrnrs_received, "HRNRs applied")                                                    \
+	TOTAL(naks_received, "NAKs applied")                                                      \
+	TOTAL(drop_bad_length, "packets too short, too long, or with too much padding")           \
+	TOTAL(drop_bad_crc, "packets with a wrong mCRC")                                          \
+	TOTAL(drop_bad_transport, "packets whose opcode is not MetaRoCE's")                       \
+	TOTAL(drop_bad_version, "packets with a version other than zero")                         \
+	TOTAL(drop_unknown_qp, "packets for an unknown or unready QP")                            \
+	TOTAL(drop_bad_source_qp, "packets from a QP other than the peer")                        \
+	TOTAL(drop_bad_flow, "packets on a flow that the QP does not have")                       \
+	TOTAL(drop_unexpected, "responses, RNR-Cancels and control packets that nothing awaited") \
+	TOTAL(drop_ack_stale, "acknowledgments and NAKs of nothing outstanding")                  \
+	TOTAL(drop_ack_unsent_fsn, "acknowledgments of an FSN that was never sent")               \
+	TOTAL(drop_ack_unsent_msn, "acknowledgments of a message that was never sent")            \
+	TOTAL(drop_ack_bad_max, "acknowledgments whose max FSN precedes the cumulative one")      \
+	TOTAL(drop_ack_too_old, "acknowledgments older than max_ack_age")
+
+struct mrc_counters {
+#define MRC_COUNTER_FIELD(name, help) uint64_t name;
+	MRC_COUNTERS(MRC_COUNTER_FIELD, MRC_COUNTER_FIELD)
+#undef MRC_COUNTER_FIELD
+};

@@ -1,0 +1,90 @@
+/*
+ * What the receive core asks of the place it runs in. XDP and the host each define mrc_env and
+ * these functions. A lookup may return NULL.
+ */
+#pragma once
+
+#include "proto/counters.h"
+#include "proto/state.h"
+
+#ifdef __bpf__
+typedef struct xdp_md mrc_env;
+#else
+typedef struct receiver mrc_env;
+#endif
+
+struct mrc_reply;
+
+static inline struct mrc_counters *mrc_env_counters(mrc_env *env);
+static inline struct mrc_config *mrc_env_config(mrc_env *env);
+static inline struct mrc_bell *mrc_env_bell(mrc_env *env);
+static inline struct mrc_qp_index *mrc_env_qp_index(mrc_env *env);
+static inline struct mrc_qp *mrc_env_qp(mrc_env *env, mrc_handle handle);
+static inline struct mrc_tag *mrc_env_tag(mrc_env *env, mrc_handle handle);
+static inline struct mrc_cq *mrc_env_cq(mrc_env *env, uint32_t index);
+static inline struct mrc_region *mrc_env_region(mrc_env *env, uint32_t key);
+
+/* The MRC_CELL_BYTES of client memory at an offset that is a multiple of that. */
+static inline void *mrc_env_cell(mrc_env *env, uint32_t piece, uint64_t offset);
+
+/* Copies `length` bytes, 1 to MRC_MAX_MTU, from offset `from` of the frame into client memory. */
+static inline bool mrc_env_place(mrc_env *env, uint32_t from, uint32_t piece, uint64_t offset,
+				 uint32_t length);
+
+/* The CRC-32 of the frame's UDP payload, which has a length that the protocol allows. */
+static inline uint32_t mrc_env_frame_crc(mrc_env *env, uint32_t from, uint32_t length);
+
+/* The CRC-32 of a reply's first `length` bytes of headers, a multiple of 32. */
+static inline uint32_t mrc_env_reply_crc(struct mrc_reply *reply, uint32_t length);
+
+/* The low 32 bits of the clock that the sender stamps packets with, in nanoseconds. */
+static inline uint32_t mrc_env_now(mrc_env *env);
+
+static inline void mrc_env_wake_daemon(mrc_env *env);
+
+#define MRC_COUNT_BY(env, name, amount)                                 \
+	do {                                                            \
+		struct mrc_counters *counters_ = mrc_env_counters(env); \
+		if (!MRC_MISSING(counters_))                            \
+			counters_->name += (amount);                    \
+	} while (0)
+#define MRC_COUNT(env, name) MRC_COUNT_BY(env, name, 1)
+
+MRC_INLINE struct mrc_tag *mrc_find_tag(mrc_env *env, const struct mrc_qp *qp, uint64_t number)
+{
+	MRC_OPAQUE(number);
+	return mrc_env_tag(env, mrc_peek(&qp->tags[number % MRC_MAX_TAGS]));
+}
+
+MRC_INLINE void mrc_announce_qp(mrc_env *env, uint32_t index)
+{
+	struct mrc_bell *bell = mrc_env_bell(env);
+
+	if (!MRC_MISSING(bell) && mrc_pending_add(&bell->qps, index, &bell->sleeping))
+		mrc_env_wake_daemon(env);
+}
+
+MRC_INLINE void mrc_announce_cq(mrc_env *env, uint32_t index)
+{
+	struct mrc_bell *bell = mrc_env_bell(env);
+
+	if (!MRC_MISSING(bell) && mrc_pending_add(&bell->cqs, index, &bell->sleeping))
+		mrc_env_wake_daemon(env);
+}
+
+MRC_INLINE void mrc_announce_news(mrc_env *env, struct mrc_qp *qp, uint32_t news)
+{
+	mrc_fetch_or(&qp->news, news);
+	mrc_announce_qp(env, qp->index);
+}
+
+/* One of the words of a ring's header. */
+#define mrc_ring_word(env, ring, name)                \
+	((uint32_t *)mrc_env_cell(env, (ring)->piece, \
+				  (ring)->offset + offsetof(struct mrc_ring_header, name)))
+
+MRC_INLINE void *mrc_ring_entry(mrc_env *env, const struct mrc_ring *ring, uint32_t index)
+{
+	return mrc_env_cell(env, ring->piece,
+			    ring->offset + mrc_ring_slot(ring->depth, index, MRC_CELL_BYTES));
+}

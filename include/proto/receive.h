@@ -1,0 +1,112 @@
+/*
+ * The receive core's entry point: packet validation (§8.1.5). XDP and the daemon run this same
+ * code, each with its own proto/env.h.
+ */
+#pragma once
+
+#include "proto/rx_flow.h"
+#include "proto/tx_flow.h"
+
+/* The checks that need no QP; counts the one that fails. */
+MRC_STEP int mrc_validate(mrc_env *env, struct mrc_arrival *arrival)
+{
+	if (MRC_MISSING(arrival))
+		return false;
+
+	struct mrc_packet *packet = &arrival->packet;
+	uint32_t length = arrival->udp_length;
+
+	if (length < MRC_MIN_DATAGRAM || length > MRC_MAX_DATAGRAM ||
+	    !mrc_decode(packet, &arrival->headers, length))
+		MRC_COUNT(env, drop_bad_length);
+	else if (mrc_env_frame_crc(env, arrival->udp_offset, length) != MRC_CRC_RESIDUE)
+		MRC_COUNT(env, drop_bad_crc);
+	else if ((packet->opcode & MRC_TRANSPORT_MASK) != MRC_TRANSPORT)
+		MRC_COUNT(env, drop_bad_transport);
+	else if (packet->version)
+		MRC_COUNT(env, drop_bad_version);
+	else
+		return true;
+	return false;
+}
+
+MRC_INLINE struct mrc_qp *mrc_find_qp(mrc_env *env, uint64_t number)
+{
+	struct mrc_qp_index *index = mrc_env_qp_index(env);
+
+	if (MRC_MISSING(index))
+		return NULL;
+	MRC_OPAQUE(number);
+
+	struct mrc_qp *qp = mrc_env_qp(env, mrc_load(&index->by_number[number % MRC_RANDOM_SLOTS]));
+
+	return qp && mrc_load(&qp->state) == MRC_QP_READY && qp->number == number ? qp : NULL;
+}
+
+/* §5.5.2: only the base header is understood, so the NAK names what the receiver expects next. */
+MRC_INLINE int mrc_answer_bad_opcode(mrc_env *env, struct mrc_arrival *arrival, struct mrc_qp *qp)
+{
+	struct mrc_tag *tag = mrc_find_tag(env, qp, 0);
+	uint64_t flow = arrival->packet.flow;
+
+	if (!tag)
+		return MRC_FINISHED;
+	MRC_OPAQUE(flow);
+	arrival->packet.data = (struct mrc_data_fields){
+		.fsn = mrc_step(mrc_peek(&qp->rx_flows[flow % MRC_MAX_FLOWS].cumulative_fsn), 1),
+		.msn = mrc_step(mrc_load(&tag->cdmsn), 1),
+	};
+	mrc_announce_news(env, qp, MRC_NEWS_BAD_OPCODE);
+	return mrc_answer_nak(arrival, MRC_NAK_INVALID);
+}
+
+/* Takes a valid packet from the peer of a QP. Returns an enum mrc_verdict. */
+MRC_INLINE int mrc_dispatch(mrc_env *env, struct mrc_arrival *arrival, struct mrc_qp *qp)
+{
+	const struct mrc_packet *packet = &arrival->packet;
+	uint32_t headers = packet->layout.headers;
+
+	if (packet->flow >= (headers & MRC_HAS_SAETH ? qp->tx_flow_count : qp->rx_flow_count)) {
+		MRC_COUNT(env, drop_bad_flow);
+		if (!(headers & MRC_HAS_METH))
+			return MRC_FINISHED;
+		mrc_answer_nak(arrival, MRC_NAK_FLOW);
+		arrival->answer.ack.rate_gbps = qp->rx_flow_count;
+		return MRC_REPLY;
+	}
+	if (headers & MRC_HAS_METH)
+		return mrc_receive_data(env, arrival, qp);
+	if (headers & MRC_HAS_SAETH)
+		return mrc_receive_ack(env, arrival, qp);
+	if (!headers)
+		return mrc_answer_bad_opcode(env, arrival, qp);
+	MRC_COUNT(env, drop_unexpected);
+	return MRC_FINISHED;
+}
+
+/* Takes one UDP payload, which `arrival` describes. Returns an enum mrc_verdict. */
+MRC_INLINE int mrc_receive(mrc_env *env, struct mrc_arrival *arrival)
+{
+	if (!mrc_validate(env, arrival))
+		return MRC_FINISHED;
+
+	const struct mrc_packet *packet = &arrival->packet;
+	struct mrc_qp *qp = mrc_find_qp(env, packet->dest_qp);
+	int verdict = MRC_FINISHED;
+
+	arrival->ends_message = false;
+	if (!qp) {
+		MRC_COUNT(env, drop_unknown_qp);
+		/* Only data is answered, so two hosts never answer each other for ever. */
+		if (packet->layout.headers & MRC_HAS_METH)
+			verdict = mrc_answer_nak(arrival, MRC_ACK_HRNR);
+	} else if (packet->source_qp != qp->peer_number) {
+		MRC_COUNT(env, drop_bad_source_qp);
+	} else {
+		arrival->qp_index = qp->index;
+		verdict = mrc_dispatch(env, arrival, qp);
+	}
+	if (verdict == MRC_REPLY)
+		mrc_seal_reply(env, arrival);
+	return verdict;
+}

@@ -1,0 +1,203 @@
+/*
+ * The state that XDP, on any number of CPUs, shares with the daemon.
+ *
+ * The ordering rules:
+ *
+ * 1. Nothing in XDP waits. A try-lock that fails sends the frame to the daemon, and that happens
+ *    only before the frame's first effect.
+ * 2. A receive flow's lock is held from the FSN check until the FSN is recorded, with the copy in
+ *    between. So an FSN is placed once, and no acknowledgment names data that is not in memory.
+ * 3. A tag's messages are counted with atomics, from any flow. Whoever makes a message whole then
+ *    tries the tag's lock to complete it; the holder looks again after unlocking, so a failed try
+ *    loses nothing. Lock order: flow, then tag.
+ * 4. A transmit flow's lock serialises acknowledgments. The sender never takes it: it copies
+ *    `acked` and retries if the lock's count moved.
+ * 5. The daemon fills an object and then publishes it with one store: a QP's state, a region's
+ *    key. To take one away it undoes that store, and then waits until every CPU has left the XDP
+ *    run that it was in, before it answers the client, flushes or reuses anything.
+ * 6. News for the daemon is written first and announced second, with a full barrier.
+ */
+#pragma once
+
+#include "proto/bits.h"
+#include "proto/pending.h"
+#include "proto/ring.h"
+
+#define MRC_MAX_QPS MRC_PENDING_CAPACITY
+#define MRC_MAX_CQS MRC_PENDING_CAPACITY
+#define MRC_MAX_FLOWS 64
+#define MRC_MAX_TAGS 256
+/* How many messages past its CDMSN a tag can track. */
+#define MRC_MESSAGE_WINDOW 512
+/* Keys and QP numbers are random; their low bits pick a slot of a table this big. */
+#define MRC_RANDOM_SLOTS 65536
+
+/* Names an entry of a table that grows in chunks: (chunk << 16 | entry) + 1, or zero for none. */
+typedef uint32_t mrc_handle;
+
+struct mrc_config {
+	uint16_t udp_port; /* zero until a daemon is ready */
+	uint8_t ack_traffic_class;
+	uint8_t rnr_backoff;
+	uint8_t receive_in_daemon;
+	uint8_t reserved[3];
+};
+
+struct mrc_qp_index {
+	mrc_handle by_number[MRC_RANDOM_SLOTS];
+};
+
+/* How the receive core tells the daemon where to look. */
+struct mrc_bell {
+	uint32_t sleeping;
+	struct mrc_pending qps;
+	struct mrc_pending cqs;
+};
+
+enum mrc_access {
+	MRC_ACCESS_LOCAL_WRITE = 1 << 0,
+	MRC_ACCESS_REMOTE_WRITE = 1 << 1,
+};
+
+struct mrc_region {
+	uint32_t key; /* zero while the slot is free */
+	uint32_t access;
+	uint32_t domain;
+	uint32_t piece;
+	uint64_t address; /* of the first byte, as work requests and peers name it */
+	uint64_t length;
+	uint64_t offset; /* of the first byte in its piece */
+};
+
+struct mrc_cq {
+	struct mrc_ring ring;
+	uint32_t produced; /* reserved with an atomic, by any CPU */
+	uint32_t consumed; /* the client's index when it was last read */
+	uint32_t overflowed;
+} __attribute__((aligned(MRC_CACHE_LINE)));
+
+/* §4.4.2 */
+struct mrc_rx_flow {
+	uint32_t lock;
+	uint16_t cumulative_fsn;
+	uint8_t ce_count; /* since the last acknowledgment */
+	bool has_gap;	  /* whether `delivered` or `refused` has a bit set */
+	uint64_t packets;
+	/* Bit 0 is cumulative_fsn + 1. */
+	struct mrc_bits delivered;
+	struct mrc_bits refused;
+	/* By FSN modulo the window, with atomics and no lock: frames on their way to the daemon. */
+	struct mrc_bits handed_over;
+} __attribute__((aligned(MRC_CACHE_LINE)));
+
+/* All that acknowledgments have said about a transmit flow. Totals wrap. */
+struct mrc_acked {
+	uint16_t snd_una;	 /* the first FSN neither delivered nor refused */
+	uint16_t cumulative_fsn; /* the highest reported, where the peer's window starts */
+	uint16_t lost_before;	 /* every FSN before this one is settled or lost */
+	uint16_t rnr_backoff;	 /* the code in the latest BRNR */
+	uint32_t acks;
+	uint32_t ce_marks;
+	uint32_t losses;
+	uint32_t echo; /* the timestamp in the latest acknowledgment */
+	uint32_t rtt_ns;
+	uint32_t srtt_ns; /* zero before the first sample */
+	uint32_t mdev_ns;
+	/* Delivered or refused; bit 0 is snd_una. */
+	struct mrc_bits settled;
+	/* By FSN modulo the window, with atomics. The sender clears the bits behind snd_una. */
+	struct mrc_bits refused;
+};
+
+/* §4.4.1 */
+struct mrc_tx_flow {
+	uint32_t lock;
+	uint32_t snd_nxt;	 /* the sender's; stored before the packet leaves */
+	uint32_t max_ack_age_ns; /* the sender's */
+	struct mrc_acked acked;
+} __attribute__((aligned(MRC_CACHE_LINE)));
+
+enum mrc_qp_state {
+	MRC_QP_FREE,
+	MRC_QP_CREATED,
+	MRC_QP_READY,
+};
+
+enum mrc_qp_news {
+	MRC_NEWS_TAG = 1 << 0,	      /* a tag has failed, or has completions left to write */
+	MRC_NEWS_BAD_OPCODE = 1 << 1, /* §5.5.2 */
+};
+
+struct mrc_qp {
+	uint32_t state; /* enum mrc_qp_state */
+	uint32_t number;
+	uint32_t peer_number;
+	uint32_t index; /* in the bell */
+	uint32_t domain;
+	uint32_t mtu;
+	uint16_t rx_flow_count;
+	uint16_t tx_flow_count;
+	/*
+	 * The peer marks the last packet of every Send and discloses all padding. A Send that is
+	 * too long is then always an error, where §5.2.5 and §8.8.3 would have it cut short.
+	 */
+	bool exact_sends;
+	/* Set with atomics by the receive core, and cleared by the daemon. */
+	uint64_t acked_flows __attribute__((aligned(MRC_CACHE_LINE)));
+	uint32_t news; /* enum mrc_qp_news */
+	mrc_handle tags[MRC_MAX_TAGS] __attribute__((aligned(MRC_CACHE_LINE)));
+	struct mrc_rx_flow rx_flows[MRC_MAX_FLOWS];
+	struct mrc_tx_flow tx_flows[MRC_MAX_FLOWS];
+};
+
+/* An incoming message. Its last packet writes `length` and `immediate` before it is counted. */
+struct mrc_message {
+	uint64_t progress; /* see proto/tag.h */
+	uint32_t length;
+	uint32_t immediate;
+};
+
+/* Why a tag stopped receiving. */
+enum mrc_fault {
+	MRC_FAULT_NONE,
+	MRC_FAULT_INVALID_REQUEST, /* an opcode, length or order that the protocol forbids */
+	MRC_FAULT_REMOTE_ACCESS,   /* a Write's key, range or rights */
+	MRC_FAULT_TOO_LONG,	   /* a Send that does not fit its receive */
+	MRC_FAULT_RECEIVE_ACCESS,  /* a receive's own key, range or rights */
+};
+
+/* One message stream of a QP (§3.4.4). */
+struct mrc_tag {
+	uint32_t lock;
+	uint32_t cdmsn;
+	uint32_t receives_done;
+	uint32_t failure; /* enum mrc_fault << 16 | the first MSN that failed, or zero */
+	uint32_t closed;  /* the daemon's: no further packet is taken */
+	uint32_t first_csn;
+	uint32_t number;
+	uint32_t receive_cq;
+	struct mrc_ring receives;
+	uint32_t next_tx_msn __attribute__((aligned(MRC_CACHE_LINE))); /* the sender's */
+	struct mrc_message messages[MRC_MESSAGE_WINDOW] __attribute__((aligned(MRC_CACHE_LINE)));
+};
+
+MRC_INLINE enum mrc_fault mrc_failure_fault(uint32_t failure)
+{
+	return (enum mrc_fault)(failure >> 16);
+}
+
+MRC_INLINE uint16_t mrc_failure_msn(uint32_t failure)
+{
+	return (uint16_t)failure;
+}
+
+/* Whether `key` lets `domain` use all of the range with the rights in `access` (§5.5.1). */
+MRC_INLINE bool mrc_region_allows(struct mrc_region *region, uint32_t key, uint32_t domain,
+				  uint32_t access, uint64_t address, uint64_t length)
+{
+	if (!key || mrc_load(&region->key) != key)
+		return false;
+	return region->domain == domain && (region->access & access) == access &&
+	       address >= region->address && length <= region->length &&
+	       address - region->address <= region->length - length;
+}
