@@ -1,0 +1,110 @@
+/*
+ * Messages between libmroce and mroced, over a SOCK_SEQPACKET Unix socket. Each request gets one
+ * response, in order. Events use a second socket, so that waiting for one holds up no request.
+ */
+#pragma once
+
+#include "mroce/mroce.h"
+#include "proto/frame.h"
+
+/* Raise this with every change to this file or to a shared queue. */
+#define MRC_CONTROL_VERSION 1
+
+#define MRC_MESSAGE_BYTES 256
+#define MRC_MAX_BACKLOG 4096
+
+/* In brackets: the object that a request names, and the descriptors that its response carries. */
+enum mrc_request_type {
+	MRC_REQUEST_HELLO,	  /* [-; events, doorbell memory, doorbell eventfd] */
+	MRC_REQUEST_GOODBYE,	  /* no response: the socket is about to close on purpose */
+	MRC_REQUEST_STATS,	  /* [-; a file of JSON] */
+	MRC_REQUEST_PIECE_CREATE, /* [-; the memory] */
+	MRC_REQUEST_REGION_CREATE,
+	MRC_REQUEST_CQ_CREATE, /* [-; the wake-up socket, if asked for] */
+	MRC_REQUEST_QP_CREATE,
+	MRC_REQUEST_LISTENER_CREATE,
+	MRC_REQUEST_DESTROY,	   /* [any object] */
+	MRC_REQUEST_QP_CONNECT,	   /* [QP; a socket on which a second response comes] */
+	MRC_REQUEST_QP_ACCEPT,	   /* [QP] */
+	MRC_REQUEST_QP_DISCONNECT, /* [QP] */
+	MRC_REQUEST_QP_QUERY,	   /* [QP] */
+	MRC_REQUEST_REJECT,
+	MRC_REQUEST_TYPES,
+};
+
+/* A place in a client's memory. */
+struct mrc_location {
+	uint64_t piece; /* an object */
+	uint64_t offset;
+};
+
+struct mrc_region_request {
+	struct mrc_location location;
+	uint64_t address;
+	uint64_t length;
+	uint64_t access; /* enum mroce_access */
+};
+
+struct mrc_cq_request {
+	struct mrc_location ring;
+	uint32_t depth;
+	uint32_t can_wake;
+};
+
+struct mrc_qp_request {
+	struct mrc_location send_ring;
+	struct mrc_location receive_ring;
+	uint64_t send_cq;
+	uint64_t receive_cq;
+	uint32_t send_depth;
+	uint32_t receive_depth;
+	uint32_t max_mtu;
+	uint32_t flows;
+};
+
+struct mrc_listener_request {
+	uint64_t backlog;
+	uint16_t port;
+};
+
+struct mrc_connect_request {
+	uint64_t request; /* to accept or reject */
+	struct mrc_address address;
+	uint32_t timeout_ms;
+	uint16_t port;
+	struct mroce_private_data private_data;
+};
+
+struct mrc_request {
+	uint32_t version; /* first in every version */
+	uint32_t type;
+	uint64_t object;
+	union {
+		uint64_t piece_bytes;
+		struct mrc_region_request region;
+		struct mrc_cq_request cq;
+		struct mrc_qp_request qp;
+		struct mrc_listener_request listener;
+		struct mrc_connect_request connect;
+	};
+};
+
+struct mrc_response {
+	int32_t error; /* zero or a negative errno; with `message`, first in every version */
+	char message[MRC_MESSAGE_BYTES];
+	uint64_t object; /* the one created; numbers are never reused */
+	uint32_t number; /* a region's key, a QP's number or a listener's port */
+	uint32_t doorbell_index;
+	uint32_t peer_answered; /* a connection was accepted or rejected */
+	struct mroce_qp_info qp;
+	struct mroce_private_data private_data;
+};
+
+struct mrc_event {
+	uint32_t type; /* enum mroce_event_type */
+	uint64_t object;
+	uint64_t request;
+	struct mrc_address peer;
+	char message[MRC_MESSAGE_BYTES];
+	struct mroce_private_data private_data;
+};

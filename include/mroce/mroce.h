@@ -1,0 +1,387 @@
+/*
+ * libmroce: RDMA over ordinary Ethernet, through the daemon mroced. Link with -lmroce.
+ *
+ * Errors.  A call that can fail returns a negative errno value, and mroce_error_message() then
+ *          gives the cause and the cure in one line. Any call that talks to the daemon can return
+ *          -EPIPE: the daemon has gone, and the context can only be closed.
+ * Options. An options struct starts with its size, and zero is the default of every field, so a
+ *          NULL pointer asks for all defaults. MROCE_OPTIONS() writes one in place. Fields called
+ *          `reserved` must be zero.
+ * Threads. Every call may be made from any thread at any time, except that an object must not be
+ *          destroyed while another thread uses it. A forked child must not use its parent's
+ * context. Cost.    Posting and polling touch shared memory only, unless the daemon has to be
+ * woken.
+ */
+#ifndef MROCE_MROCE_H
+#define MROCE_MROCE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define MROCE_API __attribute__((visibility("default")))
+
+#define MROCE_VERSION "0.1.0"
+#define MROCE_DEFAULT_SOCKET "/run/mroce/mroced.sock"
+
+#define MROCE_MAX_PRIVATE_DATA 256
+#define MROCE_MAX_QUEUE_DEPTH 16384
+#define MROCE_MAX_CQ_DEPTH 4194304
+
+/* For example MROCE_OPTIONS(mroce_cq_options, .depth = 64). C only. */
+#define MROCE_OPTIONS(type, ...) (&(struct type){.size = sizeof(struct type), __VA_ARGS__})
+
+struct mroce_context;  /* a link to the daemon; owns everything made from it */
+struct mroce_mr;       /* a memory region: a range with a key */
+struct mroce_cq;       /* a completion queue */
+struct mroce_qp;       /* a queue pair: one end of a connection */
+struct mroce_listener; /* takes connection requests for a port */
+
+/* The version of the library that is loaded. */
+MROCE_API const char *mroce_version(void);
+
+/* Describes this thread's latest failure. The text lasts until its next one. */
+MROCE_API const char *mroce_error_message(void);
+
+/* Contexts */
+
+struct mroce_context_options {
+	size_t size;
+	const char *socket_path; /* default: $MROCE_SOCKET, or else MROCE_DEFAULT_SOCKET */
+};
+
+/* Needs no privilege. Errors: -ENOENT or -ECONNREFUSED (no daemon), -EACCES, -ETIMEDOUT, -EPROTO.
+ */
+MROCE_API int mroce_context_open(const struct mroce_context_options *options,
+				 struct mroce_context **context);
+
+/* Disconnects and destroys all that the context owns, and unmaps its memory. Accepts NULL. */
+MROCE_API void mroce_context_close(struct mroce_context *context);
+
+/* A descriptor for poll() or epoll, readable when mroce_event_wait() may have something. */
+MROCE_API int mroce_context_fd(const struct mroce_context *context);
+
+/* What `mroce stats --json` prints. The caller frees *json with free(). */
+MROCE_API int mroce_context_stats(struct mroce_context *context, char **json);
+
+/* Memory */
+
+/*
+ * Allocates zeroed, kernel-mapped memory, which XDP can write to. It is aligned to 64 bytes, or to
+ * 4096 if at least that long. Errors: -EINVAL (no length), -ENOMEM.
+ */
+MROCE_API int mroce_memory_alloc(struct mroce_context *context, size_t length, void **address);
+
+/* Errors: -EINVAL (not from mroce_memory_alloc()), -EBUSY (part of it is registered). */
+MROCE_API int mroce_memory_free(struct mroce_context *context, void *address);
+
+enum mroce_access {
+	MROCE_ACCESS_READ_ONLY = 1 << 0,    /* a source only: not even receives may use it */
+	MROCE_ACCESS_REMOTE_WRITE = 1 << 1, /* peers of this context that know the key may write */
+};
+
+struct mroce_mr_options {
+	size_t size;
+	uint64_t access; /* enum mroce_access; default: for this context's sends and receives */
+};
+
+/*
+ * Registers all or part of a block from mroce_memory_alloc().
+ * Errors: -EINVAL, -EOPNOTSUPP (any other memory), -ENOSPC (too many regions).
+ */
+MROCE_API int mroce_mr_register(struct mroce_context *context, void *address, size_t length,
+				const struct mroce_mr_options *options, struct mroce_mr **mr);
+
+/* Allocates and registers in one call. Deregistering the region frees its memory. */
+MROCE_API int mroce_mr_alloc(struct mroce_context *context, size_t length,
+			     const struct mroce_mr_options *options, struct mroce_mr **mr);
+
+/* Once this returns, no byte lands in the region. Work that still needs it fails. Accepts NULL. */
+MROCE_API int mroce_mr_deregister(struct mroce_mr *mr);
+
+MROCE_API void *mroce_mr_address(const struct mroce_mr *mr);
+MROCE_API size_t mroce_mr_length(const struct mroce_mr *mr);
+/* The one key that names the region, in this context's work requests and in its peers' Writes. */
+MROCE_API uint32_t mroce_mr_key(const struct mroce_mr *mr);
+
+/* Completion queues */
+
+enum mroce_opcode {
+	MROCE_OP_SEND,
+	MROCE_OP_SEND_IMMEDIATE,
+	MROCE_OP_WRITE,
+	MROCE_OP_WRITE_IMMEDIATE, /* also takes one of the peer's receives, but not its buffer */
+
+	/* In completions only. */
+	MROCE_OP_RECEIVE = 128,		  /* a Send is in the receive's buffer, or it failed */
+	MROCE_OP_RECEIVE_WRITE_IMMEDIATE, /* a Write with immediate has landed */
+};
+
+enum mroce_status {
+	MROCE_STATUS_SUCCESS,
+	MROCE_STATUS_FLUSHED,		/* not done, or only in part: the QP failed or was closed */
+	MROCE_STATUS_COMPLETE_FLUSHED,	/* all its data arrived, but an earlier request failed */
+	MROCE_STATUS_LOCAL_LENGTH,	/* too long for the QP, or for the receive it met */
+	MROCE_STATUS_LOCAL_PROTECTION,	/* its own key does not allow its buffer */
+	MROCE_STATUS_LOCAL_OPERATION,	/* malformed, or the daemon had no memory for it */
+	MROCE_STATUS_REMOTE_INVALID,	/* the peer found it invalid, or too long for the receive */
+	MROCE_STATUS_REMOTE_ACCESS,	/* the remote key does not allow the remote range */
+	MROCE_STATUS_REMOTE_OPERATION,	/* the peer's QP has failed, or its receive was unusable */
+	MROCE_STATUS_RETRY_EXCEEDED,	/* no answer for the daemon's retry_timeout */
+	MROCE_STATUS_RNR_RETRY_EXCEEDED /* no receive posted for the daemon's rnr_timeout */
+};
+
+/* A few words on a status. Never NULL. */
+MROCE_API const char *mroce_status_message(uint32_t status);
+
+enum mroce_completion_flag {
+	MROCE_COMPLETION_IMMEDIATE = 1 << 0, /* `immediate` is valid */
+};
+
+struct mroce_completion {
+	uint64_t id;	 /* the work request's */
+	uint32_t status; /* enum mroce_status */
+	uint32_t opcode; /* enum mroce_opcode */
+	uint32_t length; /* of the message; zero unless it succeeded */
+	uint32_t flags;	 /* enum mroce_completion_flag */
+	uint32_t immediate;
+	uint32_t qp_number;
+	uint64_t reserved[2];
+};
+
+enum mroce_cq_flag {
+	MROCE_CQ_POLL_ONLY = 1 << 0, /* uses no descriptor, and cannot be waited on */
+};
+
+struct mroce_cq_options {
+	size_t size;
+	uint32_t depth; /* default 1024. Make it hold all the work that can complete into it */
+	uint32_t flags; /* enum mroce_cq_flag */
+};
+
+/* Errors: -EINVAL, -ENOMEM, -ENOSPC (too many queues). */
+MROCE_API int mroce_cq_create(struct mroce_context *context, const struct mroce_cq_options *options,
+			      struct mroce_cq **cq);
+
+/* Accepts NULL. Errors: -EBUSY (a QP uses it). */
+MROCE_API int mroce_cq_destroy(struct mroce_cq *cq);
+
+/*
+ * Takes up to `count` completions without blocking, and returns how many. A queue's completions
+ * come in the order its work was posted. Errors, once there is nothing more to take: -EOVERFLOW
+ * (a completion found the queue full; it stays unusable), -EPIPE.
+ */
+MROCE_API int mroce_cq_poll(struct mroce_cq *cq, struct mroce_completion *completions,
+			    uint32_t count);
+
+/*
+ * As mroce_cq_poll(), but waits for at least one: spins briefly, then sleeps. A negative timeout
+ * is for ever. Returns 0 if it runs out. Further errors: -EINTR, -EINVAL (MROCE_CQ_POLL_ONLY).
+ */
+MROCE_API int mroce_cq_wait(struct mroce_cq *cq, struct mroce_completion *completions,
+			    uint32_t count, int timeout_ms);
+
+/*
+ * For event loops: after mroce_cq_arm(), the next completion makes mroce_cq_fd() readable, until
+ * the queue is armed again. Arm, poll until the queue is empty, and only then sleep.
+ * Errors: -EINVAL (MROCE_CQ_POLL_ONLY), -EPIPE.
+ */
+MROCE_API int mroce_cq_arm(struct mroce_cq *cq);
+MROCE_API int mroce_cq_fd(const struct mroce_cq *cq);
+
+/* Queue pairs */
+
+struct mroce_qp_options {
+	size_t size;
+	struct mroce_cq *send_cq;    /* required */
+	struct mroce_cq *receive_cq; /* default: send_cq */
+	void *user;		     /* comes back in the QP's events */
+	uint32_t send_depth;	     /* default 256 */
+	uint32_t receive_depth;	     /* default 256 */
+	uint32_t max_mtu;	     /* 1024, 2048 or 4096; default: the largest that works */
+	uint32_t flows;		     /* to send on, 1 to 64; default: the daemon's tx_flows */
+};
+
+/* Depths are rounded up to a power of two. Errors: -EINVAL, -ENOMEM, -ENOSPC (too many QPs). */
+MROCE_API int mroce_qp_create(struct mroce_context *context, const struct mroce_qp_options *options,
+			      struct mroce_qp **qp);
+
+/*
+ * Disconnects the QP and frees it. Its unfinished work gets no completion, and its buffers are
+ * free again. Completions that were written before stay in their queue. Accepts NULL.
+ */
+MROCE_API int mroce_qp_destroy(struct mroce_qp *qp);
+
+/* The number that the QP's completions carry. */
+MROCE_API uint32_t mroce_qp_number(const struct mroce_qp *qp);
+
+enum mroce_qp_state {
+	MROCE_QP_NEW,
+	MROCE_QP_CONNECTING,
+	MROCE_QP_CONNECTED,
+	MROCE_QP_CLOSED, /* by either end; work is flushed */
+	MROCE_QP_FAILED, /* after an error or the loss of the peer; work is flushed */
+};
+
+struct mroce_qp_info {
+	size_t size;	/* set by the caller */
+	uint32_t state; /* enum mroce_qp_state */
+	uint32_t peer_number;
+	uint32_t mtu;
+	uint32_t flows;
+	uint64_t max_message; /* 65,536 times the MTU */
+	uint64_t packets_sent;
+	uint64_t retransmits;
+};
+
+MROCE_API int mroce_qp_query(struct mroce_qp *qp, struct mroce_qp_info *info);
+
+/* A range inside one region. An empty one needs no address or key. */
+struct mroce_buffer {
+	void *address;
+	uint32_t length;
+	uint32_t key;
+};
+
+/* The buffer that is `length` bytes of a region, from `offset`. */
+static inline struct mroce_buffer mroce_mr_buffer(const struct mroce_mr *mr, size_t offset,
+						  uint32_t length)
+{
+	struct mroce_buffer buffer = {(char *)mroce_mr_address(mr) + offset, length,
+				      mroce_mr_key(mr)};
+
+	return buffer;
+}
+
+struct mroce_send_request {
+	uint64_t id;	    /* comes back in the completion */
+	uint32_t opcode;    /* enum mroce_opcode */
+	uint32_t immediate; /* four bytes that arrive as they are, unswapped */
+	struct mroce_buffer buffer;
+	uint64_t remote_address; /* for a Write */
+	uint32_t remote_key;
+	uint32_t flags; /* none is defined; must be zero */
+	uint64_t reserved[6];
+};
+
+struct mroce_receive_request {
+	uint64_t id;
+	struct mroce_buffer buffer;
+	uint64_t reserved[3];
+};
+
+/*
+ * Both post calls take requests in order and return how many they took. If that would be none they
+ * return the error of the first: -EAGAIN (the queue is full; poll, then post again) or -EINVAL.
+ * The array is free again at once; a buffer, when its completion has been polled. A bad key shows
+ * up in the completion. Any completion that is not a success ends the QP.
+ */
+
+/*
+ * A request completes when all of it is in the peer's memory. Packets land in any order, so two
+ * Writes to the same bytes race, and the peer may look at a Write only after the completion of a
+ * later Send or Write with immediate. A Send waits for the peer to post a receive. A plain Write
+ * cannot be empty. Further errors: -ENOTCONN, -EMSGSIZE (longer than max_message).
+ */
+MROCE_API int mroce_qp_post_send(struct mroce_qp *qp, const struct mroce_send_request *requests,
+				 uint32_t count);
+
+/* Receives may be posted before the QP is connected. Messages take them in order. */
+MROCE_API int mroce_qp_post_receive(struct mroce_qp *qp,
+				    const struct mroce_receive_request *requests, uint32_t count);
+
+/* Connections. Ports belong to mroce, and are unrelated to TCP's and UDP's. */
+
+struct mroce_private_data {
+	uint32_t length;
+	uint8_t bytes[MROCE_MAX_PRIVATE_DATA];
+};
+
+struct mroce_connect_options {
+	size_t size;
+	const void *private_data; /* for the other end; not encrypted */
+	uint32_t private_length;
+	uint32_t timeout_ms; /* for each address of the host; default 10,000 */
+};
+
+/*
+ * Connects a new QP to a listener, and blocks until that accepts or rejects. `answer`, unless NULL,
+ * gets the private data of either. After a failure the QP is as new. Errors: -ECONNREFUSED (no
+ * daemon, no listener, or rejected), -EHOSTUNREACH, -ENETUNREACH, -ETIMEDOUT, -ENXIO (unknown
+ * name), -EMSGSIZE (the link MTU is too small), -EISCONN, -EINVAL, -EPROTO.
+ */
+MROCE_API int mroce_qp_connect(struct mroce_qp *qp, const char *host, uint16_t port,
+			       const struct mroce_connect_options *options,
+			       struct mroce_private_data *answer);
+
+/*
+ * Connects a new QP to the sender of a MROCE_EVENT_CONNECT_REQUEST; work can be posted at once.
+ * Errors: -ECONNABORTED (the sender gave up), -EISCONN, -EINVAL.
+ */
+MROCE_API int mroce_qp_accept(struct mroce_qp *qp, uint64_t request,
+			      const struct mroce_connect_options *options);
+
+/* Turns a MROCE_EVENT_CONNECT_REQUEST down. Errors: -ECONNABORTED, -EINVAL. */
+MROCE_API int mroce_request_reject(struct mroce_context *context, uint64_t request,
+				   const struct mroce_connect_options *options);
+
+/*
+ * Ends the connection and flushes the QP's unfinished work. The peer gets
+ * MROCE_EVENT_DISCONNECTED; what it sent and this end received still succeeds. Errors: -ENOTCONN.
+ */
+MROCE_API int mroce_qp_disconnect(struct mroce_qp *qp);
+
+struct mroce_listener_options {
+	size_t size;
+	void *user;	  /* comes back in the listener's events */
+	uint64_t backlog; /* unanswered requests, at most 4096; default 128 */
+};
+
+/* Listens on `port`, or on a free one if that is zero. Errors: -EADDRINUSE, -EINVAL. */
+MROCE_API int mroce_listener_create(struct mroce_context *context, uint16_t port,
+				    const struct mroce_listener_options *options,
+				    struct mroce_listener **listener);
+
+/* Rejects the requests that are still unanswered. Accepts NULL. */
+MROCE_API int mroce_listener_destroy(struct mroce_listener *listener);
+
+MROCE_API uint16_t mroce_listener_port(const struct mroce_listener *listener);
+
+/* Events. A QP that the application did not close itself gets one event when it ends. */
+
+enum mroce_event_type {
+	MROCE_EVENT_CONNECT_REQUEST = 1, /* accept or reject `request` */
+	MROCE_EVENT_DISCONNECTED,	 /* the peer closed `qp` */
+	MROCE_EVENT_PEER_LOST,		 /* the peer's QP failed, or its program or host is gone */
+	MROCE_EVENT_QP_ERROR,		 /* `qp` failed at this end */
+	MROCE_EVENT_CQ_OVERFLOW,	 /* `cq` lost a completion */
+};
+
+struct mroce_event {
+	size_t size;   /* set by the caller */
+	uint32_t type; /* enum mroce_event_type; ignore those you do not know */
+	struct mroce_private_data private_data;
+	uint64_t request;
+	struct mroce_listener *listener;
+	struct mroce_qp *qp;
+	struct mroce_cq *cq;
+	void *user;	   /* of the listener or QP */
+	char peer[64];	   /* its address, as text */
+	char message[256]; /* what happened, in one line */
+};
+
+/*
+ * Returns 1 with the next event, or 0 if none came in time. A negative timeout is for ever.
+ * Events of objects that have been destroyed are dropped. Errors: -EINTR, -EINVAL.
+ */
+MROCE_API int mroce_event_wait(struct mroce_context *context, struct mroce_event *event,
+			       int timeout_ms);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "base/util.h"
+
+/* Writes one line to standard error, after the program's name. */
+void log_line(const char *format, ...) PRINTF_LIKE(1);

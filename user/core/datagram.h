@@ -1,0 +1,20 @@
+/* Putting a data packet into a frame. */
+#pragma once
+
+#include "proto/frame.h"
+#include "proto/packet.h"
+
+#define DATAGRAM_MAX_FRAME (MRC_FRAMING6_BYTES + MRC_MAX_DATAGRAM)
+
+/*
+ * Writes the whole frame, aligned to two bytes, and returns its length. The mCRC is that of the
+ * copy, so a client that changes `payload` meanwhile cannot make a packet that is never accepted.
+ */
+uint32_t datagram_write_frame(uint8_t *frame, const struct mrc_envelope *envelope,
+			      const struct mrc_packet *packet, const uint8_t *payload);
+
+/* The largest QP MTU whose packets fit in IP packets of `link_mtu` bytes, or zero. */
+uint32_t datagram_largest_mtu(uint32_t link_mtu, uint32_t ip_version);
+
+/* The link MTU that a QP MTU needs. */
+uint32_t datagram_link_mtu(uint32_t mtu, uint32_t ip_version);

@@ -1,0 +1,218 @@
+#include "core/flow.h"
+
+#include <stdlib.h>
+
+#include "proto/serial.h"
+
+void flow_init(struct flow *flow, struct mrc_tx_flow *shared, uint16_t source_port)
+{
+	*flow = (struct flow){
+		.shared = shared,
+		.source_port = source_port,
+		.cumulative_fsn = UINT16_MAX,
+		.deadline = NEVER,
+	};
+	shared->acked.cumulative_fsn = UINT16_MAX;
+}
+
+void flow_free(struct flow *flow)
+{
+	free(flow->sent);
+	flow->sent = NULL;
+}
+
+static struct sent_packet *slot(const struct flow *flow, uint32_t fsn)
+{
+	return &flow->sent[fsn % MRC_WINDOW];
+}
+
+uint32_t flow_room(const struct flow *flow, uint32_t window)
+{
+	uint16_t peer_next = mrc_step(flow->cumulative_fsn, 1);
+	uint32_t used = mrc_distance(peer_next, flow->nxt);
+	/*
+	 * A refusal freezes the peer's window until a UNA passes it, and a packet outside the
+	 * window is dropped with its UNA. So the last FSN is kept for a packet whose UNA moves the
+	 * window.
+	 */
+	uint32_t usable = flow->una == peer_next ? MRC_WINDOW - 1 : MRC_WINDOW;
+
+	if (flow->awaits_timeout || flow->in_flight >= window || used >= usable)
+		return 0;
+	return MIN(window - flow->in_flight, usable - used);
+}
+
+bool flow_reserve(struct flow *flow)
+{
+	if (!flow->sent)
+		flow->sent = malloc(MRC_WINDOW * sizeof(*flow->sent));
+	return flow->sent;
+}
+
+uint16_t flow_bind(struct flow *flow, struct message *message, uint16_t posn, uint64_t now)
+{
+	*slot(flow, flow->nxt) = (struct sent_packet){message, (uint32_t)now, posn};
+	flow->in_flight++;
+	return flow->nxt++;
+}
+
+bool flow_next_repair(struct flow *flow, uint64_t now, uint16_t *fsn, uint8_t *flags)
+{
+	uint16_t end = flow->timeout_quota ? flow->nxt : flow->lost_before;
+
+	while (mrc_before(flow->cur, end) && !slot(flow, flow->cur)->message)
+		flow->cur++;
+	if (!mrc_before(flow->cur, end)) {
+		flow->timeout_quota = 0;
+		return false;
+	}
+	*flags = MRC_FLAG_ACK_REQUEST | MRC_FLAG_RETRANSMIT;
+	if (flow->timeout_quota) {
+		flow->timeout_quota--;
+		*flags |= MRC_FLAG_TIMEOUT;
+	}
+	slot(flow, flow->cur)->timestamp = (uint32_t)now;
+	*fsn = flow->cur++;
+	return true;
+}
+
+void flow_on_sent(struct flow *flow, const struct settings *settings, uint64_t now)
+{
+	flow->last_sent = now;
+	flow->deadline = now + rto_timeout(settings, &flow->rtt, flow->timeouts);
+	mrc_store(&flow->shared->max_ack_age_ns,
+		  rto_max_ack_age(settings, &flow->rtt, flow->timeouts));
+	mrc_store(&flow->shared->snd_nxt, flow->nxt);
+}
+
+/* Moves snd.una over what has left the tracker, and goes idle if that is everything. */
+static void retire(struct flow *flow)
+{
+	while (flow->una != flow->nxt && !slot(flow, flow->una)->message)
+		flow->una++;
+	if (mrc_before(flow->cur, flow->una))
+		flow->cur = flow->una;
+	if (mrc_before(flow->lost_before, flow->una))
+		flow->lost_before = flow->una;
+	if (flow->in_flight)
+		return;
+	flow_free(flow);
+	flow->deadline = NEVER;
+	flow->awaits_timeout = flow->is_probing = false;
+	flow->silence = flow->timeouts = flow->timeout_quota = 0;
+}
+
+/* Rule 4 of proto/state.h. XDP holds the lock for a fraction of a microsecond. */
+__attribute__((no_sanitize("thread"))) static struct mrc_acked
+read_acked(struct mrc_tx_flow *shared)
+{
+	for (;; cpu_relax()) {
+		uint32_t before = mrc_load(&shared->lock);
+		struct mrc_acked acked = shared->acked;
+
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
+		if (!(before & 1) && mrc_peek(&shared->lock) == before)
+			return acked;
+	}
+}
+
+static void settle(struct flow *flow, const struct mrc_acked *acked, uint16_t fsn,
+		   struct flow_news *news)
+{
+	if (!flow_find(flow, fsn))
+		return;
+
+	struct sent_packet *packet = slot(flow, fsn);
+
+	if (mrc_bits_test(&acked->refused, fsn)) {
+		news->refused[news->refused_count++] = *packet;
+	} else {
+		stream_on_delivered(packet->message);
+		news->delivered++;
+	}
+	packet->message = NULL;
+	flow->in_flight--;
+}
+
+static void settle_all(struct flow *flow, const struct mrc_acked *acked, struct flow_news *news)
+{
+	for (; flow->acked_una != acked->snd_una; flow->acked_una++) {
+		uint16_t fsn = flow->acked_una;
+
+		settle(flow, acked, fsn, news);
+		if (mrc_bits_test(&acked->refused, fsn))
+			mrc_fetch_and(mrc_bits_word(&flow->shared->acked.refused, fsn),
+				      ~mrc_bit(fsn));
+	}
+	for (uint32_t word = 0; word < MRC_WINDOW_WORDS; word++) {
+		FOR_EACH_BIT(bit, acked->settled.word[word])
+			settle(flow, acked, mrc_step(acked->snd_una, 64 * word + (uint32_t)bit),
+			       news);
+	}
+}
+
+static void judge_losses(struct flow *flow, const struct mrc_acked *acked)
+{
+	if (mrc_before(flow->lost_before, acked->lost_before))
+		flow->lost_before = acked->lost_before;
+	/* Figure 4.10: the rest of a timeout's packets follow once its first ones are answered. */
+	if (flow->is_probing && !mrc_time_before(acked->echo, flow->probed_at)) {
+		flow->is_probing = false;
+		if (mrc_before(flow->lost_before, flow->probed_nxt))
+			flow->lost_before = flow->probed_nxt;
+	}
+	flow->awaits_timeout = flow->cur != flow->una &&
+			       mrc_time_before(slot(flow, flow->una)->timestamp, acked->echo);
+}
+
+void flow_harvest(struct flow *flow, const struct settings *settings, struct flow_news *news)
+{
+	struct mrc_acked acked = read_acked(flow->shared);
+
+	news->delivered = news->refused_count = 0;
+	news->rnr_backoff = acked.rnr_backoff;
+	news->ce_marks = acked.ce_marks - flow->ce_marks;
+	flow->ce_marks = acked.ce_marks;
+	flow->cumulative_fsn = acked.cumulative_fsn;
+	flow->rtt = (struct rtt){acked.rtt_ns, acked.srtt_ns, acked.mdev_ns};
+	settle_all(flow, &acked, news);
+	retire(flow);
+	if (!flow->in_flight)
+		return;
+	if (news->delivered || news->refused_count)
+		flow->silence = flow->timeouts = 0;
+	judge_losses(flow, &acked);
+	/* §4.5.2: an acknowledgment only ever brings the timer forward. */
+	flow->deadline = MIN(flow->deadline,
+			     flow->last_sent + rto_timeout(settings, &flow->rtt, flow->timeouts));
+}
+
+void flow_on_timeout(struct flow *flow, const struct settings *settings, uint16_t source_port,
+		     uint64_t now)
+{
+	/* Only the time meant to be waited counts, not any for which the daemon did not run. */
+	flow->silence += flow->deadline - flow->last_sent;
+	flow->timeouts++;
+	flow->timeout_quota = (uint32_t)settings->rto_burst;
+	flow->source_port = source_port;
+	flow->cur = flow->lost_before = flow->una;
+	flow->awaits_timeout = false;
+	flow->is_probing = true;
+	flow->probed_at = (uint32_t)now;
+	flow->probed_nxt = flow->nxt;
+	flow_on_sent(flow, settings, now);
+}
+
+const struct sent_packet *flow_find(const struct flow *flow, uint16_t fsn)
+{
+	if (mrc_distance(flow->una, fsn) >= mrc_distance(flow->una, flow->nxt))
+		return NULL;
+	return slot(flow, fsn)->message ? slot(flow, fsn) : NULL;
+}
+
+void flow_give_up(struct flow *flow, uint16_t fsn)
+{
+	slot(flow, fsn)->message = NULL;
+	flow->in_flight--;
+	retire(flow);
+}

@@ -1,0 +1,82 @@
+/* A transmit flow's tracker (§4.4.1): what each FSN carries, and which to send again (§4.6). */
+#pragma once
+
+#include "core/rto.h"
+#include "core/stream.h"
+
+struct sent_packet {
+	struct message *message; /* NULL once it is delivered, refused or given up */
+	uint32_t timestamp;	 /* of its latest transmission */
+	uint16_t posn;
+};
+
+struct flow {
+	struct mrc_tx_flow *shared;
+	struct sent_packet *sent; /* by FSN modulo the window; NULL while nothing is in flight */
+	uint32_t in_flight;
+	uint16_t una;
+	uint16_t cur;
+	uint16_t nxt;
+	uint16_t lost_before;
+	uint16_t source_port;
+
+	/* The shared state as it was last read. */
+	uint16_t acked_una;
+	uint16_t cumulative_fsn;
+	uint32_t ce_marks;
+	struct rtt rtt;
+
+	bool is_window_limited;
+	/* A retransmission was lost. Only a timeout may repeat it, and new data would put that off.
+	 */
+	bool awaits_timeout;
+
+	uint64_t last_sent;
+	uint64_t deadline;
+	uint64_t silence;	/* the timeouts waited out since the last progress */
+	uint32_t timeouts;	/* and their number */
+	uint32_t timeout_quota; /* packets still to send for the latest one */
+	/* Once an acknowledgment echoes this time or a later one, what came before is lost. */
+	bool is_probing;
+	uint32_t probed_at;
+	uint16_t probed_nxt;
+};
+
+/* What new acknowledgments have told a flow. */
+struct flow_news {
+	uint32_t delivered;
+	uint32_t ce_marks;
+	uint32_t refused_count;
+	uint32_t rnr_backoff;
+	struct sent_packet refused[MRC_WINDOW];
+};
+
+void flow_init(struct flow *flow, struct mrc_tx_flow *shared, uint16_t source_port);
+void flow_free(struct flow *flow);
+
+/* New packets that the flow can take, with a congestion window of `window`. */
+uint32_t flow_room(const struct flow *flow, uint32_t window);
+
+/* Makes room for the tracker. Returns false if there is no memory. */
+bool flow_reserve(struct flow *flow);
+
+/* Binds the next FSN to a packet, and returns it. */
+uint16_t flow_bind(struct flow *flow, struct message *message, uint16_t posn, uint64_t now);
+
+/* Takes the next FSN that is to be sent again, and the flags for it. False if there is none. */
+bool flow_next_repair(struct flow *flow, uint64_t now, uint16_t *fsn, uint8_t *flags);
+
+/* To be called after binding or repairing, before the packets leave. Starts the timer. */
+void flow_on_sent(struct flow *flow, const struct settings *settings, uint64_t now);
+
+/* Applies what the receive core has recorded since the last call. */
+void flow_harvest(struct flow *flow, const struct settings *settings, struct flow_news *news);
+
+void flow_on_timeout(struct flow *flow, const struct settings *settings, uint16_t source_port,
+		     uint64_t now);
+
+/* The packet that `fsn` carries, if it is in flight. */
+const struct sent_packet *flow_find(const struct flow *flow, uint16_t fsn);
+
+/* Gives up one FSN that is in flight. The UNA of later packets tells the peer (§4.9). */
+void flow_give_up(struct flow *flow, uint16_t fsn);

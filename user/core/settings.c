@@ -1,0 +1,52 @@
+#include "core/settings.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/error.h"
+
+#define DEFAULT(name, kind, value, ...) .name = (value),
+const struct settings settings_defaults = {SETTINGS(DEFAULT)};
+
+#define INFO(name, kind, value, min, max, help) \
+	{#name, help, {QUANTITY_##kind, min, max}, offsetof(struct settings, name)},
+const struct setting_info settings_list[] = {SETTINGS(INFO)};
+const size_t settings_count = ARRAY_LENGTH(settings_list);
+
+int settings_assign(struct settings *settings, const char *assignment)
+{
+	size_t length = strcspn(assignment, "=");
+
+	if (!assignment[length])
+		return FAIL(EINVAL, "a setting is written KEY=VALUE, not '%s'", assignment);
+	for (size_t i = 0; i < settings_count; i++) {
+		const struct setting_info *info = &settings_list[i];
+
+		if (strlen(info->name) == length && !strncasecmp(info->name, assignment, length))
+			return quantity_parse(info->name, assignment + length + 1, info->range,
+					      (uint64_t *)((char *)settings + info->offset));
+	}
+	return FAIL(EINVAL, "there is no setting '%.*s'; mroced --help lists them", (int)length,
+		    assignment);
+}
+
+int settings_check_mtu(const char *name, uint64_t mtu)
+{
+	if (mtu < MRC_MIN_MTU || mtu > MRC_MAX_MTU || !is_power_of_two(mtu))
+		return FAIL(EINVAL, "%s must be 1024, 2048 or 4096, not %" PRIu64, name, mtu);
+	return 0;
+}
+
+int settings_check(const struct settings *settings)
+{
+	if (settings->min_rto > settings->max_rto)
+		return FAIL(EINVAL, "min_rto is above max_rto; lower the one or raise the other");
+	return settings_check_mtu("max_mtu", settings->max_mtu);
+}
+
+struct quantity_text settings_format(const struct settings *settings,
+				     const struct setting_info *info)
+{
+	return quantity_format(info->range.kind,
+			       *(const uint64_t *)((const char *)settings + info->offset));
+}

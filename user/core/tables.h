@@ -1,0 +1,59 @@
+/* The host's view of the shared state: plain pointers, wherever the memory came from. */
+#pragma once
+
+#include "abi/maps.h"
+
+struct chunk_list {
+	uint8_t *chunk[MRC_MAX_CHUNKS];
+};
+
+struct tables {
+	struct mrc_config *config;
+	struct mrc_bell *bell;
+	struct mrc_qp_index *qp_index;
+	struct mrc_region *regions; /* MRC_RANDOM_SLOTS of them */
+	struct mrc_cq *cqs;	    /* MRC_MAX_CQS */
+	struct chunk_list qps;
+	struct chunk_list tags;
+	uint8_t *pieces[MRC_MAX_PIECES];
+};
+
+static inline void *chunk_list_entry(const struct chunk_list *list, mrc_handle handle,
+				     size_t entry_bytes)
+{
+	if (!handle)
+		return NULL;
+	return list->chunk[mrc_handle_chunk(handle)] + mrc_handle_entry(handle) * entry_bytes;
+}
+
+static inline struct mrc_qp *tables_qp(const struct tables *tables, mrc_handle handle)
+{
+	return chunk_list_entry(&tables->qps, handle, sizeof(struct mrc_qp));
+}
+
+static inline struct mrc_tag *tables_tag(const struct tables *tables, mrc_handle handle)
+{
+	return chunk_list_entry(&tables->tags, handle, sizeof(struct mrc_tag));
+}
+
+static inline struct mrc_region *tables_region(const struct tables *tables, uint32_t key)
+{
+	return &tables->regions[key % MRC_RANDOM_SLOTS];
+}
+
+static inline struct mrc_ring_header *tables_ring(const struct tables *tables,
+						  const struct mrc_ring *ring)
+{
+	return (struct mrc_ring_header *)(tables->pieces[ring->piece] + ring->offset);
+}
+
+/* The bytes of a range that `key` lets `domain` read, or NULL. */
+static inline const uint8_t *tables_source(const struct tables *tables, uint32_t domain,
+					   uint32_t key, uint64_t address, uint64_t length)
+{
+	struct mrc_region *region = tables_region(tables, key);
+
+	if (!mrc_region_allows(region, key, domain, 0, address, length))
+		return NULL;
+	return tables->pieces[region->piece] + region->offset + (address - region->address);
+}
