@@ -1,0 +1,231 @@
+#include "daemon/client.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "daemon/memory.h"
+
+struct queued_event {
+	TAILQ_ENTRY(queued_event) link;
+	struct mrc_event event;
+};
+
+static const char *const kind_names[OBJECT_KINDS] = {
+	[OBJECT_LISTENER] = "listener", [OBJECT_QP] = "QP",	   [OBJECT_CQ] = "completion queue",
+	[OBJECT_REGION] = "region",	[OBJECT_PIECE] = "memory",
+};
+
+void call_pass(struct call *call, int fd)
+{
+	call->descriptors.fd[call->descriptors.count++] = fd;
+}
+
+void call_respond(struct call *call, int fd, int error)
+{
+	call->response.error = error;
+	if (error) {
+		snprintf(call->response.message, sizeof(call->response.message), "%s",
+			 error_message());
+		descriptors_close(&call->descriptors);
+	}
+	/* A client that does not read its responses is cut off, and then cleaned up like any other.
+	 */
+	if (channel_send(fd, &call->response, sizeof(call->response), &call->descriptors))
+		shutdown(fd, SHUT_RDWR);
+	descriptors_close(&call->descriptors);
+}
+
+static void drop_event(struct client *client, struct queued_event *queued)
+{
+	TAILQ_REMOVE(&client->events, queued, link);
+	free(queued);
+}
+
+/* The watch is edge-triggered. An event that fails for any reason but room has no reader. */
+static void send_queued_events(struct watch *watch, uint32_t events UNUSED)
+{
+	struct client *client = CONTAINER_OF(watch, struct client, event_watch);
+
+	for (struct queued_event *queued = TAILQ_FIRST(&client->events), *next; queued;
+	     queued = next) {
+		if (channel_send(watch->fd, &queued->event, sizeof(queued->event), NULL) == -EAGAIN)
+			return;
+		next = TAILQ_NEXT(queued, link);
+		drop_event(client, queued);
+	}
+}
+
+void client_send_event(struct client *client, const struct mrc_event *event)
+{
+	struct queued_event *queued = malloc(sizeof(*queued));
+
+	if (!queued) {
+		/* Better an error from every call than an event that never comes. */
+		shutdown(client->request_watch.fd, SHUT_RDWR);
+		return;
+	}
+	queued->event = *event;
+	TAILQ_INSERT_TAIL(&client->events, queued, link);
+	send_queued_events(&client->event_watch, 0);
+}
+
+void client_forget_events(struct client *client, uint64_t id)
+{
+	for (struct queued_event *queued = TAILQ_FIRST(&client->events), *next; queued;
+	     queued = next) {
+		next = TAILQ_NEXT(queued, link);
+		if (queued->event.object == id || queued->event.request == id)
+			drop_event(client, queued);
+	}
+}
+
+void *object_create(struct call *call, enum object_kind kind, size_t bytes,
+		    void (*destroy)(struct object *object))
+{
+	struct client *client = call->client;
+	struct object *object = calloc(1, bytes);
+
+	if (object)
+		*object = (struct object){
+			.id = ++client->daemon->last_id,
+			.client = client,
+			.kind = kind,
+			.destroy = destroy,
+		};
+	if (!object || registry_add(&client->objects, &object->id)) {
+		free(object);
+		error_set("the daemon is out of memory");
+		return NULL;
+	}
+	LIST_INSERT_HEAD(&client->objects_of_kind[kind], object, link);
+	call->response.object = object->id;
+	return object;
+}
+
+void object_destroy(struct object *object)
+{
+	struct client *client = object->client;
+	uint64_t id = object->id;
+
+	registry_remove(&client->objects, &object->id);
+	LIST_REMOVE(object, link);
+	object->destroy(object);
+	client_forget_events(client, id);
+}
+
+static struct object *find_any(struct client *client, uint64_t id)
+{
+	uint64_t *key = registry_find(&client->objects, id);
+
+	return key ? CONTAINER_OF(key, struct object, id) : NULL;
+}
+
+void *object_find(struct client *client, uint64_t id, enum object_kind kind)
+{
+	struct object *object = find_any(client, id);
+
+	if (object && object->kind == kind)
+		return object;
+	error_set("the %s belongs to another context, or is gone", kind_names[kind]);
+	return NULL;
+}
+
+int client_destroy_object(struct call *call)
+{
+	struct object *object = find_any(call->client, call->request->object);
+
+	if (!object)
+		return FAIL(EINVAL, "the object belongs to another context, or is gone");
+	if (object->users)
+		return FAIL(EBUSY, "the %s is in use; destroy what uses it first",
+			    kind_names[object->kind]);
+	object_destroy(object);
+	return 0;
+}
+
+static int open_events(struct call *call)
+{
+	struct client *client = call->client;
+	int fds[2];
+	int error = channel_pair(fds);
+
+	if (error)
+		return error;
+	call_pass(call, fds[1]);
+	client->event_watch = (struct watch){fds[0], send_queued_events};
+	return loop_add(&client->daemon->loop, &client->event_watch, EPOLLOUT | EPOLLET);
+}
+
+static int open_doorbell(struct call *call)
+{
+	struct engine_client *engine = &call->client->engine;
+	int fd = memfd_create("mroce-doorbell", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+	call_pass(call, fd);
+	/* Sealed, or the client could shrink it and fault the daemon. */
+	if (fd < 0 || ftruncate(fd, sizeof(*engine->doorbell)) ||
+	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+		return FAIL_ERRNO("the daemon cannot make a doorbell");
+
+	void *memory =
+		mmap(NULL, sizeof(*engine->doorbell), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (memory == MAP_FAILED)
+		return FAIL_ERRNO("the daemon cannot map a doorbell");
+	engine->doorbell = memory;
+	engine->doorbell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	fd = fcntl(engine->doorbell_fd, F_DUPFD_CLOEXEC, 0);
+	call_pass(call, fd);
+	return fd < 0 ? FAIL_ERRNO("the daemon cannot make an eventfd") : 0;
+}
+
+int client_hello(struct call *call)
+{
+	struct client *client = call->client;
+	struct engine *engine = &client->daemon->engine;
+
+	if (client->event_watch.fd >= 0)
+		return FAIL(EPROTO, "the context is open already");
+
+	int error = open_events(call);
+
+	if (!error)
+		error = open_doorbell(call);
+	if (error)
+		return error;
+	engine_lock(engine);
+	error = engine_add_client(engine, &client->engine);
+	engine_unlock(engine);
+	return error;
+}
+
+void client_close(struct client *client)
+{
+	struct daemon *daemon = client->daemon;
+
+	for (uint32_t kind = 0; kind < OBJECT_KINDS; kind++) {
+		for (struct object *object = LIST_FIRST(&client->objects_of_kind[kind]), *next;
+		     object; object = next) {
+			next = LIST_NEXT(object, link);
+			object_destroy(object);
+		}
+	}
+	piece_abandon(client->awaited_piece);
+	engine_lock(&daemon->engine);
+	engine_remove_client(&daemon->engine, &client->engine);
+	engine_unlock(&daemon->engine);
+	if (client->engine.doorbell)
+		munmap(client->engine.doorbell, sizeof(*client->engine.doorbell));
+	close_fd(&client->engine.doorbell_fd);
+	loop_remove(&daemon->loop, &client->event_watch);
+	loop_remove(&daemon->loop, &client->request_watch);
+	ids_give_back(&daemon->domains, client->domain);
+	LIST_REMOVE(client, link);
+	free(client);
+}

@@ -1,0 +1,49 @@
+/* The TCP connection behind a pair of QPs, and its part of daemon/handshake.h. */
+#pragma once
+
+#include "daemon/qp.h"
+
+enum connection_state {
+	CONNECTION_DIALLING,  /* the active end, waiting for TCP */
+	CONNECTION_REQUESTED, /* and then for ACCEPT or REJECT */
+	CONNECTION_INCOMING,  /* the passive end, waiting for REQUEST */
+	CONNECTION_OFFERED,   /* then for its application */
+	CONNECTION_ACCEPTED,  /* and then for READY */
+	CONNECTION_ESTABLISHED,
+	CONNECTION_CLOSING, /* waiting for the peer to read our last word and hang up */
+};
+
+struct connection {
+	LIST_ENTRY(connection) link;
+	struct daemon *daemon;
+	struct watch watch;
+	struct alarm alarm;
+	enum connection_state state;
+	struct qp *qp;
+	struct offer *offer;
+	struct mrc_address local;
+	struct mrc_address peer;
+	struct handshake *request; /* the active end's, until it is answered */
+	int result_fd;		   /* where the active end's client waits */
+	struct mtu_choice mtu;
+	uint32_t received;
+	uint8_t bytes[HANDSHAKE_BYTES];
+};
+
+int connections_listen(struct daemon *daemon);
+
+/* After every client is closed. */
+void connections_close(struct daemon *daemon);
+
+int connection_connect(struct call *call);
+
+/* Answer a request that was offered. The connection stays offered if accepting fails. */
+int connection_accept(struct connection *connection, struct qp *qp,
+		      const struct qp_terms *peer_terms,
+		      const struct mroce_private_data *private_data);
+void connection_reject(struct connection *connection, enum handshake_reason reason,
+		       const struct mroce_private_data *private_data);
+
+/* Ends the connection from this side, and parts it from its QP. */
+void connection_close(struct connection *connection, enum handshake_reason reason,
+		      const struct qp_farewell *farewell);

@@ -1,0 +1,64 @@
+/* The daemon as a whole. All but the engine and the worker belong to the control thread. */
+#pragma once
+
+#include "daemon/engine.h"
+#include "daemon/interface.h"
+#include "io/acceptor.h"
+#include "io/maps.h"
+#include "io/netlink.h"
+#include "io/worker.h"
+
+/* Connections that no QP has: those being set up or closed. */
+#define MAX_LOOSE_CONNECTIONS 8192
+
+struct daemon {
+	struct settings settings;
+	struct loop loop;
+	struct netlink netlink;
+	struct interface interface;
+	struct program program;
+	struct maps maps;
+	bool owns_maps; /* no other daemon is using them */
+	struct port port;
+	struct engine engine;
+	struct worker worker;
+
+	const char *socket_path; /* NULL until this daemon has bound it */
+	struct acceptor client_acceptor;
+	struct acceptor peer_acceptors[2]; /* IPv4 and IPv6 */
+	struct watch signal_watch;
+	struct watch report_watch;
+
+	LIST_HEAD(, client) clients;
+	LIST_HEAD(, connection) connections;
+	LIST_HEAD(, listener) listeners;
+	LIST_HEAD(, path) paths;
+	uint32_t loose_connections;
+	uint32_t region_count;
+	uint64_t memory_bytes;
+	uint64_t last_id;
+	struct ids domains;
+	struct ids piece_slots;
+	struct ids cq_indices;
+	struct ids qp_indices;
+	uint16_t entropy;
+
+	bool is_stopping;
+	int error; /* why, if not by a signal */
+};
+
+struct daemon_options {
+	struct settings settings;
+	const char *ifname;
+	const char *socket_path;
+	const char *object_path;
+};
+
+/* Serves until SIGTERM or SIGINT, then leaves everything as it was found. */
+int daemon_run(const struct daemon_options *options);
+
+/* Ends daemon_run() with an error, whose message has been set. */
+void daemon_abort(struct daemon *daemon, int error);
+
+/* A number that nobody can guess. */
+uint32_t daemon_random(void);

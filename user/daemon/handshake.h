@@ -1,0 +1,61 @@
+/*
+ * What two daemons say over TCP. MetaRoCE has no connection set-up, so this is mroce's own:
+ *
+ *	REQUEST ->  <- ACCEPT or REJECT   READY ->   ... CLOSE, from either end
+ *
+ * The TCP connection lasts as long as the QPs, so its loss tells each end that the other is gone.
+ */
+#pragma once
+
+#include "base/util.h"
+#include "mroce/mroce.h"
+
+#define HANDSHAKE_BYTES 320
+
+enum handshake_type {
+	HANDSHAKE_REQUEST = 1,
+	HANDSHAKE_ACCEPT,
+	HANDSHAKE_REJECT,
+	HANDSHAKE_READY,
+	HANDSHAKE_CLOSE,
+};
+
+enum handshake_reason {
+	REASON_APPLICATION, /* it asked to reject or close */
+	REASON_NO_LISTENER,
+	REASON_BUSY,
+	REASON_UNSERVED_ADDRESS,
+	REASON_MTU,
+	REASON_QP_FAILED,
+	REASON_EXITED, /* the application or its daemon ended without closing */
+};
+
+/* What one end tells the other about its QP. */
+struct qp_terms {
+	uint32_t number;
+	uint16_t mtu; /* in a request the most it can do, in an accept the choice */
+	uint16_t rx_flows;
+	uint16_t message_window;
+	uint16_t first_msn;
+	uint16_t first_csn;
+};
+
+/* How far a closing end got with what it was sent. */
+struct qp_farewell {
+	uint16_t cdmsn;
+	uint8_t nak; /* for the message after that, or zero */
+};
+
+struct handshake {
+	uint8_t type;
+	uint8_t reason;
+	uint16_t port;
+	struct qp_terms terms;
+	struct qp_farewell farewell;
+	struct mroce_private_data private_data;
+};
+
+void handshake_encode(const struct handshake *message, uint8_t bytes[HANDSHAKE_BYTES]);
+
+/* Errors: -EPROTO. */
+int handshake_decode(struct handshake *message, const uint8_t bytes[HANDSHAKE_BYTES]);

@@ -1,0 +1,188 @@
+#include "daemon/listener.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/address.h"
+#include "base/error.h"
+
+#define DEFAULT_BACKLOG 128
+#define FIRST_FREE_PORT 49152
+
+struct listener {
+	struct object object;
+	LIST_ENTRY(listener) link;
+	LIST_HEAD(, offer) offers;
+	uint32_t offer_count;
+	uint32_t backlog;
+	uint16_t port;
+};
+
+struct offer {
+	LIST_ENTRY(offer) link;
+	uint64_t id;
+	struct listener *listener;
+	struct connection *connection;
+	struct qp_terms terms;
+};
+
+int private_data_check(const struct mroce_private_data *private_data)
+{
+	if (private_data->length > MROCE_MAX_PRIVATE_DATA)
+		return FAIL(EINVAL, "private data can have %d bytes at most",
+			    MROCE_MAX_PRIVATE_DATA);
+	return 0;
+}
+
+static struct listener *find_listener(struct daemon *daemon, uint32_t port)
+{
+	struct listener *listener;
+
+	LIST_FOREACH(listener, &daemon->listeners, link) {
+		if (listener->port == port)
+			break;
+	}
+	return listener;
+}
+
+static void destroy_listener(struct object *object)
+{
+	struct listener *listener = CONTAINER_OF(object, struct listener, object);
+
+	for (struct offer *offer = LIST_FIRST(&listener->offers), *next; offer; offer = next) {
+		next = LIST_NEXT(offer, link);
+		connection_reject(offer->connection, REASON_NO_LISTENER, NULL);
+	}
+	LIST_REMOVE(listener, link);
+	free(listener);
+}
+
+/* Returns zero if every one is taken. */
+static uint16_t find_free_port(struct daemon *daemon)
+{
+	bool is_taken[UINT16_MAX + 1 - FIRST_FREE_PORT] = {0};
+	uint32_t start = daemon_random();
+	struct listener *listener;
+
+	LIST_FOREACH(listener, &daemon->listeners, link) {
+		if (listener->port >= FIRST_FREE_PORT)
+			is_taken[listener->port - FIRST_FREE_PORT] = true;
+	}
+	for (uint32_t i = 0; i < ARRAY_LENGTH(is_taken); i++) {
+		size_t offset = (start + i) % ARRAY_LENGTH(is_taken);
+
+		if (!is_taken[offset])
+			return (uint16_t)(FIRST_FREE_PORT + offset);
+	}
+	return 0;
+}
+
+int listener_create(struct call *call)
+{
+	const struct mrc_listener_request *request = &call->request->listener;
+	struct daemon *daemon = call->client->daemon;
+	uint16_t port = request->port ? request->port : find_free_port(daemon);
+
+	if (request->backlog > MRC_MAX_BACKLOG)
+		return FAIL(EINVAL, "a backlog can be %d at most", MRC_MAX_BACKLOG);
+	if (!port)
+		return FAIL(EADDRINUSE, "no port is free; destroy some listeners");
+	if (find_listener(daemon, port))
+		return FAIL(EADDRINUSE,
+			    "port %u has a listener already; stop it, or choose another port",
+			    port);
+
+	struct listener *listener =
+		object_create(call, OBJECT_LISTENER, sizeof(*listener), destroy_listener);
+
+	if (!listener)
+		return -ENOMEM;
+	listener->port = port;
+	listener->backlog = request->backlog ? (uint32_t)request->backlog : DEFAULT_BACKLOG;
+	LIST_INSERT_HEAD(&daemon->listeners, listener, link);
+	call->response.number = port;
+	return 0;
+}
+
+void listener_offer(struct connection *connection, const struct handshake *request)
+{
+	struct listener *listener = find_listener(connection->daemon, request->port);
+	bool has_room = listener && listener->offer_count < listener->backlog;
+	struct offer *offer = has_room ? malloc(sizeof(*offer)) : NULL;
+
+	if (!offer) {
+		connection_reject(connection, listener ? REASON_BUSY : REASON_NO_LISTENER, NULL);
+		return;
+	}
+	*offer = (struct offer){
+		.id = ++connection->daemon->last_id,
+		.listener = listener,
+		.connection = connection,
+		.terms = request->terms,
+	};
+	LIST_INSERT_HEAD(&listener->offers, offer, link);
+	listener->offer_count++;
+	connection->offer = offer;
+
+	struct mrc_event event = {
+		.type = MROCE_EVENT_CONNECT_REQUEST,
+		.object = listener->object.id,
+		.request = offer->id,
+		.peer = connection->peer,
+		.private_data = request->private_data,
+	};
+
+	snprintf(event.message, sizeof(event.message), "%s asks to connect to port %u",
+		 address_format(&connection->peer).text, listener->port);
+	client_send_event(listener->object.client, &event);
+}
+
+void offer_withdraw(struct offer *offer)
+{
+	if (!offer)
+		return;
+	client_forget_events(offer->listener->object.client, offer->id);
+	offer->connection->offer = NULL;
+	offer->listener->offer_count--;
+	LIST_REMOVE(offer, link);
+	free(offer);
+}
+
+static int find_offer(struct call *call, struct offer **offer)
+{
+	const struct mrc_connect_request *request = &call->request->connect;
+	struct object *object;
+
+	LIST_FOREACH(object, &call->client->objects_of_kind[OBJECT_LISTENER], link) {
+		LIST_FOREACH(*offer, &CONTAINER_OF(object, struct listener, object)->offers, link) {
+			if ((*offer)->id == request->request)
+				return private_data_check(&request->private_data);
+		}
+	}
+	return FAIL(ECONNABORTED,
+		    "the connection request was answered already, or its sender gave up");
+}
+
+int listener_accept(struct call *call)
+{
+	struct offer *offer;
+	struct qp *qp;
+	int error = qp_find_new(call, &qp);
+
+	error = error ? error : find_offer(call, &offer);
+	error = error ? error
+		      : connection_accept(offer->connection, qp, &offer->terms,
+					  &call->request->connect.private_data);
+	return error ? error : qp_query(call);
+}
+
+int listener_reject(struct call *call)
+{
+	struct offer *offer;
+	int error = find_offer(call, &offer);
+
+	if (!error)
+		connection_reject(offer->connection, REASON_APPLICATION,
+				  &call->request->connect.private_data);
+	return error;
+}

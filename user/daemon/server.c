@@ -1,0 +1,161 @@
+#include "daemon/server.h"
+
+#include <libgen.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "daemon/connection.h"
+#include "daemon/cq.h"
+#include "daemon/listener.h"
+#include "daemon/memory.h"
+#include "daemon/qp.h"
+#include "daemon/stats.h"
+
+static int (*const handlers[MRC_REQUEST_TYPES])(struct call *call) = {
+	[MRC_REQUEST_HELLO] = client_hello,
+	[MRC_REQUEST_STATS] = stats_report,
+	[MRC_REQUEST_PIECE_CREATE] = piece_create,
+	[MRC_REQUEST_REGION_CREATE] = region_create,
+	[MRC_REQUEST_CQ_CREATE] = cq_create,
+	[MRC_REQUEST_QP_CREATE] = qp_create,
+	[MRC_REQUEST_LISTENER_CREATE] = listener_create,
+	[MRC_REQUEST_DESTROY] = client_destroy_object,
+	[MRC_REQUEST_QP_CONNECT] = connection_connect,
+	[MRC_REQUEST_QP_ACCEPT] = listener_accept,
+	[MRC_REQUEST_QP_DISCONNECT] = qp_disconnect,
+	[MRC_REQUEST_QP_QUERY] = qp_query,
+	[MRC_REQUEST_REJECT] = listener_reject,
+};
+
+static int handle(struct call *call, size_t length)
+{
+	const struct mrc_request *request = call->request;
+
+	if (length != sizeof(*request) || request->version != MRC_CONTROL_VERSION)
+		return FAIL(EPROTO,
+			    "libmroce and mroced " MROCE_VERSION " are of different versions; "
+			    "restart the one that is older");
+	if (request->type >= MRC_REQUEST_TYPES || !handlers[request->type] ||
+	    (request->type != MRC_REQUEST_HELLO && !call->client->engine.engine))
+		return FAIL(EPROTO, "the daemon did not expect request %u", request->type);
+	return handlers[request->type](call);
+}
+
+static void on_request(struct watch *watch, uint32_t events UNUSED)
+{
+	struct client *client = CONTAINER_OF(watch, struct client, request_watch);
+	struct mrc_request request = {0};
+	struct call call = {.client = client, .request = &request};
+	ssize_t length = channel_receive(watch->fd, &request, sizeof(request), NULL, MSG_TRUNC);
+
+	if (length == -EAGAIN)
+		return;
+	if (length <= 0 || request.type == MRC_REQUEST_GOODBYE) {
+		client->has_died = length <= 0;
+		client_close(client);
+		return;
+	}
+
+	int error = handle(&call, (size_t)length);
+
+	if (error || !call.is_deferred)
+		call_respond(&call, watch->fd, error);
+}
+
+static void on_accept(void *context, int fd)
+{
+	struct daemon *daemon = context;
+	struct client *client = calloc(1, sizeof(*client));
+	struct ucred peer;
+	socklen_t length = sizeof(peer);
+
+	if (!client || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) ||
+	    !ids_take(&daemon->domains, IDS_CAPACITY, &client->domain)) {
+		free(client);
+		close(fd);
+		return;
+	}
+	client->daemon = daemon;
+	client->uid = peer.uid;
+	client->pid = peer.pid;
+	client->request_watch = (struct watch){fd, on_request};
+	client->event_watch.fd = -1;
+	client->engine.doorbell_fd = -1;
+	TAILQ_INIT(&client->events);
+	LIST_INSERT_HEAD(&daemon->clients, client, link);
+	if (loop_add(&daemon->loop, &client->request_watch, EPOLLIN))
+		client_close(client);
+}
+
+static int open_socket(void)
+{
+	return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+int server_check_path(const char *path)
+{
+	struct sockaddr_un address;
+	struct stat status;
+	int error = channel_address(&address, path);
+
+	if (error || lstat(path, &status))
+		return error;
+	if (!S_ISSOCK(status.st_mode))
+		return FAIL(EEXIST, "%s exists and is not a socket; choose another with --socket",
+			    path);
+
+	int fd = open_socket();
+	bool is_stale =
+		connect(fd, (struct sockaddr *)&address, sizeof(address)) && errno == ECONNREFUSED;
+
+	close_fd(&fd);
+	if (!is_stale)
+		return FAIL(
+			EADDRINUSE,
+			"another program is serving %s; stop it, or choose another with --socket",
+			path);
+	unlink(path);
+	return 0;
+}
+
+int server_open(struct daemon *daemon, const char *path)
+{
+	struct sockaddr_un address;
+	int error = channel_address(&address, path);
+
+	if (error)
+		return error;
+
+	struct sockaddr_un copy = address;
+	int fd = open_socket();
+	/* Any user may connect; the folder's permissions can narrow that. */
+	mode_t mask = umask(0);
+
+	mkdir(dirname(copy.sun_path), 0755);
+	umask(0111);
+	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)))
+		error = FAIL(errno, "cannot make the socket %s: %m; choose another with --socket",
+			     path);
+	umask(mask);
+	if (error) {
+		close_fd(&fd);
+		return error;
+	}
+	daemon->socket_path = path;
+	return acceptor_open(&daemon->client_acceptor, &daemon->loop, fd, on_accept, daemon);
+}
+
+void server_close(struct daemon *daemon)
+{
+	if (daemon->socket_path)
+		unlink(daemon->socket_path);
+	acceptor_close(&daemon->client_acceptor);
+	for (struct client *client = LIST_FIRST(&daemon->clients), *next; client; client = next) {
+		next = LIST_NEXT(client, link);
+		client->has_died = true;
+		client_close(client);
+	}
+}

@@ -1,0 +1,12 @@
+/* The Unix socket that clients connect to, and the dispatch of their requests. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+/* Fails if another daemon is behind the path, or if something else is in the way. */
+int server_check_path(const char *path);
+
+int server_open(struct daemon *daemon, const char *path);
+
+/* Closes every client too. */
+void server_close(struct daemon *daemon);

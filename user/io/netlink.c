@@ -1,0 +1,316 @@
+#include "io/netlink.h"
+
+#include <libmnl/libmnl.h>
+#include <linux/rtnetlink.h>
+#include <net/if.h>
+#include <net/if_arp.h>
+#include <string.h>
+
+#include "base/address.h"
+#include "base/error.h"
+
+#define BUFFER_BYTES 32768
+#define USABLE_NEIGHBOUR \
+	(NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_STALE | NUD_DELAY | NUD_PROBE)
+
+union buffer {
+	struct nlmsghdr header;
+	uint8_t bytes[BUFFER_BYTES];
+};
+
+struct visitor {
+	uint32_t ifindex;
+	netlink_address_fn *visit;
+	void *context;
+	struct netlink_changes changes;
+};
+
+static int open_socket(struct mnl_socket **socket, int flags, uint32_t groups)
+{
+	*socket = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | flags);
+	if (!*socket || mnl_socket_bind(*socket, groups, MNL_SOCKET_AUTOPID))
+		return FAIL_ERRNO("cannot open a netlink socket");
+	return 0;
+}
+
+int netlink_open(struct netlink *netlink)
+{
+	int error = open_socket(&netlink->queries, 0, 0);
+
+	if (error)
+		return error;
+	return open_socket(&netlink->notices, SOCK_NONBLOCK,
+			   RTMGRP_LINK | RTMGRP_NEIGH | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR |
+				   RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_ROUTE);
+}
+
+void netlink_close(struct netlink *netlink)
+{
+	if (netlink->queries)
+		mnl_socket_close(netlink->queries);
+	if (netlink->notices)
+		mnl_socket_close(netlink->notices);
+	*netlink = (struct netlink){0};
+}
+
+/* Starts a request, and returns its zeroed family header. */
+static void *begin(union buffer *buffer, uint16_t type, uint16_t flags, size_t header_bytes)
+{
+	struct nlmsghdr *header = mnl_nlmsg_put_header(buffer);
+
+	header->nlmsg_type = type;
+	header->nlmsg_flags = NLM_F_REQUEST | flags;
+	return mnl_nlmsg_put_extra_header(header, header_bytes);
+}
+
+/* Sends a request that is a dump or asks for an acknowledgment, and reads the answers to its end.
+ */
+static int exchange(struct netlink *netlink, union buffer *buffer, mnl_cb_t on_message,
+		    void *context)
+{
+	uint32_t sequence = buffer->header.nlmsg_seq = ++netlink->sequence;
+	int result = MNL_CB_OK;
+
+	if (mnl_socket_sendto(netlink->queries, buffer, buffer->header.nlmsg_len) < 0)
+		result = MNL_CB_ERROR;
+	while (result == MNL_CB_OK) {
+		ssize_t length = mnl_socket_recvfrom(netlink->queries, buffer, sizeof(*buffer));
+
+		if (length < 0)
+			result = MNL_CB_ERROR;
+		else if (buffer->header.nlmsg_seq == sequence) /* not left from a failed dump */
+			result = mnl_cb_run(buffer, (size_t)length, sequence, 0, on_message,
+					    context);
+	}
+	return result == MNL_CB_ERROR ? FAIL(errno, "%m") : 0;
+}
+
+static const struct nlattr *find_attribute(const struct nlmsghdr *message, size_t header_bytes,
+					   uint16_t type)
+{
+	const char *end = mnl_nlmsg_get_payload_tail(message);
+	const struct nlattr *attribute = mnl_nlmsg_get_payload_offset(message, header_bytes);
+
+	for (; mnl_attr_ok(attribute, (int)(end - (const char *)attribute));
+	     attribute = mnl_attr_next(attribute)) {
+		if (mnl_attr_get_type(attribute) == type)
+			return attribute;
+	}
+	return NULL;
+}
+
+/* Copies an attribute out if it has exactly that size. */
+static bool get_attribute(const struct nlmsghdr *message, size_t header_bytes, uint16_t type,
+			  void *value, size_t bytes)
+{
+	const struct nlattr *attribute = find_attribute(message, header_bytes, type);
+
+	if (!attribute || mnl_attr_get_payload_len(attribute) != bytes)
+		return false;
+	memcpy(value, mnl_attr_get_payload(attribute), bytes);
+	return true;
+}
+
+/* `skip` is the size of what comes before the address in the attribute. */
+static bool get_address(const struct nlmsghdr *message, size_t header_bytes, uint16_t type,
+			size_t skip, struct mrc_address *address)
+{
+	const struct nlattr *attribute = find_attribute(message, header_bytes, type);
+
+	if (attribute)
+		*address =
+			address_from_bytes((const uint8_t *)mnl_attr_get_payload(attribute) + skip,
+					   mnl_attr_get_payload_len(attribute) - skip);
+	return attribute;
+}
+
+/* Returns the address's length in bits. */
+static uint8_t put_address(union buffer *buffer, uint16_t type, const struct mrc_address *address)
+{
+	size_t length;
+	const void *bytes = address_bytes(address, &length);
+
+	mnl_attr_put(&buffer->header, type, length, bytes);
+	return (uint8_t)(8 * length);
+}
+
+static uint8_t family_of(const struct mrc_address *address)
+{
+	return address_is_ipv4(address) ? AF_INET : AF_INET6;
+}
+
+static int on_link(const struct nlmsghdr *message, void *context)
+{
+	const struct ifinfomsg *header = mnl_nlmsg_get_payload(message);
+	struct link_info *link = context;
+
+	link->is_up = header->ifi_flags & IFF_UP;
+	link->is_ethernet = header->ifi_type == ARPHRD_ETHER &&
+			    get_attribute(message, sizeof(*header), IFLA_ADDRESS, &link->mac,
+					  sizeof(link->mac));
+	get_attribute(message, sizeof(*header), IFLA_MTU, &link->mtu, sizeof(link->mtu));
+	return MNL_CB_OK;
+}
+
+int netlink_get_link(struct netlink *netlink, uint32_t ifindex, struct link_info *link)
+{
+	union buffer buffer;
+	struct ifinfomsg *request = begin(&buffer, RTM_GETLINK, NLM_F_ACK, sizeof(*request));
+
+	request->ifi_index = (int)ifindex;
+	*link = (struct link_info){0};
+	return exchange(netlink, &buffer, on_link, link);
+}
+
+static int on_address(const struct nlmsghdr *message, void *context)
+{
+	const struct ifaddrmsg *header = mnl_nlmsg_get_payload(message);
+	struct visitor *visitor = context;
+	struct mrc_address address;
+
+	if (header->ifa_index != visitor->ifindex ||
+	    (header->ifa_family != AF_INET && header->ifa_family != AF_INET6))
+		return MNL_CB_OK;
+	/* With both, IFA_ADDRESS is the other end of a point-to-point link. */
+	if (get_address(message, sizeof(*header), IFA_LOCAL, 0, &address) ||
+	    get_address(message, sizeof(*header), IFA_ADDRESS, 0, &address))
+		visitor->visit(visitor->context, &address);
+	return MNL_CB_OK;
+}
+
+int netlink_list_addresses(struct netlink *netlink, uint32_t ifindex, netlink_address_fn *visit,
+			   void *context)
+{
+	struct visitor visitor = {.ifindex = ifindex, .visit = visit, .context = context};
+	union buffer buffer;
+
+	begin(&buffer, RTM_GETADDR, NLM_F_DUMP, sizeof(struct ifaddrmsg));
+	return exchange(netlink, &buffer, on_address, &visitor);
+}
+
+static int on_route(const struct nlmsghdr *message, void *context)
+{
+	const struct rtmsg *header = mnl_nlmsg_get_payload(message);
+	struct route_info *route = context;
+
+	route->is_local = header->rtm_type == RTN_LOCAL;
+	get_attribute(message, sizeof(*header), RTA_OIF, &route->ifindex, sizeof(route->ifindex));
+	/* RTA_VIA is a gateway of the other family, as in fabrics that run BGP unnumbered. */
+	if (!get_address(message, sizeof(*header), RTA_GATEWAY, 0, &route->next_hop))
+		get_address(message, sizeof(*header), RTA_VIA, sizeof(struct rtvia),
+			    &route->next_hop);
+	return MNL_CB_OK;
+}
+
+int netlink_get_route(struct netlink *netlink, const struct mrc_address *dest,
+		      const struct mrc_address *source, uint32_t ifindex, struct route_info *route)
+{
+	union buffer buffer;
+	struct rtmsg *request = begin(&buffer, RTM_GETROUTE, NLM_F_ACK, sizeof(*request));
+
+	request->rtm_family = family_of(dest);
+	request->rtm_dst_len = put_address(&buffer, RTA_DST, dest);
+	if (source)
+		request->rtm_src_len = put_address(&buffer, RTA_SRC, source);
+	if (ifindex)
+		mnl_attr_put_u32(&buffer.header, RTA_OIF, ifindex);
+	*route = (struct route_info){.next_hop = *dest};
+	return exchange(netlink, &buffer, on_route, route);
+}
+
+static struct ndmsg *begin_neighbour(union buffer *buffer, uint16_t type, uint16_t flags,
+				     uint32_t ifindex, const struct mrc_address *address)
+{
+	struct ndmsg *request = begin(buffer, type, NLM_F_ACK | flags, sizeof(*request));
+
+	request->ndm_family = family_of(address);
+	request->ndm_ifindex = (int)ifindex;
+	put_address(buffer, NDA_DST, address);
+	return request;
+}
+
+struct neighbour {
+	struct mrc_mac mac;
+	bool is_usable;
+};
+
+static int on_neighbour_entry(const struct nlmsghdr *message, void *context)
+{
+	const struct ndmsg *header = mnl_nlmsg_get_payload(message);
+	struct neighbour *neighbour = context;
+
+	neighbour->is_usable = header->ndm_state & USABLE_NEIGHBOUR &&
+			       get_attribute(message, sizeof(*header), NDA_LLADDR, &neighbour->mac,
+					     sizeof(neighbour->mac));
+	return MNL_CB_OK;
+}
+
+int netlink_get_neighbour(struct netlink *netlink, uint32_t ifindex,
+			  const struct mrc_address *address, struct mrc_mac *mac)
+{
+	struct neighbour neighbour = {0};
+	union buffer buffer;
+
+	begin_neighbour(&buffer, RTM_GETNEIGH, 0, ifindex, address);
+	if (exchange(netlink, &buffer, on_neighbour_entry, &neighbour) || !neighbour.is_usable)
+		return FAIL(EHOSTUNREACH, "the neighbour %s is not known",
+			    address_format(address).text);
+	*mac = neighbour.mac;
+	return 0;
+}
+
+int netlink_solicit_neighbour(struct netlink *netlink, uint32_t ifindex,
+			      const struct mrc_address *address)
+{
+	union buffer buffer;
+
+	begin_neighbour(&buffer, RTM_NEWNEIGH, NLM_F_CREATE, ifindex, address)->ndm_flags = NTF_USE;
+	return exchange(netlink, &buffer, NULL, NULL);
+}
+
+int netlink_notice_fd(const struct netlink *netlink)
+{
+	return mnl_socket_get_fd(netlink->notices);
+}
+
+static int on_notice(const struct nlmsghdr *message, void *context)
+{
+	const void *payload = mnl_nlmsg_get_payload(message);
+	const struct ifinfomsg *link = payload;
+	const struct ifaddrmsg *address = payload;
+	const struct ndmsg *neighbour = payload;
+	struct visitor *visitor = context;
+	struct mrc_address neighbour_address;
+
+	switch (message->nlmsg_type) {
+	case RTM_NEWLINK:
+	case RTM_DELLINK:
+		visitor->changes.links |= (uint32_t)link->ifi_index == visitor->ifindex;
+		break;
+	case RTM_NEWADDR:
+	case RTM_DELADDR:
+		visitor->changes.addresses |= address->ifa_index == visitor->ifindex;
+		break;
+	case RTM_NEWNEIGH:
+	case RTM_DELNEIGH:
+		if ((uint32_t)neighbour->ndm_ifindex == visitor->ifindex &&
+		    get_address(message, sizeof(*neighbour), NDA_DST, 0, &neighbour_address))
+			visitor->visit(visitor->context, &neighbour_address);
+		break;
+	default:
+		visitor->changes.routes = true;
+	}
+	return MNL_CB_OK;
+}
+
+struct netlink_changes netlink_read_notices(struct netlink *netlink, uint32_t ifindex,
+					    netlink_address_fn *on_neighbour, void *context)
+{
+	struct visitor visitor = {.ifindex = ifindex, .visit = on_neighbour, .context = context};
+	union buffer buffer;
+	ssize_t length;
+
+	while ((length = mnl_socket_recvfrom(netlink->notices, &buffer, sizeof(buffer))) > 0)
+		mnl_cb_run(&buffer, (size_t)length, 0, 0, on_notice, &visitor);
+	return errno == EAGAIN ? visitor.changes : (struct netlink_changes){true, true, true};
+}

@@ -1,0 +1,61 @@
+/* What the kernel knows of links, addresses, routes and neighbours. */
+#pragma once
+
+#include "base/util.h"
+#include "proto/frame.h"
+
+struct netlink {
+	struct mnl_socket *queries;
+	struct mnl_socket *notices;
+	uint32_t sequence;
+};
+
+struct link_info {
+	uint32_t mtu;
+	struct mrc_mac mac;
+	bool is_ethernet;
+	bool is_up;
+};
+
+struct route_info {
+	uint32_t ifindex;
+	struct mrc_address next_hop; /* the gateway, or the destination itself */
+	bool is_local;
+};
+
+struct netlink_changes {
+	bool links;
+	bool addresses;
+	bool routes;
+};
+
+typedef void netlink_address_fn(void *context, const struct mrc_address *address);
+
+int netlink_open(struct netlink *netlink);
+void netlink_close(struct netlink *netlink);
+
+int netlink_get_link(struct netlink *netlink, uint32_t ifindex, struct link_info *link);
+int netlink_list_addresses(struct netlink *netlink, uint32_t ifindex, netlink_address_fn *visit,
+			   void *context);
+
+/* `source` may be NULL, and `ifindex` zero. */
+int netlink_get_route(struct netlink *netlink, const struct mrc_address *dest,
+		      const struct mrc_address *source, uint32_t ifindex, struct route_info *route);
+
+/* Errors: -EHOSTUNREACH if the kernel has no valid entry. */
+int netlink_get_neighbour(struct netlink *netlink, uint32_t ifindex,
+			  const struct mrc_address *address, struct mrc_mac *mac);
+
+/* Has the kernel find a neighbour; a notice follows. */
+int netlink_solicit_neighbour(struct netlink *netlink, uint32_t ifindex,
+			      const struct mrc_address *address);
+
+/* Readable when there are notices. */
+int netlink_notice_fd(const struct netlink *netlink);
+
+/*
+ * Reads the notices that concern `ifindex`, and calls `on_neighbour` for each neighbour that has
+ * changed. If some were lost, everything counts as changed.
+ */
+struct netlink_changes netlink_read_notices(struct netlink *netlink, uint32_t ifindex,
+					    netlink_address_fn *on_neighbour, void *context);

@@ -1,0 +1,109 @@
+#include "io/tcp.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+
+#include "base/address.h"
+#include "base/channel.h"
+
+/* A silent peer is given up after 15 s. Its kernel answers the probes, even for a stopped daemon.
+ */
+#define KEEPALIVE_IDLE_S 5
+#define KEEPALIVE_INTERVAL_S 1
+#define SILENCE_LIMIT_MS 15000
+
+static int set_option(int fd, int level, int name, int value)
+{
+	return setsockopt(fd, level, name, &value, sizeof(value));
+}
+
+static int close_with_errno(int fd)
+{
+	int error = -errno;
+
+	close_fd(&fd);
+	return error;
+}
+
+/* Accepted sockets inherit all of this. */
+static int open_socket(int family, uint32_t ifindex)
+{
+	int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	if (fd < 0 || set_option(fd, SOL_SOCKET, SO_BINDTOIFINDEX, (int)ifindex) ||
+	    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1) ||
+	    set_option(fd, SOL_TCP, TCP_NODELAY, 1) ||
+	    set_option(fd, SOL_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_S) ||
+	    set_option(fd, SOL_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_S) ||
+	    set_option(fd, SOL_TCP, TCP_USER_TIMEOUT, SILENCE_LIMIT_MS))
+		return close_with_errno(fd);
+	return fd;
+}
+
+int tcp_bind(uint32_t ip_version, uint32_t ifindex, uint16_t port)
+{
+	const uint16_t any_ipv4[2] = {0};
+	struct mrc_address any =
+		ip_version == 4 ? mrc_address_from_ipv4(any_ipv4) : (struct mrc_address){0};
+	union socket_address address;
+	socklen_t length = address_to_socket(&address, &any, port, 0);
+	int fd = open_socket(address.any.sa_family, ifindex);
+
+	if (fd < 0)
+		return fd;
+	if (set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1) ||
+	    (ip_version == 6 && set_option(fd, SOL_IPV6, IPV6_V6ONLY, 1)) ||
+	    bind(fd, &address.any, length))
+		return close_with_errno(fd);
+	return fd;
+}
+
+int tcp_connect(const struct mrc_address *address, uint32_t ifindex, uint16_t port)
+{
+	union socket_address peer;
+	socklen_t length = address_to_socket(&peer, address, port, ifindex);
+	int fd = open_socket(peer.any.sa_family, ifindex);
+
+	if (fd >= 0 && connect(fd, &peer.any, length) && errno != EINPROGRESS)
+		return close_with_errno(fd);
+	return fd;
+}
+
+int tcp_result(int fd)
+{
+	int error = 0;
+	socklen_t length = sizeof(error);
+
+	return getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &length) ? -errno : -error;
+}
+
+int tcp_addresses(int fd, struct mrc_address *local, struct mrc_address *peer)
+{
+	union socket_address near = {0};
+	union socket_address far = {0};
+	socklen_t near_length = sizeof(near);
+	socklen_t far_length = sizeof(far);
+
+	if (getsockname(fd, &near.any, &near_length) || getpeername(fd, &far.any, &far_length))
+		return -errno;
+	*local = address_from_socket(&near.any);
+	*peer = address_from_socket(&far.any);
+	return 0;
+}
+
+uint32_t tcp_path_mtu(int fd, uint32_t ip_version)
+{
+	uint32_t mtu = UINT32_MAX;
+	socklen_t length = sizeof(mtu);
+
+	getsockopt(fd, ip_version == 4 ? SOL_IP : SOL_IPV6, ip_version == 4 ? IP_MTU : IPV6_MTU,
+		   &mtu, &length);
+	return mtu;
+}
+
+void tcp_reset_on_close(int fd)
+{
+	struct linger linger = {.l_onoff = 1};
+
+	setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof(linger));
+}

@@ -1,0 +1,20 @@
+/* Non-blocking TCP sockets that keep to one interface and notice a peer's death. */
+#pragma once
+
+#include "base/util.h"
+#include "proto/frame.h"
+
+/* Each returns a descriptor or a negative errno, and sets no message. */
+int tcp_bind(uint32_t ip_version, uint32_t ifindex, uint16_t port);
+int tcp_connect(const struct mrc_address *address, uint32_t ifindex, uint16_t port);
+
+/* Zero once a connection is made, or else a negative errno. */
+int tcp_result(int fd);
+
+int tcp_addresses(int fd, struct mrc_address *local, struct mrc_address *peer);
+
+/* The path's MTU as the kernel knows it, or UINT32_MAX. */
+uint32_t tcp_path_mtu(int fd, uint32_t ip_version);
+
+/* Makes close() send a reset, which leaves neither end in TIME_WAIT. */
+void tcp_reset_on_close(int fd);

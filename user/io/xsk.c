@@ -1,0 +1,223 @@
+#include "io/xsk.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "base/error.h"
+
+/* Linux 6.6; Debian 12's headers lack them. */
+#ifndef XDP_USE_SG
+#define XDP_USE_SG (1 << 4)
+#define XDP_PKT_CONTD (1 << 0)
+#endif
+
+/* A slot is two chunks, so that a frame is contiguous here and two descriptors to the kernel. */
+#define SLOT_BYTES (2 * XSK_CHUNK_BYTES)
+#define FRAME_START 2
+#define TX_BYTES ((size_t)XSK_TX_SLOTS * SLOT_BYTES)
+#define TX_RING (2 * XSK_TX_SLOTS)
+#define RX_RING 1024
+#define RX_BATCH 64
+/* In copy mode each frame is charged to the socket until the NIC has sent it. */
+#define SEND_BUFFER_BYTES (XSK_TX_SLOTS * 2 * SLOT_BYTES)
+
+_Static_assert(FRAME_START + XSK_MAX_FRAME <= SLOT_BYTES, "a frame fits its slot");
+
+static int open_umem(struct xsk *xsk, uint32_t rx_chunks)
+{
+	struct xsk_umem_config config = {
+		.fill_size = round_up_to_power_of_two(rx_chunks),
+		.comp_size = TX_RING,
+		.frame_size = XSK_CHUNK_BYTES,
+	};
+	size_t bytes = TX_BYTES + (size_t)rx_chunks * XSK_CHUNK_BYTES;
+	void *area = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (area == MAP_FAILED)
+		return -errno;
+	xsk->area = area;
+	xsk->area_bytes = bytes;
+	return xsk_umem__create(&xsk->umem, area, bytes, &xsk->fill, &xsk->done, &config);
+}
+
+static int bind_socket(struct xsk *xsk, const struct xsk_options *options)
+{
+	struct xsk_socket_config config = {
+		.rx_size = RX_RING,
+		.tx_size = TX_RING,
+		.libxdp_flags = XSK_LIBXDP_FLAGS__INHIBIT_PROG_LOAD,
+		.bind_flags = XDP_USE_NEED_WAKEUP | (options->multi_buffer ? XDP_USE_SG : 0),
+	};
+	int error = xsk_socket__create(&xsk->socket, options->ifname, options->queue, xsk->umem,
+				       &xsk->rx, &xsk->tx, &config);
+
+	if (error)
+		return error;
+
+	struct xdp_options mode = {0};
+	socklen_t length = sizeof(mode);
+	int send_buffer = SEND_BUFFER_BYTES;
+
+	getsockopt(xsk_fd(xsk), SOL_XDP, XDP_OPTIONS, &mode, &length);
+	xsk->is_zero_copy = mode.flags & XDP_OPTIONS_ZEROCOPY;
+	setsockopt(xsk_fd(xsk), SOL_SOCKET, SO_SNDBUFFORCE, &send_buffer, sizeof(send_buffer));
+	return 0;
+}
+
+/* The fill ring holds every receive chunk at once, so there is always room. */
+static void refill(struct xsk *xsk, uint64_t address)
+{
+	uint32_t index = 0;
+
+	xsk_ring_prod__reserve(&xsk->fill, 1, &index);
+	*xsk_ring_prod__fill_addr(&xsk->fill, index) = address;
+}
+
+int xsk_open(struct xsk *xsk, const struct xsk_options *options)
+{
+	/* More than both rings hold, so that a stopped daemon cannot starve a zero-copy NIC. */
+	uint32_t rx_chunks = RX_RING + options->nic_ring + 2 * RX_BATCH;
+
+	memset(xsk, 0, sizeof(*xsk));
+
+	int error = open_umem(xsk, rx_chunks);
+
+	if (!error) {
+		for (uint32_t i = 0; i < rx_chunks; i++)
+			refill(xsk, TX_BYTES + (uint64_t)i * XSK_CHUNK_BYTES);
+		xsk_ring_prod__submit(&xsk->fill, rx_chunks);
+		error = bind_socket(xsk, options);
+	}
+	if (error) {
+		xsk_close(xsk);
+		return FAIL(-error, "cannot open an AF_XDP socket on queue %u of %s: %s",
+			    options->queue, options->ifname, strerror(-error));
+	}
+	while (xsk->free_count < XSK_TX_SLOTS) {
+		xsk->free_slots[xsk->free_count] = (uint16_t)xsk->free_count;
+		xsk->free_count++;
+	}
+	return 0;
+}
+
+void xsk_close(struct xsk *xsk)
+{
+	xsk_socket__delete(xsk->socket);
+	xsk_umem__delete(xsk->umem);
+	if (xsk->area)
+		munmap(xsk->area, xsk->area_bytes);
+	memset(xsk, 0, sizeof(*xsk));
+}
+
+int xsk_fd(const struct xsk *xsk)
+{
+	return xsk_socket__fd(xsk->socket);
+}
+
+static void take_descriptor(struct xsk *xsk, const struct xdp_desc *descriptor,
+			    xsk_frame_fn *on_frame, void *context)
+{
+	const uint8_t *bytes = xsk->area + descriptor->addr;
+	bool is_last = !(descriptor->options & XDP_PKT_CONTD);
+
+	if (is_last && !xsk->joined_length) {
+		on_frame(context, bytes, descriptor->len);
+		return;
+	}
+
+	/* A frame that is too long is cut, and then fails the length check. */
+	uint32_t length = MIN(descriptor->len, XSK_MAX_FRAME - xsk->joined_length);
+
+	memcpy((uint8_t *)xsk->joined + xsk->joined_length, bytes, length);
+	xsk->joined_length += length;
+	if (is_last) {
+		on_frame(context, (const uint8_t *)xsk->joined, xsk->joined_length);
+		xsk->joined_length = 0;
+	}
+}
+
+bool xsk_receive(struct xsk *xsk, xsk_frame_fn *on_frame, void *context)
+{
+	uint32_t first = 0;
+	uint32_t count = xsk_ring_cons__peek(&xsk->rx, RX_BATCH, &first);
+
+	if (!count)
+		return false;
+	for (uint32_t i = 0; i < count; i++) {
+		const struct xdp_desc *descriptor = xsk_ring_cons__rx_desc(&xsk->rx, first + i);
+
+		take_descriptor(xsk, descriptor, on_frame, context);
+		refill(xsk, descriptor->addr - descriptor->addr % XSK_CHUNK_BYTES);
+	}
+	xsk_ring_prod__submit(&xsk->fill, count);
+	xsk_ring_cons__release(&xsk->rx, count);
+	if (xsk_ring_prod__needs_wakeup(&xsk->fill))
+		recv(xsk_fd(xsk), NULL, 0, MSG_DONTWAIT);
+	return true;
+}
+
+uint8_t *xsk_next_frame(struct xsk *xsk)
+{
+	if (!xsk->free_count)
+		return NULL;
+	return xsk->area + (size_t)xsk->free_slots[xsk->free_count - 1] * SLOT_BYTES + FRAME_START;
+}
+
+void xsk_commit(struct xsk *xsk, uint32_t length)
+{
+	uint16_t slot = xsk->free_slots[--xsk->free_count];
+	uint64_t address = (uint64_t)slot * SLOT_BYTES + FRAME_START;
+
+	/* The ring has two descriptors for every slot. */
+	while (length) {
+		uint32_t part =
+			MIN(length, XSK_CHUNK_BYTES - (uint32_t)(address % XSK_CHUNK_BYTES));
+		uint32_t index = 0;
+
+		length -= part;
+		xsk_ring_prod__reserve(&xsk->tx, 1, &index);
+		*xsk_ring_prod__tx_desc(&xsk->tx, index) =
+			(struct xdp_desc){address, part, length ? XDP_PKT_CONTD : 0};
+		address += part;
+		xsk->descriptors_out[slot]++;
+		xsk->unsubmitted++;
+	}
+}
+
+static void reclaim_slots(struct xsk *xsk)
+{
+	uint32_t first = 0;
+	uint32_t count = xsk_ring_cons__peek(&xsk->done, TX_RING, &first);
+
+	for (uint32_t i = 0; i < count; i++) {
+		uint64_t slot = *xsk_ring_cons__comp_addr(&xsk->done, first + i) / SLOT_BYTES;
+
+		if (!--xsk->descriptors_out[slot])
+			xsk->free_slots[xsk->free_count++] = (uint16_t)slot;
+	}
+	xsk_ring_cons__release(&xsk->done, count);
+}
+
+static uint32_t unsent(struct xsk *xsk)
+{
+	return TX_RING - xsk_prod_nb_free(&xsk->tx, TX_RING);
+}
+
+bool xsk_flush(struct xsk *xsk)
+{
+	xsk_ring_prod__submit(&xsk->tx, xsk->unsubmitted);
+	xsk->unsubmitted = 0;
+
+	/* Copy mode sends only some descriptors per call, so call for as long as it helps. */
+	uint32_t left = unsent(xsk);
+
+	for (uint32_t before = UINT32_MAX; left && left < before;) {
+		if (xsk_ring_prod__needs_wakeup(&xsk->tx) || !xsk->is_zero_copy)
+			send(xsk_fd(xsk), NULL, 0, MSG_DONTWAIT);
+		before = left;
+		left = unsent(xsk);
+	}
+	reclaim_slots(xsk);
+	return !left;
+}

@@ -1,0 +1,60 @@
+/* One queue's AF_XDP socket, with its own buffers. One thread at a time may use it. */
+#pragma once
+
+#include <xdp/xsk.h>
+
+#include "base/util.h"
+
+#define XSK_CHUNK_BYTES 4096
+/* The longest frame that one chunk can receive, and the longest at all. */
+#define XSK_MAX_LINEAR_FRAME (XSK_CHUNK_BYTES - 256)
+#define XSK_MAX_FRAME (XSK_CHUNK_BYTES + 1024)
+#define XSK_TX_SLOTS 512
+
+struct xsk_options {
+	const char *ifname;
+	uint32_t queue;
+	uint32_t nic_ring; /* descriptors in the NIC's own receive ring */
+	bool multi_buffer;
+};
+
+struct xsk {
+	struct xsk_socket *socket;
+	struct xsk_umem *umem;
+	uint8_t *area;
+	size_t area_bytes;
+	struct xsk_ring_prod fill;
+	struct xsk_ring_cons rx;
+	struct xsk_ring_prod tx;
+	struct xsk_ring_cons done;
+	bool is_zero_copy;
+
+	/* A stack, so that the slots in use stay in the cache. */
+	uint16_t free_slots[XSK_TX_SLOTS];
+	uint32_t free_count;
+	uint8_t descriptors_out[XSK_TX_SLOTS];
+	uint32_t unsubmitted;
+
+	/* A received frame that spans chunks, as far as it has come. */
+	uint16_t joined[XSK_MAX_FRAME / 2];
+	uint32_t joined_length;
+};
+
+typedef void xsk_frame_fn(void *context, const uint8_t *frame, uint32_t length);
+
+/* Errors: -EBUSY (the queue has a socket), -EINVAL (the kernel lacks multi-buffer), others. */
+int xsk_open(struct xsk *xsk, const struct xsk_options *options);
+void xsk_close(struct xsk *xsk);
+int xsk_fd(const struct xsk *xsk);
+
+/* Passes on the frames that are waiting, up to a batch. Returns whether there were any. */
+bool xsk_receive(struct xsk *xsk, xsk_frame_fn *on_frame, void *context);
+
+/* Room for the next frame, aligned to two bytes, or NULL if every slot is with the kernel. */
+uint8_t *xsk_next_frame(struct xsk *xsk);
+
+/* Queues the frame that was written there. */
+void xsk_commit(struct xsk *xsk, uint32_t length);
+
+/* Hands queued frames to the kernel and takes back those it has sent. False if any are left. */
+bool xsk_flush(struct xsk *xsk);
