@@ -25,7 +25,48 @@ COMPILE_BPF = mkdir -p $(@D) $(BUILD)/obj && \
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all:
+XDP_OBJECT := $(BUILD)/lib/mroce/mroce.bpf.o
+
+SONAME := libmroce.so.1
+PRODUCT := $(XDP_OBJECT) $(BUILD)/bin/mroced $(BUILD)/bin/mroce $(BUILD)/lib/libmroce.so
+EXAMPLES := $(patsubst docs/examples/%.c,$(BUILD)/examples/%,$(wildcard docs/examples/*.c))
+# Programs one folder below $(BUILD) find the library from wherever the tree is.
+LIBMROCE := -L$(BUILD)/lib -lmroce -Wl,-rpath,'$$ORIGIN/../lib'
+DAEMON_LIBS := -lxdp -lbpf -lisal -lmnl -ljansson
+
+all: $(PRODUCT) $(EXAMPLES)
+
+$(BUILD)/obj/base.a: $(call objects,user/base/*.c)
+$(BUILD)/obj/core.a: $(call objects,user/core/*.c)
+$(BUILD)/obj/io.a: $(call objects,user/io/*.c)
+$(BUILD)/obj/%.a:
+	rm -f $@ && $(AR) rcs $@ $^
+
+INTERNALS := $(BUILD)/obj/io.a $(BUILD)/obj/core.a $(BUILD)/obj/base.a
+
+$(BUILD)/bin/mroced: $(call objects,user/daemon/*.c) $(INTERNALS)
+	$(LINK) $(DAEMON_LIBS)
+
+$(BUILD)/lib/$(SONAME): $(call objects,user/lib/*.c) $(BUILD)/obj/base.a user/lib/libmroce.map
+	$(LINK) -shared -Wl,-soname,$(SONAME),--version-script,user/lib/libmroce.map
+
+$(BUILD)/lib/libmroce.so: $(BUILD)/lib/$(SONAME)
+	ln -sf $(SONAME) $@
+
+$(BUILD)/bin/mroce: $(call objects,user/cli/*.c user/cli/*/*.c) $(BUILD)/obj/base.a $(BUILD)/lib/libmroce.so
+	$(LINK) $(LIBMROCE) -ljansson
+
+$(BUILD)/examples/%: $(BUILD)/obj/docs/examples/%.o $(BUILD)/lib/libmroce.so
+	$(LINK) $(LIBMROCE)
+
+$(BUILD)/gen/crc_table: $(BUILD)/obj/bpf/crc_table.o
+	$(LINK)
+
+$(BUILD)/gen/crc_table.inc: $(BUILD)/gen/crc_table
+	$< >$@
+
+$(XDP_OBJECT): bpf/mroce.bpf.c $(BUILD)/gen/crc_table.inc
+	$(COMPILE_BPF)
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -34,5 +75,5 @@ $(BUILD)/obj/%.o: %.c
 clean:
 	rm -rf $(BUILD)
 
--include tests/lab/lab.mk
+include $(wildcard tests/*/*.mk)
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

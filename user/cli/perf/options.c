@@ -1,0 +1,155 @@
+/* The command line of mroce perf. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/quantity.h"
+#include "cli/perf/perf.h"
+
+#define UNSET UINT64_MAX
+#define DEFAULT_DURATION (5 * SECOND)
+#define DEFAULT_SIZE MIB
+#define DEFAULT_LATENCY_SIZE 64
+
+static const char help[] =
+	"Usage: mroce perf serve [--port PORT]\n"
+	"       mroce perf write|send HOST [OPTIONS]\n"
+	"\n"
+	"Measures RDMA Writes or Sends to a host that runs mroce perf serve.\n"
+	"\n"
+	"  --size BYTES     of each message, such as 4096 or 1M; default 1M, or 64 with --latency\n"
+	"  --seconds S      how long to post for; default 5, or no limit with --count\n"
+	"  --count N        stop after N messages on each QP\n"
+	"  --qps N          connections; default 1\n"
+	"  --depth N        messages in flight on each QP; default 16M in all, at most 256\n"
+	"  --latency        one message at a time, timed from post to completion\n"
+	"  --verify         the server compares every byte of every message\n"
+	"  --mtu BYTES      the largest QP MTU to use: 1024, 2048 or 4096\n"
+	"  --flows N        flows for each QP; default: the daemon's tx_flows\n"
+	"  --memory mapped  the kind of memory: kernel-mapped, which XDP writes to\n"
+	"  --port PORT      the server's TCP port; default 2767\n"
+	"  --json           print the result as one JSON object\n";
+
+/* An option whose value is a number has its place in this list as its code. */
+static const struct {
+	const char *name;
+	struct quantity_range range;
+	size_t offset;
+} numbers[] = {
+	{"--port", {QUANTITY_COUNT, 1, UINT16_MAX}, offsetof(struct perf_options, port)},
+	{"--size", {QUANTITY_BYTES, 0, PERF_MAX_SIZE}, offsetof(struct perf_options, plan.size)},
+	{"--seconds",
+	 {QUANTITY_SECONDS, MILLISECOND, 1000000 * SECOND},
+	 offsetof(struct perf_options, duration)},
+	{"--count", {QUANTITY_COUNT, 1, UINT32_MAX}, offsetof(struct perf_options, count)},
+	{"--qps", {QUANTITY_COUNT, 1, PERF_MAX_QPS}, offsetof(struct perf_options, plan.qps)},
+	{"--depth", {QUANTITY_COUNT, 1, PERF_MAX_DEPTH}, offsetof(struct perf_options, plan.depth)},
+	{"--mtu", {QUANTITY_BYTES, 1024, 4096}, offsetof(struct perf_options, mtu)},
+	{"--flows", {QUANTITY_COUNT, 1, 64}, offsetof(struct perf_options, flows)},
+};
+
+static const struct option words[] = {
+	{"latency", no_argument, NULL, 'l'}, {"verify", no_argument, NULL, 'v'},
+	{"json", no_argument, NULL, 'j'},    {"memory", required_argument, NULL, 'm'},
+	{"help", no_argument, NULL, 'h'},    {0},
+};
+
+/* Returns 1 if there is nothing more to do. */
+static int apply_option(struct perf_options *options, int option, char **argv)
+{
+	if ((size_t)option < ARRAY_LENGTH(numbers))
+		return quantity_parse(numbers[option].name, optarg, numbers[option].range,
+				      (uint64_t *)((char *)options + numbers[option].offset));
+	switch (option) {
+	case 'l':
+		options->latency = true;
+		return 0;
+	case 'v':
+		options->plan.verify = true;
+		return 0;
+	case 'j':
+		options->json = true;
+		return 0;
+	case 'm':
+		return strcmp(optarg, "mapped") != 0
+			       ? FAIL(EINVAL, "--memory takes mapped, not '%s'", optarg)
+			       : 0;
+	case 'h':
+		fputs(help, stdout);
+		return 1;
+	default:
+		return cli_bad_option("perf", option, argv);
+	}
+}
+
+static int read_options(struct perf_options *options, int argc, char **argv, bool *is_for_client)
+{
+	struct option known[ARRAY_LENGTH(numbers) + ARRAY_LENGTH(words)];
+	int result = 0;
+
+	for (size_t i = 0; i < ARRAY_LENGTH(numbers); i++)
+		known[i] = (struct option){numbers[i].name + strlen("--"), required_argument, NULL,
+					   (int)i};
+	memcpy(known + ARRAY_LENGTH(numbers), words, sizeof(words));
+	for (int option; !result && (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+		*is_for_client |= option != 0; /* all but --port */
+		result = apply_option(options, option, argv);
+	}
+	return result;
+}
+
+static int complete_plan(struct perf_options *options)
+{
+	struct plan *plan = &options->plan;
+
+	if (options->latency && plan->depth > 1)
+		return FAIL(EINVAL, "--latency sends one message at a time; leave out --depth");
+	if (plan->size == UNSET)
+		plan->size = options->latency ? DEFAULT_LATENCY_SIZE : DEFAULT_SIZE;
+	if (!plan->depth)
+		plan->depth = options->latency ? 1 : plan_default_depth(plan);
+	if (!options->duration && !options->count)
+		options->duration = DEFAULT_DURATION;
+	arc4random_buf(&plan->seed, sizeof(plan->seed));
+	return plan_check(plan);
+}
+
+/* Leaves `host` NULL for a server. */
+static int read_arguments(struct perf_options *options, int argc, char **argv)
+{
+	bool is_for_client = false;
+	int result = read_options(options, argc, argv, &is_for_client);
+
+	if (result)
+		return result;
+
+	const char *mode = optind < argc ? argv[optind++] : "";
+
+	options->plan.is_send = !strcmp(mode, "send");
+	if (options->plan.is_send || !strcmp(mode, "write")) {
+		if (optind == argc)
+			return FAIL(EINVAL, "no host was named; run mroce perf %s HOST", mode);
+		options->host = argv[optind++];
+	} else if (strcmp(mode, "serve") != 0) {
+		return FAIL(EINVAL, "mroce perf takes serve, write or send; see mroce perf --help");
+	} else if (is_for_client) {
+		return FAIL(EINVAL,
+			    "a server takes only --port; give the other options to its client");
+	}
+	if (optind < argc)
+		return FAIL(EINVAL, "unexpected argument '%s'; see mroce perf --help",
+			    argv[optind]);
+	return complete_plan(options);
+}
+
+int perf_main(int argc, char **argv)
+{
+	struct perf_options options = {.port = PERF_DEFAULT_PORT,
+				       .plan = {.size = UNSET, .qps = 1}};
+	int result = read_arguments(&options, argc, argv);
+
+	if (result)
+		return result < 0 ? cli_fail(EXIT_USAGE) : EXIT_SUCCESS;
+	result = options.host ? perf_run(&options) : perf_serve((uint16_t)options.port);
+	return result ? cli_fail(EXIT_FAILURE) : EXIT_SUCCESS;
+}

@@ -1,0 +1,166 @@
+/* mroce stats */
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/cli.h"
+#include "proto/counters.h"
+
+static const char help[] =
+	"Usage: mroce stats [--all | --json]\n"
+	"\n"
+	"Shows the daemon's datapath, your connections, and the counters that are not zero.\n"
+	"\n"
+	"  --all    every counter, and the settings\n"
+	"  --json   everything, as one JSON object\n";
+
+static const struct {
+	const char *name;
+	const char *help;
+} counters[] = {
+#define SPLIT(name, help) \
+	{#name "_kernel", help ", by XDP"}, {#name "_daemon", help ", by the daemon"},
+#define TOTAL(name, help) {#name, help},
+	MRC_COUNTERS(SPLIT, TOTAL)
+#undef SPLIT
+#undef TOTAL
+};
+
+static const char *text_of(const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+
+	return text ? text : "-";
+}
+
+static intmax_t number_of(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+static void print_datapath(const json_t *stats)
+{
+	const json_t *in_use = json_object_get(stats, "in_use");
+	const json_t *interface;
+	size_t i;
+
+	printf("mroced %s, datapath %s\n", text_of(stats, "version"), text_of(stats, "datapath"));
+	json_array_foreach(json_object_get(stats, "interfaces"), i, interface) {
+		printf("%s: link MTU %jd, queues %jd\n", text_of(interface, "name"),
+		       number_of(interface, "link_mtu"), number_of(interface, "queues"));
+		printf("  XDP      %s (%s), program id %jd\n", text_of(interface, "xdp_mode"),
+		       text_of(interface, "xdp_mode_reason"), number_of(interface, "program_id"));
+		printf("  AF_XDP   %s (%s)\n", text_of(interface, "af_xdp_mode"),
+		       text_of(interface, "af_xdp_mode_reason"));
+		printf("  QP MTU   up to %jd (%s)\n", number_of(interface, "max_qp_mtu"),
+		       text_of(interface, "max_qp_mtu_reason"));
+	}
+	printf("in use: clients %jd, QPs %jd, regions %jd, memory %.1f MiB\n",
+	       number_of(in_use, "clients"), number_of(in_use, "qps"), number_of(in_use, "regions"),
+	       (double)number_of(in_use, "memory_bytes") / MIB);
+}
+
+static void print_qps(const json_t *qps)
+{
+	const json_t *qp;
+	size_t i;
+
+	if (json_array_size(qps))
+		printf("\n%8s %7s %-10s %4s %5s %6s %7s %11s %8s  %s\n", "QP", "PID", "STATE",
+		       "MTU", "FLOWS", "WINDOW", "RTT us", "PACKETS", "RESENT",
+		       "PEER (what set the MTU)");
+	json_array_foreach(qps, i, qp) {
+		printf("%8jd %7jd %-10s %4jd %5jd %6jd %7.1f %11jd %8jd  %s (%s)\n",
+		       number_of(qp, "number"), number_of(qp, "pid"), text_of(qp, "state"),
+		       number_of(qp, "mtu"), number_of(qp, "flows"), number_of(qp, "window"),
+		       (double)number_of(qp, "rtt_ns") / MICROSECOND, number_of(qp, "packets_sent"),
+		       number_of(qp, "retransmits"), text_of(qp, "peer"),
+		       text_of(qp, "mtu_reason"));
+	}
+}
+
+static void print_counters(const json_t *values, bool show_zeros)
+{
+	const char *before = "\n";
+
+	for (size_t i = 0; i < ARRAY_LENGTH(counters); i++) {
+		intmax_t value = number_of(values, counters[i].name);
+
+		if (!value && !show_zeros)
+			continue;
+		printf("%s%-23s %14jd  %s\n", before, counters[i].name, value, counters[i].help);
+		before = "";
+	}
+}
+
+static void print_settings(json_t *settings)
+{
+	const char *name;
+	json_t *value;
+
+	printf("\n");
+	json_object_foreach(settings, name, value)
+		printf("%-23s %14s\n", name, json_string_value(value));
+}
+
+static int print_text(const char *json, bool show_all)
+{
+	json_t *stats = json_loads(json, 0, NULL);
+
+	if (!stats)
+		return FAIL(EPROTO, "the daemon's report is not JSON");
+	print_datapath(stats);
+	print_qps(json_object_get(stats, "qps"));
+	print_counters(json_object_get(stats, "counters"), show_all);
+	if (show_all)
+		print_settings(json_object_get(stats, "settings"));
+	json_decref(stats);
+	return 0;
+}
+
+static int show(bool as_json, bool show_all)
+{
+	struct mroce_context *context = NULL;
+	char *json = NULL;
+	int error = cli_check(mroce_context_open(NULL, &context));
+
+	if (!error)
+		error = cli_check(mroce_context_stats(context, &json));
+	if (!error && as_json)
+		printf("%s\n", json);
+	else if (!error)
+		error = print_text(json, show_all);
+	free(json);
+	mroce_context_close(context);
+	return error;
+}
+
+int stats_main(int argc, char **argv)
+{
+	static const struct option known[] = {
+		{"all", no_argument, NULL, 'a'},
+		{"json", no_argument, NULL, 'j'},
+		{"help", no_argument, NULL, 'h'},
+		{0},
+	};
+	bool as_json = false;
+	bool show_all = false;
+
+	for (int option; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+		if (option == 'h') {
+			fputs(help, stdout);
+			return EXIT_SUCCESS;
+		}
+		if (option != 'a' && option != 'j') {
+			cli_bad_option("stats", option, argv);
+			return cli_fail(EXIT_USAGE);
+		}
+		as_json |= option == 'j';
+		show_all |= option == 'a';
+	}
+	if (optind < argc) {
+		error_set("unexpected argument '%s'; see mroce stats --help", argv[optind]);
+		return cli_fail(EXIT_USAGE);
+	}
+	return show(as_json, show_all) ? cli_fail(EXIT_FAILURE) : EXIT_SUCCESS;
+}

@@ -1,0 +1,305 @@
+#include "lib/context.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/status.h"
+#include "lib/sized.h"
+
+#define HELLO_TIMEOUT_S 5
+#define CHECK_INTERVAL (200 * MILLISECOND)
+
+const char *mroce_version(void)
+{
+	return MROCE_VERSION;
+}
+
+const char *mroce_error_message(void)
+{
+	return error_message();
+}
+
+const char *mroce_status_message(uint32_t status)
+{
+	return status_message(status);
+}
+
+int context_lost_daemon(void)
+{
+	return FAIL(EPIPE, "mroced has gone; start it again, and then this program");
+}
+
+static int read_response(int fd, struct mrc_response *response, struct descriptors *descriptors)
+{
+	*response = (struct mrc_response){0};
+
+	ssize_t length = channel_receive(fd, response, sizeof(*response), descriptors, 0);
+
+	if (length == -EAGAIN)
+		return FAIL(ETIMEDOUT, "mroced does not answer; check that it is not stopped");
+	if (length == -EMFILE)
+		return FAIL(EMFILE, "this program has too many open files; raise ulimit -n");
+	if (length <= 0)
+		return context_lost_daemon();
+	response->message[sizeof(response->message) - 1] = '\0';
+	return response->error ? FAIL(-response->error, "%s", response->message) : 0;
+}
+
+int context_await(int fd, struct mrc_response *response)
+{
+	return read_response(fd, response, NULL);
+}
+
+int context_call(struct mroce_context *context, struct mrc_request *request,
+		 struct mrc_response *response, struct descriptors *descriptors, uint32_t count)
+{
+	int error;
+
+	request->version = MRC_CONTROL_VERSION;
+	pthread_mutex_lock(&context->call_lock);
+	if (channel_send(context->socket, request, sizeof(*request), NULL))
+		error = context_lost_daemon();
+	else
+		error = read_response(context->socket, response, count ? descriptors : NULL);
+	pthread_mutex_unlock(&context->call_lock);
+	if (!error && count && descriptors->count != count) {
+		descriptors_close(descriptors);
+		return FAIL(EPROTO, "the socket is not served by a matching mroced");
+	}
+	return error;
+}
+
+int context_destroy_object(struct mroce_context *context, uint64_t id)
+{
+	struct mrc_request request = {.type = MRC_REQUEST_DESTROY, .object = id};
+	struct mrc_response response;
+	int error = context_call(context, &request, &response, NULL, 0);
+
+	return error == -EPIPE ? 0 : error;
+}
+
+int context_check_daemon(struct mroce_context *context)
+{
+	uint64_t now = clock_read(CLOCK_MONOTONIC_COARSE);
+	struct pollfd hangup = {.fd = context->socket};
+
+	if (now >= mrc_peek(&context->next_check)) {
+		mrc_store(&context->next_check, now + CHECK_INTERVAL);
+		if (poll(&hangup, 1, 0) > 0)
+			mrc_store(&context->daemon_is_gone, true);
+	}
+	return mrc_peek(&context->daemon_is_gone) ? context_lost_daemon() : 0;
+}
+
+void *handle_alloc(struct mroce_context *context, size_t bytes)
+{
+	struct handle *handle = calloc(1, bytes);
+
+	if (handle)
+		*handle = (struct handle){.context = context, .fd = -1};
+	else
+		error_set("out of memory");
+	return handle;
+}
+
+int handle_create(struct handle *handle, struct mrc_request *request, struct mrc_response *response,
+		  bool with_fd)
+{
+	struct mroce_context *context = handle->context;
+	struct descriptors descriptors = {0};
+
+	/* Held throughout, so that an event about the new object finds it. */
+	pthread_mutex_lock(&context->handle_lock);
+	response->object = 0;
+
+	int error = context_call(context, request, response, &descriptors, with_fd);
+
+	if (!error) {
+		handle->id = response->object;
+		handle->fd = with_fd ? descriptors.fd[0] : -1;
+		error = registry_add(&context->handles, &handle->id);
+	}
+	if (!error)
+		LIST_INSERT_HEAD(&context->handle_list, handle, link);
+	else
+		handle->id = 0;
+	pthread_mutex_unlock(&context->handle_lock);
+	/* The daemon made it, but it could not be taken in. */
+	if (error && response->object && !response->error)
+		context_destroy_object(context, response->object);
+	return error;
+}
+
+void handle_free(struct handle *handle)
+{
+	struct mroce_context *context = handle->context;
+
+	if (handle->id) {
+		pthread_mutex_lock(&context->handle_lock);
+		registry_remove(&context->handles, &handle->id);
+		LIST_REMOVE(handle, link);
+		pthread_mutex_unlock(&context->handle_lock);
+	}
+	close_fd(&handle->fd);
+	free(handle);
+}
+
+void *handle_find(struct mroce_context *context, uint64_t id, void **user)
+{
+	pthread_mutex_lock(&context->handle_lock);
+
+	uint64_t *key = registry_find(&context->handles, id);
+	struct handle *handle = key ? CONTAINER_OF(key, struct handle, id) : NULL;
+
+	if (handle)
+		*user = handle->user;
+	pthread_mutex_unlock(&context->handle_lock);
+	return handle;
+}
+
+static void set_timeout(int fd, time_t seconds)
+{
+	struct timeval timeout = {.tv_sec = seconds};
+
+	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+}
+
+static int dial(struct mroce_context *context, const char *path)
+{
+	struct sockaddr_un address;
+	int error = channel_address(&address, path);
+
+	if (error)
+		return error;
+	context->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	if (context->socket < 0)
+		return FAIL_ERRNO("cannot make a socket");
+	set_timeout(context->socket, HELLO_TIMEOUT_S);
+	if (!connect(context->socket, (struct sockaddr *)&address, sizeof(address)))
+		return 0;
+	if (errno == EACCES)
+		return FAIL(EACCES,
+			    "not allowed to reach mroced at %s; ask for access to that path", path);
+	return FAIL(errno, "no daemon at %s: %m; start mroced --iface IF, or set MROCE_SOCKET",
+		    path);
+}
+
+static int say_hello(struct mroce_context *context)
+{
+	struct mrc_request request = {.type = MRC_REQUEST_HELLO};
+	struct mrc_response response;
+	struct descriptors descriptors;
+	int error = context_call(context, &request, &response, &descriptors, 3);
+
+	if (error)
+		return error;
+	set_timeout(context->socket, 0);
+	context->event_fd = descriptors.fd[0];
+	context->doorbell_fd = descriptors.fd[2];
+
+	void *doorbell = mmap(NULL, sizeof(*context->doorbell), PROT_READ | PROT_WRITE, MAP_SHARED,
+			      descriptors.fd[1], 0);
+
+	close_fd(&descriptors.fd[1]);
+	if (doorbell == MAP_FAILED)
+		return FAIL_ERRNO("cannot map the daemon's doorbell");
+	context->doorbell = doorbell;
+	return 0;
+}
+
+int mroce_context_open(const struct mroce_context_options *options, struct mroce_context **context)
+{
+	struct mroce_context_options known;
+	int error = sized_read(&known, sizeof(known), options);
+
+	if (error)
+		return error;
+
+	struct mroce_context *self = malloc(sizeof(*self));
+
+	if (!self)
+		return FAIL(ENOMEM, "out of memory");
+	*self = (struct mroce_context){
+		.socket = -1,
+		.event_fd = -1,
+		.doorbell_fd = -1,
+		.call_lock = PTHREAD_MUTEX_INITIALIZER,
+		.handle_lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	heap_init(&self->heap, self);
+	error = dial(self, known.socket_path ? known.socket_path : channel_default_path());
+	if (!error)
+		error = say_hello(self);
+	if (error)
+		mroce_context_close(self);
+	else
+		*context = self;
+	return error;
+}
+
+void mroce_context_close(struct mroce_context *context)
+{
+	struct mrc_request goodbye = {.version = MRC_CONTROL_VERSION, .type = MRC_REQUEST_GOODBYE};
+
+	if (!context)
+		return;
+	/* There is nothing to wait for: what XDP may still write to is unmapped below. */
+	channel_send(context->socket, &goodbye, sizeof(goodbye), NULL);
+	for (struct handle *handle = LIST_FIRST(&context->handle_list), *next; handle;
+	     handle = next) {
+		next = LIST_NEXT(handle, link);
+		handle_free(handle);
+	}
+	heap_free(&context->heap);
+	if (context->doorbell)
+		munmap(context->doorbell, sizeof(*context->doorbell));
+	close_fd(&context->doorbell_fd);
+	close_fd(&context->event_fd);
+	close_fd(&context->socket);
+	free(context);
+}
+
+int mroce_context_fd(const struct mroce_context *context)
+{
+	return context->event_fd;
+}
+
+static int read_text(int fd, char **text)
+{
+	struct stat status;
+
+	if (fstat(fd, &status))
+		return FAIL_ERRNO("cannot read the daemon's report");
+
+	size_t length = (size_t)status.st_size;
+	char *bytes = calloc(length + 1, 1);
+
+	if (!bytes || pread(fd, bytes, length, 0) != status.st_size) {
+		free(bytes);
+		return FAIL(ENOMEM, "cannot read the daemon's report");
+	}
+	*text = bytes;
+	return 0;
+}
+
+int mroce_context_stats(struct mroce_context *context, char **json)
+{
+	struct mrc_request request = {.type = MRC_REQUEST_STATS};
+	struct mrc_response response;
+	struct descriptors descriptors;
+	int error = context_call(context, &request, &response, &descriptors, 1);
+
+	if (error)
+		return error;
+	error = read_text(descriptors.fd[0], json);
+	descriptors_close(&descriptors);
+	return error;
+}

@@ -1,0 +1,191 @@
+/* Completion queues. */
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "lib/queue.h"
+#include "lib/sized.h"
+
+/* About what sleeping and being woken cost. */
+#define SPIN (30 * MICROSECOND)
+/* XDP completes receives while the daemon is stopped, and then nobody rings. */
+#define LONGEST_SLEEP (50 * MILLISECOND)
+
+static const struct queue_shape shape = {"completion queue", 1024, MROCE_MAX_CQ_DEPTH,
+					 sizeof(struct mrc_completion_entry)};
+
+static void free_cq(struct mroce_cq *cq)
+{
+	queue_free(&cq->completions, cq->handle.context);
+	handle_free(&cq->handle);
+}
+
+static int set_up(struct mroce_cq *cq, const struct mroce_cq_options *options)
+{
+	int error = queue_init(&cq->completions, cq->handle.context, &shape, options->depth);
+
+	if (error)
+		return error;
+
+	struct mrc_response response;
+	struct mrc_request request = {
+		.type = MRC_REQUEST_CQ_CREATE,
+		.cq = {queue_location(&cq->completions), cq->completions.depth,
+		       !(options->flags & MROCE_CQ_POLL_ONLY)},
+	};
+
+	return handle_create(&cq->handle, &request, &response, request.cq.can_wake);
+}
+
+int mroce_cq_create(struct mroce_context *context, const struct mroce_cq_options *options,
+		    struct mroce_cq **cq)
+{
+	struct mroce_cq_options known;
+	int error = sized_read(&known, sizeof(known), options);
+
+	if (error)
+		return error;
+	if (known.flags & ~(uint32_t)MROCE_CQ_POLL_ONLY)
+		return FAIL(EINVAL, "the flags have a bit that this version does not know");
+
+	struct mroce_cq *self = handle_alloc(context, sizeof(*self));
+
+	if (!self)
+		return -ENOMEM;
+	error = set_up(self, &known);
+	if (error)
+		free_cq(self);
+	else
+		*cq = self;
+	return error;
+}
+
+int mroce_cq_destroy(struct mroce_cq *cq)
+{
+	int error = cq ? context_destroy_object(cq->handle.context, cq->handle.id) : 0;
+
+	if (cq && !error)
+		free_cq(cq);
+	return error;
+}
+
+static struct mroce_completion translate(const struct mrc_completion_entry *entry)
+{
+	struct mroce_completion completion = {
+		.id = entry->id,
+		.status = entry->status,
+		.opcode = entry->opcode,
+		.length = entry->length,
+		.qp_number = entry->qp_number,
+	};
+
+	if (entry->source == MRC_FROM_SEND_QUEUE)
+		return completion;
+	completion.opcode = entry->opcode == MRC_OP_WRITE_IMMEDIATE_LAST
+				    ? MROCE_OP_RECEIVE_WRITE_IMMEDIATE
+				    : MROCE_OP_RECEIVE;
+	if (mrc_layout_of(entry->opcode).headers & MRC_HAS_IMMEDIATE) {
+		completion.flags = MROCE_COMPLETION_IMMEDIATE;
+		completion.immediate = entry->immediate;
+	}
+	return completion;
+}
+
+static int take(struct queue *queue, struct mroce_completion *completions, uint32_t count)
+{
+	uint32_t taken = 0;
+
+	pthread_mutex_lock(&queue->lock);
+	for (; taken < count; taken++, queue->index++) {
+		struct mrc_completion_entry *entry =
+			queue_entry(queue, queue->index, sizeof(*entry));
+
+		if (mrc_load(&entry->stamp) != queue->index + 1)
+			break;
+		completions[taken] = translate(entry);
+	}
+	if (taken)
+		mrc_store(&queue->header->client_index.value, queue->index);
+	pthread_mutex_unlock(&queue->lock);
+	return (int)taken;
+}
+
+int mroce_cq_poll(struct mroce_cq *cq, struct mroce_completion *completions, uint32_t count)
+{
+	struct queue *queue = &cq->completions;
+	/* Errors are looked for first, so that all that came before one is still delivered. */
+	bool has_overflowed = mrc_load(&queue->header->failed.value);
+	int error = context_check_daemon(cq->handle.context);
+	int taken = take(queue, completions, MIN(count, queue->depth));
+
+	if (taken || !has_overflowed)
+		return taken ? taken : error;
+	return FAIL(
+		EOVERFLOW,
+		"a completion queue of %u entries overflowed; make it deeper, or poll it sooner",
+		queue->depth);
+}
+
+int mroce_cq_fd(const struct mroce_cq *cq)
+{
+	if (cq->handle.fd < 0)
+		return FAIL(EINVAL, "the completion queue was made with MROCE_CQ_POLL_ONLY");
+	return cq->handle.fd;
+}
+
+int mroce_cq_arm(struct mroce_cq *cq)
+{
+	int fd = mroce_cq_fd(cq);
+	ssize_t length;
+	uint8_t byte;
+
+	if (fd < 0)
+		return fd;
+	do
+		length = recv(fd, &byte, sizeof(byte), MSG_DONTWAIT);
+	while (length > 0);
+	if (!length)
+		return context_lost_daemon();
+	/* A full barrier: the device writes a completion and then looks at this flag. */
+	mrc_exchange(&cq->completions.header->armed.value, 1);
+	return 0;
+}
+
+static int spin(struct mroce_cq *cq, struct mroce_completion *completions, uint32_t count,
+		uint64_t deadline)
+{
+	int taken;
+
+	while (!(taken = mroce_cq_poll(cq, completions, count)) && clock_now() < deadline)
+		cpu_relax();
+	return taken;
+}
+
+int mroce_cq_wait(struct mroce_cq *cq, struct mroce_completion *completions, uint32_t count,
+		  int timeout_ms)
+{
+	struct pollfd wake = {.fd = mroce_cq_fd(cq), .events = POLLIN};
+	struct timespec left;
+
+	if (wake.fd < 0)
+		return wake.fd;
+	if (!count)
+		return FAIL(EINVAL, "cannot wait for no completions");
+
+	uint64_t deadline = clock_deadline(timeout_ms);
+	int taken = spin(cq, completions, count, MIN(deadline, clock_now() + SPIN));
+
+	for (uint64_t now; !taken && (now = clock_now()) < deadline;) {
+		int error = mroce_cq_arm(cq);
+
+		taken = mroce_cq_poll(cq, completions, count);
+		if (taken || error)
+			return taken ? taken : error;
+		if (ppoll(&wake, 1, clock_until(MIN(deadline, now + LONGEST_SLEEP), &left), NULL) <
+		    0)
+			return FAIL_ERRNO("waiting for a completion");
+		taken = mroce_cq_poll(cq, completions, count);
+	}
+	return taken;
+}

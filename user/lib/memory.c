@@ -1,0 +1,113 @@
+/* Allocation and memory regions. */
+#include "base/error.h"
+#include "lib/context.h"
+#include "lib/sized.h"
+
+struct mroce_mr {
+	struct handle handle;
+	struct block *block;
+	void *address;
+	size_t length;
+	uint32_t key;
+};
+
+int mroce_memory_alloc(struct mroce_context *context, size_t length, void **address)
+{
+	struct block *block;
+	int error = heap_alloc(&context->heap, length, BLOCK_APPLICATION, &block);
+
+	if (!error)
+		*address = block->address;
+	return error;
+}
+
+int mroce_memory_free(struct mroce_context *context, void *address)
+{
+	return address ? heap_release_public(&context->heap, address) : 0;
+}
+
+static void free_mr(struct mroce_mr *mr)
+{
+	heap_unpin(&mr->handle.context->heap, mr->block);
+	handle_free(&mr->handle);
+}
+
+/* Takes over a pin on `block`, even if it fails. */
+static int create_mr(struct mroce_context *context, struct block *block, void *address,
+		     size_t length, uint64_t access, struct mroce_mr **mr)
+{
+	struct mroce_mr *self = handle_alloc(context, sizeof(*self));
+	struct mrc_request request = {
+		.type = MRC_REQUEST_REGION_CREATE,
+		.region = {block_location(block, address), (uintptr_t)address, length, access},
+	};
+	struct mrc_response response;
+
+	if (!self) {
+		heap_unpin(&context->heap, block);
+		return -ENOMEM;
+	}
+	self->block = block;
+
+	int error = handle_create(&self->handle, &request, &response, false);
+
+	if (error) {
+		free_mr(self);
+		return error;
+	}
+	self->address = address;
+	self->length = length;
+	self->key = response.number;
+	*mr = self;
+	return 0;
+}
+
+int mroce_mr_register(struct mroce_context *context, void *address, size_t length,
+		      const struct mroce_mr_options *options, struct mroce_mr **mr)
+{
+	struct mroce_mr_options known;
+	struct block *block;
+	int error = sized_read(&known, sizeof(known), options);
+
+	if (!error)
+		error = heap_pin(&context->heap, address, length, &block);
+	return error ? error : create_mr(context, block, address, length, known.access, mr);
+}
+
+int mroce_mr_alloc(struct mroce_context *context, size_t length,
+		   const struct mroce_mr_options *options, struct mroce_mr **mr)
+{
+	struct mroce_mr_options known;
+	struct block *block;
+	int error = sized_read(&known, sizeof(known), options);
+
+	if (!error)
+		error = heap_alloc(&context->heap, length, BLOCK_REGIONS, &block);
+	if (!error)
+		error = heap_pin(&context->heap, block->address, length, &block);
+	return error ? error : create_mr(context, block, block->address, length, known.access, mr);
+}
+
+int mroce_mr_deregister(struct mroce_mr *mr)
+{
+	int error = mr ? context_destroy_object(mr->handle.context, mr->handle.id) : 0;
+
+	if (mr && !error)
+		free_mr(mr);
+	return error;
+}
+
+void *mroce_mr_address(const struct mroce_mr *mr)
+{
+	return mr->address;
+}
+
+size_t mroce_mr_length(const struct mroce_mr *mr)
+{
+	return mr->length;
+}
+
+uint32_t mroce_mr_key(const struct mroce_mr *mr)
+{
+	return mr->key;
+}
