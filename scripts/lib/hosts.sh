@@ -1,0 +1,78 @@
+# shellcheck shell=bash
+# Running mroce and TCP on a lab's hosts. Source common.sh first. What is started here ends with
+# its lab, and logs to a file beside its host's socket.
+
+LAB_SCRIPT=$PROJECT_ROOT/scripts/lab
+PERF_PORT=2767
+IPERF_PORT=5201
+
+# on_host LAB HOST COMMAND...
+on_host() {
+	"$LAB_SCRIPT" exec "$@"
+}
+
+# host_socket LAB HOST
+host_socket() {
+	on_host "$1" "$2" printenv MROCE_SOCKET
+}
+
+# host_log LAB HOST NAME: where the output of `start_on_host LAB HOST NAME` goes.
+host_log() {
+	local socket
+	socket=$(host_socket "$1" "$2") && printf '%s\n' "${socket%.sock}-$3.log"
+}
+
+# start_on_host LAB HOST NAME READY-TEST COMMAND...: starts the command in the background, sets
+# STARTED_PID, and waits until `READY-TEST LAB HOST` succeeds.
+start_on_host() {
+	local lab=$1 host=$2 name=$3 is_ready=$4 log deadline=$((SECONDS + 30))
+	shift 4
+	log=$(host_log "$lab" "$host" "$name") || return
+	# Descriptor 3 is closed because bats waits for whoever holds it.
+	"$LAB_SCRIPT" exec "$lab" "$host" "$@" </dev/null >"$log" 2>&1 3>&- &
+	STARTED_PID=$!
+	until "$is_ready" "$lab" "$host"; do
+		if ! kill -0 "$STARTED_PID" 2>/dev/null || ((SECONDS > deadline)); then
+			note "$name did not start on host $host: $(<"$log")"
+			return 1
+		fi
+		sleep 0.02
+	done
+}
+
+daemon_answers() {
+	on_host "$1" "$2" mroce stats >/dev/null 2>&1
+}
+
+# is_listening LAB HOST PORT
+is_listening() {
+	[[ -n $(on_host "$1" "$2" ss -Hltn "sport = $3") ]]
+}
+
+perf_listens() {
+	is_listening "$1" "$2" "$PERF_PORT"
+}
+
+iperf_listens() {
+	is_listening "$1" "$2" "$IPERF_PORT"
+}
+
+# start_daemon LAB HOST [MROCED-OPTION...]
+start_daemon() {
+	start_on_host "$1" "$2" mroced daemon_answers mroced --iface eth0 "${@:3}"
+}
+
+# start_perf_server LAB HOST
+start_perf_server() {
+	start_on_host "$1" "$2" perf perf_listens mroce perf serve
+}
+
+# start_iperf_server LAB HOST
+start_iperf_server() {
+	start_on_host "$1" "$2" iperf3 iperf_listens iperf3 --server
+}
+
+# counter LAB HOST NAME
+counter() {
+	on_host "$1" "$2" mroce stats --json | jq -e ".counters.$3"
+}
