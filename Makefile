@@ -21,7 +21,7 @@ LINK = mkdir -p $(@D) && $(CC) $(HOST_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter
 COMPILE_BPF = mkdir -p $(@D) $(BUILD)/obj && \
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -MF $(BUILD)/obj/$(@F).d -c -o $@ $<
 
-.PHONY: all clean
+.PHONY: all tests clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -71,6 +71,9 @@ $(XDP_OBJECT): bpf/mroce.bpf.c $(BUILD)/gen/crc_table.inc
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+print-%:
+	@echo '$($*)'
 
 clean:
 	rm -rf $(BUILD)

@@ -33,7 +33,7 @@ MRC_INLINE bool mrc_pending_add(struct mrc_pending *pending, uint64_t index, uin
 #ifndef __bpf__
 /* Runs the statement for each set bit of `mask`, lowest first. */
 #define FOR_EACH_BIT(bit, mask)                                                   \
-	for (uint64_t bit##_rest = (mask), bit = 0;                               \
+	for (uint64_t bit##_rest = (mask), (bit) = 0;                             \
 	     bit##_rest && ((bit) = (uint64_t)__builtin_ctzll(bit##_rest), true); \
 	     bit##_rest &= bit##_rest - 1)
 

@@ -15,8 +15,8 @@ static const char *const messages[] = {
 		"the peer found a request invalid, or too long for its receive",
 	[MROCE_STATUS_REMOTE_ACCESS] = "the peer refused a Write's key or range",
 	[MROCE_STATUS_REMOTE_OPERATION] = "the peer's QP has failed, or its receive was unusable",
-	[MROCE_STATUS_RETRY_EXCEEDED] = "the peer did not acknowledge; check the link, its MTU, "
-					"and that UDP is let through",
+	[MROCE_STATUS_RETRY_EXCEEDED] =
+		"the peer did not acknowledge; check the link, its MTU, and filters on UDP",
 	[MROCE_STATUS_RNR_RETRY_EXCEEDED] = "the peer posted no receive within rnr_timeout",
 };
 

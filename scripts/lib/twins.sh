@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# Two equal labs, one for mroce and one for TCP: an XDP program on a veth turns off its peer's
+# offloads, so TCP gets hosts that have none. Source common.sh and hosts.sh first.
+
+RDMA_LAB=rdma-$$
+TCP_LAB=tcp-$$
+# What a run may take beyond its nominal time, mostly for TCP's handshakes under loss.
+GRACE_SECONDS=20
+
+twins_down() {
+	"$LAB_SCRIPT" down "$RDMA_LAB"
+	"$LAB_SCRIPT" down "$TCP_LAB"
+}
+
+# twins_up [MROCED-OPTION...]: they are taken down when the script ends.
+twins_up() {
+	on_exit twins_down
+	"$LAB_SCRIPT" up "$RDMA_LAB" --mtu 4200
+	"$LAB_SCRIPT" up "$TCP_LAB" --mtu 4200
+	start_daemon "$RDMA_LAB" a "$@"
+	start_daemon "$RDMA_LAB" b "$@"
+	start_perf_server "$RDMA_LAB" b
+	SERVER_ADDRESS=$("$LAB_SCRIPT" address "$RDMA_LAB" b)
+}
+
+# run_mroce LOSS SECONDS [PERF-OPTION...]: prints the JSON of a run of Writes.
+run_mroce() {
+	"$LAB_SCRIPT" set "$RDMA_LAB" --loss "$1" &&
+		on_host "$RDMA_LAB" a timeout --foreground $(($2 + GRACE_SECONDS)) \
+			mroce perf write "$SERVER_ADDRESS" --seconds "$2" --json "${@:3}"
+}
+
+# run_tcp LOSS SECONDS ALGORITHM: prints the goodput in Gb/s. Each run has a server of its own,
+# since one whose last words were lost would turn the next client away.
+run_tcp() {
+	local report
+	"$LAB_SCRIPT" set "$TCP_LAB" --loss "$1" && start_iperf_server "$TCP_LAB" b || return
+	report=$(on_host "$TCP_LAB" a timeout --foreground $(($2 + GRACE_SECONDS)) \
+		iperf3 --client "$SERVER_ADDRESS" --time "$2" --congestion "$3" --length 1M --json) || true
+	kill -KILL "$STARTED_PID"
+	wait "$STARTED_PID" 2>/dev/null || true
+	jq -en 'input.end.sum_received.bits_per_second / 1e9' <<<"$report" 2>/dev/null ||
+		die "iperf3 with $3 failed: $(jq -r .error <<<"$report")"
+}
+
+has_bbr() {
+	grep -qw bbr /proc/sys/net/ipv4/tcp_available_congestion_control ||
+		modprobe -q tcp_bbr 2>/dev/null
+}
