@@ -17,6 +17,15 @@
 #define DEFAULT_TIMEOUT_MS 10000
 /* How long a connection may wait for its peer with no QP or listener behind it. */
 #define LOOSE_TIMEOUT (10 * SECOND)
+/* TCP gives a peer up this much later than a busy QP would, whose error says more. */
+#define EXTRA_SILENCE (5 * SECOND)
+
+static struct tcp_service service_of(const struct daemon *daemon)
+{
+	return (struct tcp_service){daemon->interface.index, (uint16_t)daemon->settings.port,
+				    MAX(daemon->settings.retry_timeout, LOOSE_TIMEOUT) +
+					    EXTRA_SILENCE};
+}
 
 static void set_qp(struct connection *connection, struct qp *qp)
 {
@@ -313,8 +322,7 @@ static int dial(struct call *call, struct connection *connection)
 		return error;
 	connection->result_fd = fds[0];
 	call_pass(call, fds[1]);
-	connection->watch.fd = tcp_connect(&connection->peer, daemon->interface.index,
-					   (uint16_t)daemon->settings.port);
+	connection->watch.fd = tcp_connect(&connection->peer, service_of(daemon));
 	if (connection->watch.fd < 0)
 		return refusal_from_socket(connection, connection->watch.fd);
 	set_state(connection, CONNECTION_DIALLING,
@@ -409,7 +417,7 @@ int connections_listen(struct daemon *daemon)
 	uint16_t port = (uint16_t)daemon->settings.port;
 
 	for (uint32_t i = 0; i < ARRAY_LENGTH(daemon->peer_acceptors); i++) {
-		int fd = tcp_bind(i ? 6 : 4, daemon->interface.index, port);
+		int fd = tcp_bind(i ? 6 : 4, service_of(daemon));
 
 		if (fd == -EAFNOSUPPORT)
 			continue;

@@ -6,11 +6,8 @@
 #include "base/address.h"
 #include "base/channel.h"
 
-/* A silent peer is given up after 15 s. Its kernel answers the probes, even for a stopped daemon.
- */
 #define KEEPALIVE_IDLE_S 5
 #define KEEPALIVE_INTERVAL_S 1
-#define SILENCE_LIMIT_MS 15000
 
 static int set_option(int fd, int level, int name, int value)
 {
@@ -26,28 +23,28 @@ static int close_with_errno(int fd)
 }
 
 /* Accepted sockets inherit all of this. */
-static int open_socket(int family, uint32_t ifindex)
+static int open_socket(int family, struct tcp_service service)
 {
 	int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-	if (fd < 0 || set_option(fd, SOL_SOCKET, SO_BINDTOIFINDEX, (int)ifindex) ||
+	if (fd < 0 || set_option(fd, SOL_SOCKET, SO_BINDTOIFINDEX, (int)service.ifindex) ||
 	    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1) ||
 	    set_option(fd, SOL_TCP, TCP_NODELAY, 1) ||
 	    set_option(fd, SOL_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_S) ||
 	    set_option(fd, SOL_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_S) ||
-	    set_option(fd, SOL_TCP, TCP_USER_TIMEOUT, SILENCE_LIMIT_MS))
+	    set_option(fd, SOL_TCP, TCP_USER_TIMEOUT, (int)(service.silence_limit / MILLISECOND)))
 		return close_with_errno(fd);
 	return fd;
 }
 
-int tcp_bind(uint32_t ip_version, uint32_t ifindex, uint16_t port)
+int tcp_bind(uint32_t ip_version, struct tcp_service service)
 {
 	const uint16_t any_ipv4[2] = {0};
 	struct mrc_address any =
 		ip_version == 4 ? mrc_address_from_ipv4(any_ipv4) : (struct mrc_address){0};
 	union socket_address address;
-	socklen_t length = address_to_socket(&address, &any, port, 0);
-	int fd = open_socket(address.any.sa_family, ifindex);
+	socklen_t length = address_to_socket(&address, &any, service.port, 0);
+	int fd = open_socket(address.any.sa_family, service);
 
 	if (fd < 0)
 		return fd;
@@ -58,11 +55,11 @@ int tcp_bind(uint32_t ip_version, uint32_t ifindex, uint16_t port)
 	return fd;
 }
 
-int tcp_connect(const struct mrc_address *address, uint32_t ifindex, uint16_t port)
+int tcp_connect(const struct mrc_address *address, struct tcp_service service)
 {
 	union socket_address peer;
-	socklen_t length = address_to_socket(&peer, address, port, ifindex);
-	int fd = open_socket(peer.any.sa_family, ifindex);
+	socklen_t length = address_to_socket(&peer, address, service.port, service.ifindex);
+	int fd = open_socket(peer.any.sa_family, service);
 
 	if (fd >= 0 && connect(fd, &peer.any, length) && errno != EINPROGRESS)
 		return close_with_errno(fd);

@@ -4,9 +4,16 @@
 #include "base/util.h"
 #include "proto/frame.h"
 
+struct tcp_service {
+	uint32_t ifindex;
+	uint16_t port;
+	/* A peer's kernel answers keep-alive probes, even while its program is stopped. */
+	uint64_t silence_limit;
+};
+
 /* Each returns a descriptor or a negative errno, and sets no message. */
-int tcp_bind(uint32_t ip_version, uint32_t ifindex, uint16_t port);
-int tcp_connect(const struct mrc_address *address, uint32_t ifindex, uint16_t port);
+int tcp_bind(uint32_t ip_version, struct tcp_service service);
+int tcp_connect(const struct mrc_address *address, struct tcp_service service);
 
 /* Zero once a connection is made, or else a negative errno. */
 int tcp_result(int fd);
