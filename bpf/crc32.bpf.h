@@ -95,6 +95,7 @@ MRC_INLINE uint32_t crc_slice(uint32_t crc, volatile uint8_t *p, uint64_t length
 			uint32_t i = 15 - row;
 
 			crc ^= crc_lookup(row, i < 4 ? first >> 8 * i & 0xff : p[i]);
+			MRC_OPAQUE(crc); /* or clang spills all sixteen words, to XOR them last */
 		}
 	}
 	return crc;

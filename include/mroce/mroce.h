@@ -53,7 +53,8 @@ struct mroce_context_options {
 	const char *socket_path; /* default: $MROCE_SOCKET, or else MROCE_DEFAULT_SOCKET */
 };
 
-/* Needs no privilege. Errors: -ENOENT or -ECONNREFUSED (no daemon), -EACCES, -ETIMEDOUT, -EPROTO.
+/*
+ * Needs no privilege. Errors: -ENOENT or -ECONNREFUSED (no daemon), -EACCES, -ETIMEDOUT, -EPROTO.
  */
 MROCE_API int mroce_context_open(const struct mroce_context_options *options,
 				 struct mroce_context **context);

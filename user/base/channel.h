@@ -22,7 +22,8 @@ int channel_address(struct sockaddr_un *address, const char *path);
 /* A connected pair of SOCK_SEQPACKET sockets. */
 int channel_pair(int fds[2]);
 
-/* Never blocks. `descriptors` may be NULL. Returns zero or a negative errno, and sets no message.
+/*
+ * Never blocks. `descriptors` may be NULL. Returns zero or a negative errno, and sets no message.
  */
 int channel_send(int fd, const void *message, size_t length, const struct descriptors *descriptors);
 

@@ -1,7 +1,17 @@
 #include "core/datagram.h"
 
-#include <isa-l/crc.h>
 #include <string.h>
+
+#include "core/crc_copy.h"
+
+static const uint8_t padding[MRC_PAD_MASK];
+
+uint32_t datagram_frame_length(const struct mrc_envelope *envelope, const struct mrc_packet *packet)
+{
+	return mrc_framing_bytes(envelope->ip_version) +
+	       mrc_layout_of(packet->opcode).header_bytes + packet->payload_length +
+	       packet->data.pad + MRC_CRC_BYTES;
+}
 
 uint32_t datagram_write_frame(uint8_t *frame, const struct mrc_envelope *envelope,
 			      const struct mrc_packet *packet, const uint8_t *payload)
@@ -10,16 +20,12 @@ uint32_t datagram_write_frame(uint8_t *frame, const struct mrc_envelope *envelop
 	uint8_t *datagram = frame + framing;
 	struct mrc_headers headers;
 	uint32_t length = mrc_encode_data(&headers, packet);
+	uint32_t crc = crc_copy(0, datagram, (const uint8_t *)&headers, length);
 
-	memcpy(datagram, &headers, length);
-	if (packet->payload_length)
-		memcpy(datagram + length, payload, packet->payload_length);
+	crc = crc_copy(crc, datagram + length, payload, packet->payload_length);
 	length += packet->payload_length;
-	memset(datagram + length, 0, packet->data.pad);
+	crc = crc_copy(crc, datagram + length, padding, packet->data.pad);
 	length += packet->data.pad;
-
-	uint32_t crc = crc32_gzip_refl(0, datagram, length);
-
 	memcpy(datagram + length, &crc, sizeof(crc));
 	length += MRC_CRC_BYTES;
 	mrc_build_frame(frame, envelope, length);

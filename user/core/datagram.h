@@ -6,6 +6,9 @@
 
 #define DATAGRAM_MAX_FRAME (MRC_FRAMING6_BYTES + MRC_MAX_DATAGRAM)
 
+uint32_t datagram_frame_length(const struct mrc_envelope *envelope,
+			       const struct mrc_packet *packet);
+
 /*
  * Writes the whole frame, aligned to two bytes, and returns its length. The mCRC is that of the
  * copy, so a client that changes `payload` meanwhile cannot make a packet that is never accepted.

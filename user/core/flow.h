@@ -27,7 +27,8 @@ struct flow {
 	struct rtt rtt;
 
 	bool is_window_limited;
-	/* A retransmission was lost. Only a timeout may repeat it, and new data would put that off.
+	/*
+	 * A retransmission was lost. Only a timeout may repeat it, and new data would put that off.
 	 */
 	bool awaits_timeout;
 

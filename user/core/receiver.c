@@ -102,7 +102,7 @@ uint32_t receiver_write_reply(const struct receiver *receiver, uint8_t *frame)
 
 	mrc_build_frame(frame, &arrival->reply_envelope, arrival->reply_length);
 	memcpy(frame + arrival->udp_offset, &arrival->reply, arrival->reply_length);
-	return arrival->udp_offset + arrival->reply_length;
+	return receiver_reply_length(receiver);
 }
 
 void receiver_prepare_flows(struct mrc_qp *qp)

@@ -20,6 +20,11 @@ struct receiver {
 enum mrc_verdict receiver_take(struct receiver *receiver, const uint8_t *frame, uint32_t length,
 			       uint64_t now);
 
+static inline uint32_t receiver_reply_length(const struct receiver *receiver)
+{
+	return receiver->arrival.udp_offset + receiver->arrival.reply_length;
+}
+
 /* After MRC_REPLY: writes the frame, aligned to two bytes, and returns its length. */
 uint32_t receiver_write_reply(const struct receiver *receiver, uint8_t *frame);
 

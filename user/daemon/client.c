@@ -34,7 +34,8 @@ void call_respond(struct call *call, int fd, int error)
 			 error_message());
 		descriptors_close(&call->descriptors);
 	}
-	/* A client that does not read its responses is cut off, and then cleaned up like any other.
+	/*
+	 * A client that does not read its responses is cut off, and then cleaned up like any other.
 	 */
 	if (channel_send(fd, &call->response, sizeof(call->response), &call->descriptors))
 		shutdown(fd, SHUT_RDWR);

@@ -61,7 +61,8 @@ void client_close(struct client *client);
 void call_respond(struct call *call, int fd, int error);
 void call_pass(struct call *call, int fd);
 
-/* Makes a zeroed object of `bytes` that starts with a struct object, and names it in the response.
+/*
+ * Makes a zeroed object of `bytes` that starts with a struct object, and names it in the response.
  */
 void *object_create(struct call *call, enum object_kind kind, size_t bytes,
 		    void (*destroy)(struct object *object));

@@ -164,7 +164,8 @@ void service_deadline(struct engine *engine, struct engine_qp *qp)
 static void send_reply(struct engine *engine)
 {
 	uint32_t lane = engine->receiver.arrival.packet.flow;
-	uint8_t *frame = port_next_frame(engine->port, lane);
+	uint8_t *frame =
+		port_next_frame(engine->port, lane, receiver_reply_length(&engine->receiver));
 
 	if (frame)
 		port_commit(engine->port, lane, receiver_write_reply(&engine->receiver, frame));
@@ -213,9 +214,12 @@ static void send_burst(struct engine *engine, struct engine_qp *qp, const struct
 			}
 			payload += (size_t)packet->data.posn * qp->shared->mtu;
 		}
-		port_commit(engine->port, burst->flow,
-			    datagram_write_frame(port_next_frame(engine->port, burst->flow),
-						 &envelope, packet, payload));
+
+		uint32_t length = datagram_frame_length(&envelope, packet);
+
+		datagram_write_frame(port_next_frame(engine->port, burst->flow, length), &envelope,
+				     packet, payload);
+		port_commit(engine->port, burst->flow, length);
 	}
 }
 

@@ -63,7 +63,8 @@ static void *begin(union buffer *buffer, uint16_t type, uint16_t flags, size_t h
 	return mnl_nlmsg_put_extra_header(header, header_bytes);
 }
 
-/* Sends a request that is a dump or asks for an acknowledgment, and reads the answers to its end.
+/*
+ * Sends a request that is a dump or asks for an acknowledgment, and reads the answers to its end.
  */
 static int exchange(struct netlink *netlink, union buffer *buffer, mnl_cb_t on_message,
 		    void *context)

@@ -111,9 +111,9 @@ bool port_receive(struct port *port, xsk_frame_fn *on_frame, void *context)
 	return got_any;
 }
 
-uint8_t *port_next_frame(struct port *port, uint32_t lane)
+uint8_t *port_next_frame(struct port *port, uint32_t lane, uint32_t length)
 {
-	return xsk_next_frame(&port->queues[lane % port->queue_count]);
+	return xsk_next_frame(&port->queues[lane % port->queue_count], length);
 }
 
 void port_commit(struct port *port, uint32_t lane, uint32_t length)

@@ -34,7 +34,7 @@ static inline bool port_has_room(const struct port *port)
 }
 
 /* Frames with the same `lane` keep their order. Returns NULL if its queue is full. */
-uint8_t *port_next_frame(struct port *port, uint32_t lane);
+uint8_t *port_next_frame(struct port *port, uint32_t lane, uint32_t length);
 void port_commit(struct port *port, uint32_t lane, uint32_t length);
 
 void port_flush(struct port *port);

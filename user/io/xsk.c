@@ -14,7 +14,6 @@
 
 /* A slot is two chunks, so that a frame is contiguous here and two descriptors to the kernel. */
 #define SLOT_BYTES (2 * XSK_CHUNK_BYTES)
-#define FRAME_START 2
 #define TX_BYTES ((size_t)XSK_TX_SLOTS * SLOT_BYTES)
 #define TX_RING (2 * XSK_TX_SLOTS)
 #define RX_RING 1024
@@ -22,7 +21,7 @@
 /* In copy mode each frame is charged to the socket until the NIC has sent it. */
 #define SEND_BUFFER_BYTES (XSK_TX_SLOTS * 2 * SLOT_BYTES)
 
-_Static_assert(FRAME_START + XSK_MAX_FRAME <= SLOT_BYTES, "a frame fits its slot");
+_Static_assert(XSK_MAX_FRAME <= SLOT_BYTES, "a frame fits its slot");
 
 static int open_umem(struct xsk *xsk, uint32_t rx_chunks)
 {
@@ -157,17 +156,26 @@ bool xsk_receive(struct xsk *xsk, xsk_frame_fn *on_frame, void *context)
 	return true;
 }
 
-uint8_t *xsk_next_frame(struct xsk *xsk)
+/*
+ * Where the next frame goes. Copy mode puts the first descriptor in a slab buffer and any other in
+ * a page, so a long frame is cheapest with its last chunk full.
+ */
+static uint64_t next_address(const struct xsk *xsk, uint32_t length)
 {
-	if (!xsk->free_count)
-		return NULL;
-	return xsk->area + (size_t)xsk->free_slots[xsk->free_count - 1] * SLOT_BYTES + FRAME_START;
+	uint64_t slot_start = (uint64_t)xsk->free_slots[xsk->free_count - 1] * SLOT_BYTES;
+
+	return slot_start + (length > XSK_CHUNK_BYTES ? SLOT_BYTES - length : 0);
+}
+
+uint8_t *xsk_next_frame(struct xsk *xsk, uint32_t length)
+{
+	return xsk->free_count ? xsk->area + next_address(xsk, length) : NULL;
 }
 
 void xsk_commit(struct xsk *xsk, uint32_t length)
 {
+	uint64_t address = next_address(xsk, length);
 	uint16_t slot = xsk->free_slots[--xsk->free_count];
-	uint64_t address = (uint64_t)slot * SLOT_BYTES + FRAME_START;
 
 	/* The ring has two descriptors for every slot. */
 	while (length) {

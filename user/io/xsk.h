@@ -50,8 +50,8 @@ int xsk_fd(const struct xsk *xsk);
 /* Passes on the frames that are waiting, up to a batch. Returns whether there were any. */
 bool xsk_receive(struct xsk *xsk, xsk_frame_fn *on_frame, void *context);
 
-/* Room for the next frame, aligned to two bytes, or NULL if every slot is with the kernel. */
-uint8_t *xsk_next_frame(struct xsk *xsk);
+/* Room for a frame of even `length`, aligned to two bytes, or NULL if no slot is free. */
+uint8_t *xsk_next_frame(struct xsk *xsk, uint32_t length);
 
 /* Queues the frame that was written there. */
 void xsk_commit(struct xsk *xsk, uint32_t length);
