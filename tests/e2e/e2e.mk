@@ -1,0 +1,10 @@
+# The programs that the end-to-end tests run.
+
+.PHONY: tests e2e
+tests e2e: $(BUILD)/e2e/probe $(BUILD)/e2e/api
+
+$(BUILD)/e2e/probe: $(call objects,tests/e2e/probe.c)
+	$(LINK) -lz
+
+$(BUILD)/e2e/api: $(call objects,tests/e2e/libmroce/*.c) $(BUILD)/obj/base.a $(BUILD)/lib/libmroce.so
+	$(LINK) $(LIBMROCE) -lcmocka -ljansson
