@@ -1,0 +1,133 @@
+#include "link.h"
+
+#include <stdlib.h>
+
+void link_init(struct link *link)
+{
+	*link = (struct link){0};
+	TAILQ_INIT(&link->frames);
+}
+
+static struct sighting observe(const uint8_t *bytes, uint32_t length, uint64_t now)
+{
+	struct sighting seen = {.time = now, .frame_length = length};
+	struct mrc_headers headers = {0};
+	int32_t udp_length = mrc_parse_frame(&seen.envelope, bytes, bytes + length, length);
+
+	assert_in_range(udp_length, MRC_MIN_DATAGRAM, MRC_MAX_DATAGRAM);
+	memcpy(&headers, bytes + length - udp_length, MIN((size_t)udp_length, sizeof(headers)));
+	assert_true(mrc_decode(&seen.packet, &headers, (uint32_t)udp_length));
+	return seen;
+}
+
+static void damage(struct link *link, const struct faults *faults, struct frame *frame,
+		   struct mrc_envelope envelope)
+{
+	if (random_chance(&link->random, faults->mark)) {
+		envelope.traffic_class |= MRC_ECN_CE;
+		mrc_build_frame(frame->bytes, &envelope,
+				frame->length - mrc_framing_bytes(envelope.ip_version));
+	}
+	if (random_chance(&link->random, faults->corrupt)) {
+		/* The Ethernet header is spared: each hop writes it anew. */
+		uint32_t bit = random_between(&link->random, 8 * sizeof(struct mrc_ethernet),
+					      8 * frame->length - 1);
+
+		frame->bytes[bit / 8] ^= (uint8_t)(1 << bit % 8);
+	}
+}
+
+static void enqueue(struct link *link, struct frame *frame)
+{
+	struct frame *before = TAILQ_LAST(&link->frames, frames);
+
+	while (before && before->due > frame->due)
+		before = TAILQ_PREV(before, frames, link);
+	if (before)
+		TAILQ_INSERT_AFTER(&link->frames, before, frame, link);
+	else
+		TAILQ_INSERT_HEAD(&link->frames, frame, link);
+}
+
+struct sighting link_send(struct link *link, const uint8_t *bytes, uint32_t length, uint64_t now)
+{
+	struct sighting seen = observe(bytes, length, now);
+	bool is_data = seen.packet.opcode != MRC_OP_ACK;
+	const struct faults *faults = is_data ? &link->data : &link->acks;
+	uint32_t copies = random_chance(&link->random, faults->duplicate) ? 2 : 1;
+
+	for (uint32_t copy = 0; copy < copies; copy++) {
+		if (random_chance(&link->random, faults->drop))
+			continue;
+
+		struct frame *frame = malloc(sizeof(*frame) + length);
+
+		if (!frame)
+			abort();
+		*frame = (struct frame){
+			.due = now + link->delay,
+			.is_data = is_data,
+			.flow = seen.packet.flow,
+			.fsn = is_data ? seen.packet.data.fsn : 0,
+			.length = length,
+		};
+		memcpy(frame->bytes, bytes, length);
+		if (copy || random_chance(&link->random, faults->reorder))
+			frame->due += random_between(&link->random, 0, faults->max_lateness);
+		damage(link, faults, frame, seen.envelope);
+		enqueue(link, frame);
+	}
+	return seen;
+}
+
+uint64_t link_next_due(const struct link *link)
+{
+	return TAILQ_EMPTY(&link->frames) ? NEVER : TAILQ_FIRST(&link->frames)->due;
+}
+
+static struct frame *take(struct link *link, struct frame *frame)
+{
+	if (frame)
+		TAILQ_REMOVE(&link->frames, frame, link);
+	return frame;
+}
+
+struct frame *link_take_first(struct link *link)
+{
+	return take(link, TAILQ_FIRST(&link->frames));
+}
+
+struct frame *link_take_data(struct link *link, uint16_t flow, uint16_t fsn)
+{
+	struct frame *frame = TAILQ_FIRST(&link->frames);
+
+	while (frame && !(frame->is_data && frame->flow == flow && frame->fsn == fsn))
+		frame = TAILQ_NEXT(frame, link);
+	return take(link, frame);
+}
+
+struct frame *link_take_ack(struct link *link)
+{
+	struct frame *frame = TAILQ_FIRST(&link->frames);
+
+	while (frame && frame->is_data)
+		frame = TAILQ_NEXT(frame, link);
+	return take(link, frame);
+}
+
+void link_lose(struct link *link, uint16_t flow, uint16_t fsn)
+{
+	struct frame *frame = link_take_data(link, flow, fsn);
+
+	assert_non_null(frame);
+	free(frame);
+}
+
+void link_lose_all(struct link *link)
+{
+	for (struct frame *frame = TAILQ_FIRST(&link->frames), *next; frame; frame = next) {
+		next = TAILQ_NEXT(frame, link);
+		free(frame);
+	}
+	TAILQ_INIT(&link->frames);
+}

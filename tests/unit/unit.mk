@@ -1,0 +1,21 @@
+# One cmocka program for each file: tests/unit/core/rto.c becomes $(BUILD)/tests/unit_core_rto.
+
+UNIT_SUITES := $(patsubst tests/unit/%.c,%,$(filter-out tests/unit/support/%,$(wildcard tests/unit/*/*.c)))
+UNIT_SUPPORT := $(call objects,tests/unit/support/*.c)
+# support/heap.c stands in for these.
+UNIT_WRAPPED := $(foreach name,malloc calloc realloc reallocarray free,-Wl,--wrap=$(name))
+
+# The sources under test that the product keeps in no archive.
+$(BUILD)/obj/unit.a: $(call objects,user/daemon/handshake.c user/lib/sized.c \
+	$(addprefix user/cli/perf/,histogram.c pattern.c plan.c))
+
+.PHONY: tests unit-tests
+tests: unit-tests
+
+define UNIT_PROGRAM
+unit-tests: $(BUILD)/tests/unit_$(subst /,_,$(1))
+$(BUILD)/tests/unit_$(subst /,_,$(1)): $(call objects,tests/unit/$(1).c) $(UNIT_SUPPORT) \
+		$(BUILD)/obj/unit.a $(BUILD)/obj/core.a $(BUILD)/obj/base.a
+	$$(LINK) $$(UNIT_WRAPPED) -lcmocka -lisal
+endef
+$(foreach suite,$(UNIT_SUITES),$(eval $(call UNIT_PROGRAM,$(suite))))
