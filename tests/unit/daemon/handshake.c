@@ -1,0 +1,129 @@
+#include "daemon/handshake.h"
+
+#include "../support/test.h"
+
+#define OFFSET_VERSION 5
+#define OFFSET_PRIVATE_LENGTH 26
+#define OFFSET_RESERVED 29
+#define OFFSET_PRIVATE_DATA 64
+
+static struct handshake example(uint8_t type, uint32_t private_length)
+{
+	struct handshake message = {
+		.type = type,
+		.reason = REASON_MTU,
+		.port = 0x1234,
+		.terms = {0xabcdef, 4096, 64, 512, 0xfffe, 0x8001},
+		.farewell = {0x4321, 0x62},
+		.private_data.length = private_length,
+	};
+
+	for (uint32_t i = 0; i < private_length; i++)
+		message.private_data.bytes[i] = (uint8_t)~i;
+	return message;
+}
+
+static int round_trip(struct handshake message, struct handshake *decoded)
+{
+	uint8_t bytes[HANDSHAKE_BYTES];
+
+	handshake_encode(&message, bytes);
+	return handshake_decode(decoded, bytes);
+}
+
+/* Daemons of different ages must agree on these. */
+static void handshake_encode__bytes(void **state UNUSED)
+{
+	static const uint8_t expected[HANDSHAKE_BYTES] = {
+		'm',  'r',  'o',  'c',	'e',  1,    1, 4,  0,	 0xab,
+		0xcd, 0xef, 0x12, 0x34, 0x10, 0,    0, 64, 2,	 0,
+		0xff, 0xfe, 0x80, 1,	0x43, 0x21, 0, 2,  0x62, [OFFSET_PRIVATE_DATA] = 0xff,
+		0xfe,
+	};
+	struct handshake message = example(HANDSHAKE_REQUEST, MROCE_MAX_PRIVATE_DATA);
+	uint8_t bytes[HANDSHAKE_BYTES];
+
+	/* What lies past the length must not leave the host. */
+	message.private_data.length = 2;
+	memset(bytes, 0xee, sizeof(bytes));
+	handshake_encode(&message, bytes);
+	assert_memory_equal(bytes, expected, sizeof(bytes));
+}
+
+static void handshake_decode__round_trip(void **state UNUSED)
+{
+	for (uint32_t length = 0; length <= MROCE_MAX_PRIVATE_DATA; length++) {
+		struct handshake sent = example((uint8_t)(length % HANDSHAKE_CLOSE + 1), length);
+		struct handshake seen;
+
+		assert_int_equal(round_trip(sent, &seen), 0);
+		assert_int_equal(seen.type, sent.type);
+		assert_int_equal(seen.reason, sent.reason);
+		assert_int_equal(seen.port, sent.port);
+		assert_memory_equal(&seen.terms, &sent.terms,
+				    offsetof(struct qp_terms, first_csn) + sizeof(uint16_t));
+		assert_int_equal(seen.farewell.cdmsn, sent.farewell.cdmsn);
+		assert_int_equal(seen.farewell.nak, sent.farewell.nak);
+		assert_memory_equal(&seen.private_data, &sent.private_data,
+				    sizeof(sent.private_data));
+	}
+}
+
+static int decode_with(size_t offset, uint8_t value)
+{
+	struct handshake message = example(HANDSHAKE_REQUEST, 1);
+	uint8_t bytes[HANDSHAKE_BYTES];
+
+	handshake_encode(&message, bytes);
+	bytes[offset] = value;
+	return handshake_decode(&message, bytes);
+}
+
+static void handshake_decode__malformed_bytes(void **state UNUSED)
+{
+	for (size_t offset = 0; offset < OFFSET_VERSION; offset++)
+		assert_fails(decode_with(offset, 'G'), EPROTO, "not mroced");
+	assert_fails(decode_with(OFFSET_VERSION, 0), EPROTO, "another version");
+	assert_fails(decode_with(OFFSET_PRIVATE_LENGTH, 0x01), EPROTO, "malformed");
+	assert_fails(decode_with(OFFSET_PRIVATE_LENGTH, 0xff), EPROTO, "malformed");
+}
+
+static void handshake_decode__reserved_bytes_are_ignored(void **state UNUSED)
+{
+	for (size_t offset = OFFSET_RESERVED; offset < OFFSET_PRIVATE_DATA; offset++)
+		assert_int_equal(decode_with(offset, 0xff), 0);
+}
+
+static void handshake_decode__unsound_terms_matter_only_in_an_offer(void **state UNUSED)
+{
+	static const struct qp_terms unsound[] = {
+		{.mtu = 0, .rx_flows = 1, .message_window = 1},
+		{.mtu = 512, .rx_flows = 1, .message_window = 1},
+		{.mtu = 1500, .rx_flows = 1, .message_window = 1},
+		{.mtu = 1024, .rx_flows = 0, .message_window = 1},
+		{.mtu = 1024, .rx_flows = 1, .message_window = 0},
+		{.mtu = 1024, .rx_flows = 1, .message_window = 32768},
+	};
+	struct handshake seen;
+
+	for (size_t i = 0; i < ARRAY_LENGTH(unsound); i++) {
+		struct handshake message = {.type = HANDSHAKE_REQUEST, .terms = unsound[i]};
+
+		for (; message.type <= HANDSHAKE_CLOSE; message.type++)
+			assert_int_equal(round_trip(message, &seen),
+					 message.type <= HANDSHAKE_ACCEPT ? -EPROTO : 0);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(handshake_encode__bytes),
+		TEST(handshake_decode__round_trip),
+		TEST(handshake_decode__malformed_bytes),
+		TEST(handshake_decode__reserved_bytes_are_ignored),
+		TEST(handshake_decode__unsound_terms_matter_only_in_an_offer),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
