@@ -1,0 +1,64 @@
+/* The two builds of the receive core, behind one interface. */
+#pragma once
+
+#include "core/tables.h"
+#include "encoder.h"
+
+/* Both targets have these pieces of client memory, and up to this many QP and tag chunks. */
+#define RING_PIECE 1
+#define DATA_PIECE (MRC_MAX_PIECES - 1)
+#define PIECE_BYTES (4 * MRC_ELEMENT_BYTES)
+#define TARGET_CHUNKS 3
+
+enum fate {
+	DROPPED,
+	ANSWERED,
+	PASSED,	     /* XDP only: the host build is never given such a frame on purpose */
+	HANDED_OVER, /* XDP only: the host build says why, with one of the next two */
+	BUSY,
+	FOR_SENDER,
+};
+
+/* What one frame did. */
+struct outcome {
+	enum fate fate;
+	struct frame frame; /* the reply, or the frame as it went on */
+	struct mrc_counters counts;
+	struct mrc_packet decoded;
+	uint32_t wakes;
+};
+
+struct target {
+	const char *name;
+	bool is_kernel;
+	struct tables *tables;
+	/* Restores what the target keeps outside `tables`, and adds chunks; NULL if not needed. */
+	void (*prepare)(uint32_t chunks);
+	void (*take)(const struct frame *frame, struct outcome *outcome);
+};
+
+extern const struct target kernel_target;
+extern const struct target host_target;
+
+extern const struct endpoint this_host;
+extern const struct endpoint peer_host;
+
+/* A cmocka group's setup and teardown. The setup moves the process to a new network namespace. */
+int targets_open(void **state);
+int targets_close(void **state);
+
+/* How `target` reports a fate. */
+enum fate target_fate(const struct target *target, enum fate fate);
+
+/* Fails the test at the first counter that differs, and names it. */
+void check_counters(const struct mrc_counters *got, const struct mrc_counters *expected);
+
+int host_open(void);
+void host_close(void);
+
+int kernel_open(void);
+void kernel_close(void);
+int kernel_program_fd(void);
+void kernel_remove_socket(void);
+/* Makes this host's addresses those of another interface than the one that frames arrive on. */
+void kernel_move_addresses(void);
