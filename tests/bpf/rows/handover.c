@@ -1,0 +1,60 @@
+/* Frames that XDP leaves to the daemon, unchanged and without effect. */
+#include "rows.h"
+
+/* A lock is held while its count is odd, so these take it and let it go in turn. */
+static void toggle_rx_lock(struct scene *scene)
+{
+	scene->qp->rx_flows[0].lock++;
+}
+
+static void toggle_tx_lock(struct scene *scene)
+{
+	scene->qp->tx_flows[0].lock++;
+}
+
+static void receive_in_daemon(struct scene *scene)
+{
+	scene->target->tables->config->receive_in_daemon = 1;
+}
+
+#define FINDS_FLOW_HELD .before = toggle_rx_lock, .fate = BUSY, .after = toggle_rx_lock
+
+static const struct row rows[] = {
+	{"handover__held_flow",
+	 STEPS({POST(1, .length = 8), SEND8(0, 0, 0), .is_marked = true, FINDS_FLOW_HELD},
+	       {SEND8(0, 0, 0), PLACED, ACK(0, 0), COMPLETES(SENT8(0))})},
+	{"handover__multi_buffer_frame", .setup.mtu = 4096,
+	 STEPS({IN(OP_WRITE, .length = 4096, .bytes = 4096), FINDS_FLOW_HELD})},
+	{"handover__other_flows_go_on",
+	 STEPS({.before = toggle_rx_lock, WRITE8(0, 0, .flow = 1), PLACED, ACK(0, 0)})},
+	{"handover__overtakers_are_not_reported",
+	 STEPS({WRITE8(0, 0), PLACED, ACK(0, 0)}, {WRITE8(1, 1), FINDS_FLOW_HELD},
+	       {WRITE8(2, 2), PLACED, ACK(0, 0)}, {SEND8(3, 3, 0), REFUSED, ACK(0, 0)},
+	       {WRITE8(1, 1), PLACED, BRNR(2, 3, 2, 0, 1)})},
+	{"handover__earlier_gaps_are_still_reported",
+	 STEPS({WRITE8(3, 3), FINDS_FLOW_HELD}, {WRITE8(1, 1), PLACED, SACK(-1, 1, -1, 0x2)},
+	       {WRITE8(4, 4), PLACED, SACK(-1, 1, -1, 0x2)},
+	       {WRITE8(3, 3), PLACED, SACK(-1, 4, -1, 0x1a)})},
+	{"handover__two_frames_on_their_way",
+	 STEPS({WRITE8(0, 0), FINDS_FLOW_HELD}, {WRITE8(100, 100), FINDS_FLOW_HELD},
+	       {WRITE8(200, 200), PLACED, ACK(-1, -1)}, {WRITE8(2, 2), PLACED, ACK(-1, -1)},
+	       {WRITE8(0, 0), PLACED, SACK(0, 2, 0, 0x2)})},
+	{"handover__duplicate_hides_nothing",
+	 STEPS({WRITE8(1, 1), PLACED, SACK(-1, 1, -1, 0x2)}, {WRITE8(1, 1), FINDS_FLOW_HELD},
+	       {WRITE8(2, 2), PLACED, SACK(-1, 2, -1, 0x6)})},
+	{"handover__mark_ends_with_the_frame",
+	 STEPS({WRITE8(0, 0), FINDS_FLOW_HELD}, {WRITE8(0, 0), PLACED, ACK(0, 0)},
+	       {WRITE8(200, 1, .una = 200), PLACED, ACK(200, 1)},
+	       {WRITE8(257, 2, .una = 256), PLACED, SACK(255, 257, 2, 0x2)})},
+	{"handover__ack_for_a_held_flow",
+	 STEPS({.sent = 1, .before = toggle_tx_lock, IN(OP_ACK), .fate = BUSY},
+	       {.before = toggle_tx_lock, IN(OP_ACK), .counts.acks_received = 1, .sender.una = 1})},
+	{"handover__receive_in_daemon", .is_kernel_only = true,
+	 STEPS({.before = receive_in_daemon, WRITE8(0, 0), .fate = HANDED_OVER},
+	       {.sent = 1, IN(OP_ACK), .fate = HANDED_OVER},
+	       {WRITE8(0, 0, .version = 1), .fate = HANDED_OVER},
+	       {WRITE8(0, 0), .flip4 = {AT_UDP4 + 3, 1}, .flip6 = {AT_UDP6 + 3, 1},
+		.fate = PASSED})},
+};
+
+TABLE(handover_rows, rows);
