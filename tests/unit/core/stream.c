@@ -172,6 +172,25 @@ static void stream_hold__only_the_refused_part_of_a_message_goes_again(void **st
 	assert_true(rig->sent[4].time < rig->sent[0].time + BACKOFF);
 }
 
+static void stream_hold__no_wait_for_a_brnr_that_a_delivery_overtook(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->settings.tx_flows = 2;
+	rig->settings.burst = 1;
+	rig_post(connect_without_receives(state), MROCE_OP_SEND, 2 * RIG_MTU);
+	rig_service(rig);
+	rig_arrive(rig, link_take_data(&rig->link, 0, 0));
+
+	struct frame *brnr = link_take_ack(&rig->link);
+
+	jobs_post_receives(&rig->jobs, 1);
+	rig_deliver(rig, 1, 0);
+	rig_arrive(rig, brnr);
+	assert_int_equal(rig_service(rig), 1);
+	rig_finish(rig);
+}
+
 static void stream_hold__earlier_messages_go_on(void **state)
 {
 	struct rig *rig = connect_without_receives(state);
@@ -302,6 +321,7 @@ int main(void)
 		RIG_TEST(stream_hold__probes_with_one_packet_ever_more_slowly),
 		RIG_TEST(stream_hold__figures_4_12_and_4_13),
 		RIG_TEST(stream_hold__only_the_refused_part_of_a_message_goes_again),
+		RIG_TEST(stream_hold__no_wait_for_a_brnr_that_a_delivery_overtook),
 		RIG_TEST(stream_hold__earlier_messages_go_on),
 		RIG_TEST(stream_hold__a_lost_probe_is_repeated_by_the_timer),
 		RIG_TEST(stream_hold__a_lost_brnr_is_drawn_again),
