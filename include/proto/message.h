@@ -128,12 +128,12 @@ MRC_INLINE void mrc_count_packet(mrc_env *env, const struct mrc_arrival *arrival
 {
 	const struct mrc_data_fields *data = &arrival->packet.data;
 	struct mrc_message *message = mrc_tag_message(tag, data->msn);
-	uint64_t progress = 1;
+	uint64_t progress = mrc_progress_of_packet(data->posn);
 
 	if (arrival->ends_message) {
 		message->length = arrival->message_length;
 		message->immediate = data->immediate;
-		progress = mrc_progress_of_last(data->posn, arrival->packet.opcode, data->csn);
+		progress += mrc_progress_of_end(data->posn, arrival->packet.opcode, data->csn);
 	}
 	progress += mrc_fetch_add(&message->progress, progress);
 	if (mrc_progress_is_whole(progress))
@@ -150,6 +150,14 @@ MRC_INLINE int mrc_tag_objection(struct mrc_tag *tag, uint32_t msn)
 	if (mrc_load(&tag->closed) || (failure && mrc_before(mrc_failure_msn(failure), msn)))
 		return MRC_NAK_OPERATIONAL;
 	return 0;
+}
+
+/* Whether the message's last packet has come, and this one would follow it (§8.8.3). */
+MRC_INLINE bool mrc_is_past_end(struct mrc_tag *tag, const struct mrc_data_fields *data)
+{
+	uint64_t total = mrc_progress_total(mrc_peek(&mrc_tag_message(tag, data->msn)->progress));
+
+	return total && data->posn >= total;
 }
 
 MRC_INLINE bool mrc_is_send(uint32_t opcode)
@@ -188,7 +196,9 @@ MRC_STEP int mrc_take_packet(mrc_env *env, struct mrc_arrival *arrival, struct m
 	    !mrc_tag_find_receive(env, tag, data->csn, &receive))
 		return MRC_REFUSED;
 
-	if (mrc_is_send(opcode))
+	if (mrc_is_past_end(tag, data))
+		fault = MRC_FAULT_INVALID_REQUEST;
+	else if (mrc_is_send(opcode))
 		fault = mrc_take_send(env, arrival, qp, &receive);
 	else if (opcode == MRC_OP_WRITE || mrc_is_write_immediate(opcode))
 		fault = mrc_take_write(env, arrival, qp);

@@ -7,27 +7,48 @@
 
 /*
  * A message's progress is one word, so that a packet is counted with one atomic add. Every packet
- * adds 1; the last one also adds the number of packets, its opcode and the CSN.
+ * adds 1 and its POSN; the last one also adds the number of packets, its opcode and the CSN.
  */
-#define MRC_PROGRESS_COUNT_MASK 0xfffff
-#define MRC_PROGRESS_TOTAL_SHIFT 20
-#define MRC_PROGRESS_OPCODE_SHIFT 40
-#define MRC_PROGRESS_CSN_SHIFT 48
+#define MRC_PROGRESS_COUNT_MASK 0x1ffff
+#define MRC_PROGRESS_TOTAL_SHIFT 17
+#define MRC_PROGRESS_OPCODE_SHIFT 34 /* without its transport bits */
+#define MRC_PROGRESS_CSN_SHIFT 39
+#define MRC_PROGRESS_POSN_SUM_SHIFT 55 /* on top, where it can wrap */
 
 #define MRC_FAILURE_TRIES 8
 
-MRC_INLINE uint64_t mrc_progress_of_last(uint32_t posn, uint8_t opcode, uint16_t csn)
+MRC_INLINE uint64_t mrc_progress_of_packet(uint32_t posn)
 {
-	return 1 | (uint64_t)(posn + 1) << MRC_PROGRESS_TOTAL_SHIFT |
-	       (uint64_t)opcode << MRC_PROGRESS_OPCODE_SHIFT |
+	return 1 | (uint64_t)posn << MRC_PROGRESS_POSN_SUM_SHIFT;
+}
+
+MRC_INLINE uint64_t mrc_progress_of_end(uint32_t posn, uint8_t opcode, uint16_t csn)
+{
+	return (uint64_t)(posn + 1) << MRC_PROGRESS_TOTAL_SHIFT |
+	       (uint64_t)(opcode & ~MRC_TRANSPORT_MASK) << MRC_PROGRESS_OPCODE_SHIFT |
 	       (uint64_t)csn << MRC_PROGRESS_CSN_SHIFT;
+}
+
+/* Zero until the last packet has come. */
+MRC_INLINE uint64_t mrc_progress_total(uint64_t progress)
+{
+	return progress >> MRC_PROGRESS_TOTAL_SHIFT & MRC_PROGRESS_COUNT_MASK;
 }
 
 MRC_INLINE bool mrc_progress_is_whole(uint64_t progress)
 {
-	uint64_t total = progress >> MRC_PROGRESS_TOTAL_SHIFT & MRC_PROGRESS_COUNT_MASK;
+	uint64_t total = mrc_progress_total(progress);
 
 	return total && (progress & MRC_PROGRESS_COUNT_MASK) >= total;
+}
+
+/* Catches most messages in which a stray or repeated POSN made up for a missing one. */
+MRC_INLINE bool mrc_progress_adds_up(uint64_t progress)
+{
+	uint64_t total = mrc_progress_total(progress);
+
+	return !((progress ^ total * (total - 1) / 2 << MRC_PROGRESS_POSN_SUM_SHIFT) >>
+		 MRC_PROGRESS_POSN_SUM_SHIFT);
 }
 
 MRC_INLINE struct mrc_message *mrc_tag_message(struct mrc_tag *tag, uint64_t msn)
@@ -128,14 +149,16 @@ MRC_INLINE void mrc_tag_complete_locked(mrc_env *env, struct mrc_qp *qp, struct 
 	struct mrc_completion_entry completion = {
 		.length = message->length,
 		.immediate = message->immediate,
-		.opcode = (uint8_t)(progress >> MRC_PROGRESS_OPCODE_SHIFT),
+		.opcode = (uint8_t)(MRC_TRANSPORT | (progress >> MRC_PROGRESS_OPCODE_SHIFT &
+						     ~(uint64_t)MRC_TRANSPORT_MASK)),
 	};
-	uint32_t csn = (uint32_t)(progress >> MRC_PROGRESS_CSN_SHIFT);
+	uint32_t csn = (uint16_t)(progress >> MRC_PROGRESS_CSN_SHIFT);
 
 	/* The slot is clean before the CDMSN lets a later message into it. */
 	mrc_store(&message->progress, 0);
-	if (completion.opcode != MRC_OP_WRITE &&
-	    !mrc_tag_return_receive(env, qp, tag, csn, &completion)) {
+	if (!mrc_progress_adds_up(progress) ||
+	    (completion.opcode != MRC_OP_WRITE &&
+	     !mrc_tag_return_receive(env, qp, tag, csn, &completion))) {
 		mrc_tag_fail(env, qp, tag, msn, MRC_FAULT_INVALID_REQUEST);
 		return;
 	}
