@@ -24,14 +24,17 @@
 		__type(value, value_type);               \
 	} name SEC(".maps")
 
-/* Arrays of any length that the daemon makes. Clang 14 can only describe these by their sizes. */
-#define ARRAY_OF_ARRAYS(name, element_bytes, entries)                \
+/*
+ * Arrays of any length that the daemon makes. The last two arguments describe them: by type if they
+ * have BTF and by size if not, since Linux 6.1 lets in only arrays that agree on that.
+ */
+#define ARRAY_OF_ARRAYS(name, entries, inner_key, inner_value)       \
 	struct name##_inner {                                        \
 		__uint(type, BPF_MAP_TYPE_ARRAY);                    \
 		__uint(map_flags, BPF_F_MMAPABLE | BPF_F_INNER_MAP); \
 		__uint(max_entries, 1);                              \
-		__uint(key_size, sizeof(uint32_t));                  \
-		__uint(value_size, element_bytes);                   \
+		inner_key;                                           \
+		inner_value;                                         \
 	};                                                           \
 	struct {                                                     \
 		__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);            \
@@ -47,9 +50,12 @@ SHARED_ARRAY(mroce_regions, struct mrc_region, MRC_RANDOM_SLOTS);
 SHARED_ARRAY(mroce_cqs, struct mrc_cq, MRC_MAX_CQS);
 SHARED_ARRAY(mroce_qps, struct mrc_qp, MRC_FIRST_CHUNK_ENTRIES);
 SHARED_ARRAY(mroce_tags, struct mrc_tag, MRC_FIRST_CHUNK_ENTRIES);
-ARRAY_OF_ARRAYS(mroce_more_qps, sizeof(struct mrc_qp), MRC_MAX_CHUNKS);
-ARRAY_OF_ARRAYS(mroce_more_tags, sizeof(struct mrc_tag), MRC_MAX_CHUNKS);
-ARRAY_OF_ARRAYS(mroce_pieces, MRC_ELEMENT_BYTES, MRC_MAX_PIECES);
+ARRAY_OF_ARRAYS(mroce_more_qps, MRC_MAX_CHUNKS, __type(key, uint32_t),
+		__type(value, struct mrc_qp));
+ARRAY_OF_ARRAYS(mroce_more_tags, MRC_MAX_CHUNKS, __type(key, uint32_t),
+		__type(value, struct mrc_tag));
+ARRAY_OF_ARRAYS(mroce_pieces, MRC_MAX_PIECES, __uint(key_size, sizeof(uint32_t)),
+		__uint(value_size, MRC_ELEMENT_BYTES));
 PER_CPU(mroce_counters, struct mrc_counters);
 PER_CPU(mroce_cpu, struct mrc_cpu);
 
