@@ -9,10 +9,12 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
 	$(if $(WERROR),-Werror)
 INCLUDES := -Iinclude -Iuser -I$(BUILD)/gen
-HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -pthread -fPIC -fvisibility=hidden $(INCLUDES) \
+# Headers and queues are read through structs laid over bytes.
+DIALECT := -std=gnu11 -fno-strict-aliasing
+HOST_FLAGS := $(DIALECT) -D_GNU_SOURCE -pthread -fPIC -fvisibility=hidden $(INCLUDES) \
 	$(WARNINGS) -Wmissing-prototypes \
 	$(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
-BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -ffreestanding $(INCLUDES) $(WARNINGS) \
+BPF_FLAGS := $(DIALECT) -target bpf -mcpu=v3 -O2 -g -ffreestanding $(INCLUDES) $(WARNINGS) \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch) -fdebug-prefix-map=$(CURDIR)=. \
 	$(if $(filter x86_64,$(shell uname -m)),-DMRC_TOTAL_STORE_ORDER)
 

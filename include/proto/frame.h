@@ -3,6 +3,7 @@
 
 #include "proto/wire.h"
 
+#define MRC_MAC_MULTICAST 1 /* in the first byte */
 #define MRC_ETHERTYPE_IPV4 0x0800
 #define MRC_ETHERTYPE_IPV6 0x86dd
 #define MRC_PROTOCOL_UDP 17
@@ -61,13 +62,13 @@ struct mrc_ipv6 {
 	struct mrc_address dest;
 };
 
-struct __attribute__((may_alias)) mrc_framing4 {
+struct mrc_framing4 {
 	struct mrc_ethernet ethernet;
 	struct mrc_ipv4 ip;
 	struct mrc_udp udp;
 };
 
-struct __attribute__((may_alias)) mrc_framing6 {
+struct mrc_framing6 {
 	struct mrc_ethernet ethernet;
 	struct mrc_ipv6 ip;
 	struct mrc_udp udp;
@@ -168,7 +169,9 @@ MRC_INLINE int32_t mrc_parse_frame(struct mrc_envelope *envelope, const void *st
 	const struct mrc_framing4 *framing4 = start;
 	const struct mrc_framing6 *framing6 = start;
 
-	if ((const void *)(framing4 + 1) > end || framing4->ethernet.dest.word[0] & 1)
+	if ((const void *)(framing4 + 1) > end ||
+	    (framing4->ethernet.dest.word[0] | framing4->ethernet.source.word[0]) &
+		    MRC_MAC_MULTICAST)
 		return -1;
 	envelope->source_mac = framing4->ethernet.source;
 	envelope->dest_mac = framing4->ethernet.dest;

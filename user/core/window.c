@@ -13,7 +13,8 @@ void window_grow(struct window *window, uint32_t flow, uint32_t packets)
 {
 	uint64_t increase = MIN(window->settings->window_increase, window->total);
 
-	window->fraction += (int64_t)(packets * increase * FRACTION_ONE / window->total);
+	/* Rounded up, so that three thirds make a packet (§6.1.1). */
+	window->fraction += (int64_t)howmany(packets * increase * FRACTION_ONE, window->total);
 	while (window->fraction >= FRACTION_ONE &&
 	       window->flow[flow] < window->settings->max_flow_window) {
 		window->fraction -= FRACTION_ONE;

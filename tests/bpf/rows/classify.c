@@ -120,6 +120,7 @@ static const struct row rows[] = {
 	{"classify__multicast_address",
 	 XDP_PASSES(.flip4 = {AT_IP + 16, 192 ^ 224}, .flip6 = {AT_IP + 24, 0x20 ^ 0xff})},
 	{"classify__multicast_mac", PASSES(.flip4 = {0, 1}, .flip6 = {0, 1})},
+	{"classify__multicast_source_mac", PASSES(.flip4 = {6, 1}, .flip6 = {6, 1})},
 	{"classify__broadcast_mac", PASSES(.damage = broadcast)},
 	{"classify__first_fragment",
 	 PASSES(.flip4 = {AT_IP + 6, 0x60}, .flip6 = {AT_IP + 6, 17 ^ 44})},
