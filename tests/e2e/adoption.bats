@@ -26,10 +26,10 @@ flows_have_moved() {
 
 # shows_moving_flows HOST MAP-ID FILTER
 shows_moving_flows() {
-	local numbers
-	numbers=$(live_qps "$1" "$2" | jq -c 'map(.number)')
-	reports "$1" "$numbers - [.qps[].number] == []"
-	eventually flows_have_moved "$@" "$(live_qps "$1" "$2" | jq -c "map($3)")"
+	local qps
+	qps=$(live_qps "$1" "$2")
+	reports "$1" "$(jq -c 'map(.number)' <<<"$qps") - [.qps[].number] == []"
+	eventually flows_have_moved "$@" "$(jq -c "map($3)" <<<"$qps")"
 }
 
 @test "object: with no daemon, ping and TCP pass" {
