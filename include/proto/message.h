@@ -140,16 +140,18 @@ MRC_INLINE void mrc_count_packet(mrc_env *env, const struct mrc_arrival *arrival
 		mrc_tag_advance(env, qp, tag);
 }
 
-/* The NAK for a message of a tag that has stopped, or zero if the message may go on. */
+/* A NAK or MRC_REFUSED for a message of a tag that has stopped, or zero if it may go on. */
 MRC_INLINE int mrc_tag_objection(struct mrc_tag *tag, uint32_t msn)
 {
 	uint32_t failure = mrc_load(&tag->failure);
+	uint32_t closed = mrc_load(&tag->closed);
 
 	if (failure && msn == mrc_failure_msn(failure))
 		return mrc_nak_for(mrc_failure_fault(failure));
-	if (mrc_load(&tag->closed) || (failure && mrc_before(mrc_failure_msn(failure), msn)))
+	if (closed == MRC_CLOSED_BY_FAILURE ||
+	    (failure && mrc_before(mrc_failure_msn(failure), msn)))
 		return MRC_NAK_OPERATIONAL;
-	return 0;
+	return closed ? MRC_REFUSED : 0;
 }
 
 /* Whether the message's last packet has come, and this one would follow it (§8.8.3). */

@@ -166,13 +166,21 @@ enum mrc_fault {
 	MRC_FAULT_RECEIVE_ACCESS,  /* a receive's own key, range or rights */
 };
 
+/* Why a tag takes no further packet. */
+enum mrc_closure {
+	MRC_OPEN,
+	MRC_CLOSED_BY_FAILURE,
+	/* Packets are only refused: a NAK could overtake the farewell, and fail the peer's QP. */
+	MRC_CLOSED_IN_ORDER,
+};
+
 /* One message stream of a QP (§3.4.4). */
 struct mrc_tag {
 	uint32_t lock;
 	uint32_t cdmsn;
 	uint32_t receives_done;
 	uint32_t failure; /* enum mrc_fault << 16 | the first MSN that failed, or zero */
-	uint32_t closed;  /* the daemon's: no further packet is taken */
+	uint32_t closed;  /* the daemon's: enum mrc_closure */
 	uint32_t first_csn;
 	uint32_t number;
 	uint32_t receive_cq;

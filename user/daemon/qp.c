@@ -34,27 +34,6 @@ static struct daemon *daemon_of(const struct qp *qp)
 	return qp->object.client->daemon;
 }
 
-/* Takes no further packet. Duplicates are still acknowledged. Needs the engine's lock. */
-static void stop_receiving(struct qp *qp)
-{
-	struct daemon *daemon = daemon_of(qp);
-
-	mrc_store(&qp->engine.tag.shared->closed, 1);
-	maps_quiesce(&daemon->maps);
-	receiver_advance(&daemon->engine.receiver, qp->engine.shared, qp->engine.tag.shared);
-}
-
-/* After stop_receiving(). */
-static void close_connection(struct qp *qp, enum handshake_reason reason)
-{
-	struct mrc_tag *tag = qp->engine.tag.shared;
-	enum mrc_fault fault = receiver_fault(tag);
-	struct qp_farewell farewell = {(uint16_t)tag->cdmsn, fault ? receiver_nak_for(fault) : 0};
-
-	if (qp->connection)
-		connection_close(qp->connection, reason, &farewell);
-}
-
 /* Why the QP has failed at this end, or NULL if it has not. Needs the engine's lock. */
 static const char *local_failure(struct qp *qp)
 {
@@ -68,6 +47,28 @@ static const char *local_failure(struct qp *qp)
 	if (stream_has_failed(stream) && stream->failed_status != MROCE_STATUS_FLUSHED)
 		return status_message(stream->failed_status);
 	return NULL;
+}
+
+/* Takes no further packet. Duplicates are still acknowledged. Needs the engine's lock. */
+static void stop_receiving(struct qp *qp)
+{
+	struct daemon *daemon = daemon_of(qp);
+
+	mrc_store(&qp->engine.tag.shared->closed,
+		  local_failure(qp) ? MRC_CLOSED_BY_FAILURE : MRC_CLOSED_IN_ORDER);
+	maps_quiesce(&daemon->maps);
+	receiver_advance(&daemon->engine.receiver, qp->engine.shared, qp->engine.tag.shared);
+}
+
+/* After stop_receiving(). */
+static void close_connection(struct qp *qp, enum handshake_reason reason)
+{
+	struct mrc_tag *tag = qp->engine.tag.shared;
+	enum mrc_fault fault = receiver_fault(tag);
+	struct qp_farewell farewell = {(uint16_t)tag->cdmsn, fault ? receiver_nak_for(fault) : 0};
+
+	if (qp->connection)
+		connection_close(qp->connection, reason, &farewell);
 }
 
 /*
