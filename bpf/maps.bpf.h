@@ -44,6 +44,7 @@
 	} name SEC(".maps")
 
 SHARED_ARRAY(mroce_config, struct mrc_config, 1);
+SHARED_ARRAY(mroce_reach, struct mrc_reach, 1);
 SHARED_ARRAY(mroce_bell, struct mrc_bell, 1);
 SHARED_ARRAY(mroce_qp_index, struct mrc_qp_index, 1);
 SHARED_ARRAY(mroce_regions, struct mrc_region, MRC_RANDOM_SLOTS);

@@ -106,8 +106,9 @@ int mroce(struct xdp_md *ctx)
 	const struct mrc_config *config = mrc_env_config(ctx);
 	struct mrc_cpu *cpu = lookup(&mroce_cpu, 0);
 
-	/* Reading the stamp ties its map to the program, where the daemon looks for it. */
-	if (!config || !cpu || !mroce_layout.version || !config->udp_port)
+	/* Naming these ties their maps to the program, where the daemon looks for them. */
+	__asm__ volatile("" : : "r"(&mroce_layout), "r"(&mroce_reach));
+	if (!config || !cpu || !config->udp_port)
 		return XDP_PASS;
 	return take_frame(ctx, cpu, config);
 }

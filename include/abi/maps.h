@@ -45,6 +45,16 @@ struct mrc_local_address {
 	struct mrc_address address;
 };
 
+/*
+ * For each map of maps, the slot from which it is surely empty. Only daemons use this: on Linux 6.1
+ * even a look at an empty slot waits for a grace period, so a wipe cannot try them all.
+ */
+struct mrc_reach {
+	uint32_t more_qps;
+	uint32_t more_tags;
+	uint32_t pieces;
+};
+
 struct mrc_cpu {
 	uint64_t gate; /* counts entries to the receive core and exits from it: odd while inside */
 	struct mrc_arrival arrival;

@@ -158,7 +158,8 @@ static void stop(struct daemon *daemon)
 	connections_close(daemon);
 	worker_stop(&daemon->worker);
 	engine_stop(&daemon->engine);
-	if (daemon->owns_maps)
+	/* An adopted program outlives the daemon, and would keep its clients' memory. */
+	if (daemon->owns_maps && !daemon->program.object)
 		maps_wipe(&daemon->maps);
 	port_close(&daemon->port);
 	maps_close(&daemon->maps);

@@ -18,6 +18,7 @@ static const struct {
 	size_t shared_bytes; /* zero unless it is mapped */
 } map_list[MAP_COUNT] = {
 	[MAP_CONFIG] = {"mroce_config", sizeof(struct mrc_config)},
+	[MAP_REACH] = {"mroce_reach", sizeof(struct mrc_reach)},
 	[MAP_BELL] = {"mroce_bell", sizeof(struct mrc_bell)},
 	[MAP_QP_INDEX] = {"mroce_qp_index", sizeof(struct mrc_qp_index)},
 	[MAP_REGIONS] = {"mroce_regions", MRC_RANDOM_SLOTS * sizeof(struct mrc_region)},
@@ -67,6 +68,7 @@ int maps_open(struct maps *maps, const struct program *program)
 
 	if (error)
 		return error;
+	maps->reach = maps->memory[MAP_REACH];
 	tables->config = maps->memory[MAP_CONFIG];
 	tables->bell = maps->memory[MAP_BELL];
 	tables->qp_index = maps->memory[MAP_QP_INDEX];
@@ -74,10 +76,10 @@ int maps_open(struct maps *maps, const struct program *program)
 	tables->cqs = maps->memory[MAP_CQS];
 	tables->qps.chunk[0] = maps->memory[MAP_QPS];
 	tables->tags.chunk[0] = maps->memory[MAP_TAGS];
-	maps->qps = (struct growing_table){MAP_QPS, MAP_MORE_QPS, &tables->qps,
-					   .entry_bytes = sizeof(struct mrc_qp)};
-	maps->tags = (struct growing_table){MAP_TAGS, MAP_MORE_TAGS, &tables->tags,
-					    .entry_bytes = sizeof(struct mrc_tag)};
+	maps->qps = (struct growing_table){MAP_QPS, MAP_MORE_QPS, &maps->reach->more_qps,
+					   &tables->qps, .entry_bytes = sizeof(struct mrc_qp)};
+	maps->tags = (struct growing_table){MAP_TAGS, MAP_MORE_TAGS, &maps->reach->more_tags,
+					    &tables->tags, .entry_bytes = sizeof(struct mrc_tag)};
 	maps->cpus = (uint32_t)cpus;
 	maps->cpu_states = calloc(maps->cpus, sizeof(*maps->cpu_states));
 	maps->cpu_counters = calloc(maps->cpus, sizeof(*maps->cpu_counters));
@@ -119,11 +121,8 @@ void maps_close(struct maps *maps)
 
 static void remove_inner_maps(int outer_fd, uint32_t slots)
 {
-	/* Looking first saves a grace period for each empty slot. */
-	for (uint32_t slot = 0, id; slot < slots; slot++) {
-		if (!bpf_map_lookup_elem(outer_fd, &slot, &id))
-			bpf_map_delete_elem(outer_fd, &slot);
-	}
+	for (uint32_t slot = 0; slot < slots; slot++)
+		bpf_map_delete_elem(outer_fd, &slot);
 }
 
 void maps_wipe(struct maps *maps)
@@ -133,15 +132,15 @@ void maps_wipe(struct maps *maps)
 	*maps->tables.config = (struct mrc_config){0};
 	memset(maps->tables.qp_index, 0, sizeof(*maps->tables.qp_index));
 	maps_quiesce(maps);
+	remove_inner_maps(maps->fd[MAP_MORE_QPS], maps->reach->more_qps);
+	remove_inner_maps(maps->fd[MAP_MORE_TAGS], maps->reach->more_tags);
+	remove_inner_maps(maps->fd[MAP_PIECES], maps->reach->pieces);
 	for (uint32_t i = 0; i < MAP_COUNT; i++) {
 		if (maps->memory[i])
 			memset(maps->memory[i], 0, map_list[i].shared_bytes);
 	}
 	forget_chunks(&maps->qps);
 	forget_chunks(&maps->tags);
-	remove_inner_maps(maps->fd[MAP_MORE_QPS], MRC_MAX_CHUNKS);
-	remove_inner_maps(maps->fd[MAP_MORE_TAGS], MRC_MAX_CHUNKS);
-	remove_inner_maps(maps->fd[MAP_PIECES], MRC_MAX_PIECES);
 	maps_set_addresses(maps, 0, NULL, 0);
 	memset(maps->cpu_counters, 0, maps->cpus * sizeof(*maps->cpu_counters));
 	bpf_map_update_elem(maps->fd[MAP_COUNTERS], &key, maps->cpu_counters, BPF_ANY);
@@ -185,10 +184,12 @@ int maps_read_counters(struct maps *maps, struct mrc_counters *sum)
 }
 
 /* Maps a new array and puts it in an outer map. Mapping first keeps a client from freezing it. */
-static int install_array(int fd, uint64_t bytes, int outer_fd, uint32_t slot, uint8_t **memory)
+static int install_array(int fd, uint64_t bytes, int outer_fd, uint32_t slot, uint32_t *reach,
+			 uint8_t **memory)
 {
 	uint8_t *mapped = fd < 0 ? NULL : map_memory(fd, bytes);
 
+	*reach = MAX(*reach, slot + 1);
 	if (mapped && !bpf_map_update_elem(outer_fd, &slot, &fd, BPF_ANY)) {
 		*memory = mapped;
 		return 0;
@@ -222,8 +223,9 @@ static int add_chunk(struct maps *maps, struct growing_table *table, uint32_t ch
 
 	int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, first.name, first.key_size, first.value_size,
 				chunk_entries(chunk), &options);
-	int error = install_array(fd, chunk_entries(chunk) * table->entry_bytes,
-				  maps->fd[table->more], chunk, &table->chunks->chunk[chunk]);
+	int error =
+		install_array(fd, chunk_entries(chunk) * table->entry_bytes, maps->fd[table->more],
+			      chunk, table->reach, &table->chunks->chunk[chunk]);
 
 	close_fd(&fd);
 	close_fd(&btf_fd);
@@ -275,7 +277,8 @@ int maps_create_piece(const struct maps *maps, uint32_t slot, uint64_t bytes,
 		bpf_map_create(BPF_MAP_TYPE_ARRAY, "client_memory", sizeof(uint32_t),
 			       MRC_ELEMENT_BYTES, (uint32_t)(bytes / MRC_ELEMENT_BYTES), &options);
 
-	int error = install_array(piece->fd, bytes, maps->fd[MAP_PIECES], slot, &piece->memory);
+	int error = install_array(piece->fd, bytes, maps->fd[MAP_PIECES], slot,
+				  &maps->reach->pieces, &piece->memory);
 
 	if (error)
 		close_fd(&piece->fd);

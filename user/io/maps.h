@@ -7,6 +7,7 @@
 
 enum map_name {
 	MAP_CONFIG,
+	MAP_REACH,
 	MAP_BELL,
 	MAP_QP_INDEX,
 	MAP_REGIONS,
@@ -28,6 +29,7 @@ enum map_name {
 struct growing_table {
 	enum map_name first;
 	enum map_name more;
+	uint32_t *reach;
 	struct chunk_list *chunks;
 	size_t entry_bytes;
 	struct ids used;
@@ -37,6 +39,7 @@ struct maps {
 	int fd[MAP_COUNT];
 	uint32_t open_count;
 	void *memory[MAP_COUNT];
+	struct mrc_reach *reach;
 	struct tables tables;
 	struct growing_table qps;
 	struct growing_table tags;
@@ -70,7 +73,7 @@ int maps_read_counters(struct maps *maps, struct mrc_counters *sum);
 int maps_take_entry(struct maps *maps, struct growing_table *table, mrc_handle *handle);
 void maps_give_back_entry(struct growing_table *table, mrc_handle handle);
 
-/* Both take milliseconds or more, and may be called from any thread. */
+/* Both take milliseconds or more, and may be left to one other thread. */
 int maps_create_piece(const struct maps *maps, uint32_t slot, uint64_t bytes,
 		      struct piece_map *piece);
 void maps_destroy_piece(const struct maps *maps, uint32_t slot, struct piece_map *piece);
