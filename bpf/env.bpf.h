@@ -95,6 +95,11 @@ ENV_FUNCTION uint32_t mrc_env_now(mrc_env *env UNUSED)
 	return (uint32_t)bpf_ktime_get_ns();
 }
 
+ENV_FUNCTION bool mrc_env_is_purged(mrc_env *env UNUSED)
+{
+	return false;
+}
+
 ENV_FUNCTION void mrc_env_wake_daemon(mrc_env *env UNUSED)
 {
 	uint64_t nothing = 0;

@@ -8,14 +8,23 @@
  * Reads the frame's envelope. Returns the key of the socket that serves it, or NOT_OURS. A queue
  * has a socket only while a daemon lives, so without one every frame goes to the stack.
  */
-MRC_STEP int classify(struct xdp_md *ctx, struct mrc_arrival *arrival, uint32_t udp_port)
+MRC_STEP int classify(struct xdp_md *ctx, struct mrc_cpu *cpu, uint32_t udp_port)
 {
-	if (!arrival)
+	uint32_t frame_length = (uint32_t)bpf_xdp_get_buff_len(ctx);
+
+	if (!cpu)
 		return NOT_OURS;
 
-	uint32_t frame_length = (uint32_t)bpf_xdp_get_buff_len(ctx);
-	int32_t length = mrc_parse_frame(&arrival->envelope, (void *)(uintptr_t)ctx->data,
-					 (void *)(uintptr_t)ctx->data_end, frame_length);
+	/* Copied out, since some drivers leave even the headers outside the linear part. */
+	struct mrc_arrival *arrival = &cpu->arrival;
+	uint8_t *start = (uint8_t *)&cpu->framing;
+	uint64_t loaded =
+		bounded_length(mrc_min(frame_length, sizeof(cpu->framing)), sizeof(cpu->framing));
+
+	if (!loaded || bpf_xdp_load_bytes(ctx, 0, start, (uint32_t)loaded))
+		return NOT_OURS;
+
+	int32_t length = mrc_parse_frame(&arrival->envelope, start, frame_length);
 
 	if (length < 0 || arrival->envelope.dest_port != udp_port)
 		return NOT_OURS;
@@ -46,25 +55,32 @@ MRC_INLINE void load_headers(struct xdp_md *ctx, struct mrc_arrival *arrival)
 }
 
 /*
- * Turns the frame into the reply. A short frame grows at its head: every driver leaves room there,
- * while veth has almost none at the tail.
+ * Makes the frame `length` bytes, all in its linear part. It grows at its head: every driver leaves
+ * room there, while veth has almost none at the tail.
  */
+MRC_INLINE bool resize(struct xdp_md *ctx, int32_t length)
+{
+	int32_t lacking = length - (int32_t)((uint8_t *)(uintptr_t)ctx->data_end -
+					     (uint8_t *)(uintptr_t)ctx->data);
+
+	if (lacking > 0 && bpf_xdp_adjust_head(ctx, -lacking))
+		return false;
+	return !bpf_xdp_adjust_tail(ctx, length - (int32_t)bpf_xdp_get_buff_len(ctx));
+}
+
 MRC_STEP int become_reply(struct xdp_md *ctx, struct mrc_cpu *cpu)
 {
 	if (!cpu)
 		return false;
 
 	struct mrc_arrival *arrival = &cpu->arrival;
-	uint64_t framing = bounded_length(arrival->udp_offset, sizeof(cpu->reply_framing));
+	uint64_t framing = bounded_length(arrival->udp_offset, sizeof(cpu->framing));
 	uint64_t payload = bounded_length(arrival->reply_length, sizeof(arrival->reply));
-	int32_t growth = (int32_t)(framing + payload) - (int32_t)bpf_xdp_get_buff_len(ctx);
 
-	if (!framing || !payload)
+	if (!framing || !payload || !resize(ctx, (int32_t)(framing + payload)))
 		return false;
-	if (growth > 0 ? bpf_xdp_adjust_head(ctx, -growth) : bpf_xdp_adjust_tail(ctx, growth))
-		return false;
-	mrc_build_frame(&cpu->reply_framing, &arrival->reply_envelope, (uint32_t)payload);
-	return !bpf_xdp_store_bytes(ctx, 0, &cpu->reply_framing, (uint32_t)framing) &&
+	mrc_build_frame(&cpu->framing, &arrival->reply_envelope, (uint32_t)payload);
+	return !bpf_xdp_store_bytes(ctx, 0, &cpu->framing, (uint32_t)framing) &&
 	       !bpf_xdp_store_bytes(ctx, (uint32_t)framing, &arrival->reply, (uint32_t)payload);
 }
 
@@ -77,7 +93,7 @@ MRC_INLINE int hand_over(struct xdp_md *ctx, uint32_t socket_key)
 /* Returns an XDP action. */
 MRC_INLINE int take_frame(struct xdp_md *ctx, struct mrc_cpu *cpu, const struct mrc_config *config)
 {
-	int socket_key = classify(ctx, &cpu->arrival, config->udp_port);
+	int socket_key = classify(ctx, cpu, config->udp_port);
 
 	if (socket_key == NOT_OURS)
 		return XDP_PASS;

@@ -58,7 +58,7 @@ struct mrc_reach {
 struct mrc_cpu {
 	uint64_t gate; /* counts entries to the receive core and exits from it: odd while inside */
 	struct mrc_arrival arrival;
-	struct mrc_framing6 reply_framing;
+	struct mrc_framing6 framing; /* of the frame, and then of its reply */
 };
 
 MRC_INLINE mrc_handle mrc_make_handle(uint32_t chunk, uint32_t entry)

@@ -1,16 +1,19 @@
 /*
  * libmroce: RDMA over ordinary Ethernet, through the daemon mroced. Link with -lmroce.
  *
- * Errors.  A call that can fail returns a negative errno value, and mroce_error_message() then
- *          gives the cause and the cure in one line. Any call that talks to the daemon can return
- *          -EPIPE: the daemon has gone, and the context can only be closed.
- * Options. An options struct starts with its size, and zero is the default of every field, so a
- *          NULL pointer asks for all defaults. MROCE_OPTIONS() writes one in place. Fields called
- *          `reserved` must be zero.
- * Threads. Every call may be made from any thread at any time, except that an object must not be
- *          destroyed while another thread uses it. A forked child must not use its parent's
- * context. Cost.    Posting and polling touch shared memory only, unless the daemon has to be
- * woken.
+ * Errors: a call that can fail returns a negative errno value, and mroce_error_message() then gives
+ * the cause and the cure in one line. Any call that talks to the daemon can return -EPIPE: the
+ * daemon has gone, and the context can only be closed.
+ *
+ * Options: an options struct starts with its size, and zero is the default of every field, so a
+ * NULL pointer asks for all defaults. MROCE_OPTIONS() writes one in place. Fields called `reserved`
+ * must be zero.
+ *
+ * Threads: every call may be made from any thread at any time, except that an object must not be
+ * destroyed while another thread uses it. A forked child must not use its parent's context.
+ *
+ * Cost: posting and polling touch shared memory only, but to wake a daemon that sleeps and to look,
+ * five times a second, whether it is still there.
  */
 #ifndef MROCE_MROCE_H
 #define MROCE_MROCE_H

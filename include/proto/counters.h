@@ -28,6 +28,7 @@
 	TOTAL(tx_bytes, "payload bytes sent, retransmissions included")                           \
 	TOTAL(tx_messages, "messages delivered to a peer")                                        \
 	TOTAL(tx_no_next_hop, "packets not sent for want of a route or neighbour")                \
+	TOTAL(tx_queue_stuck, "packets not sent because their queue had stopped")                 \
 	SPLIT(acks_received, "acknowledgments applied")                                           \
 	SPLIT(losses_found, "lost packets found from acknowledgments")                            \
 	TOTAL(timeouts, "retransmission timers that expired")                                     \
@@ -45,6 +46,7 @@
 	TOTAL(drop_bad_source_qp, "packets from a QP other than the peer")                        \
 	TOTAL(drop_bad_flow, "packets on a flow that the QP does not have")                       \
 	TOTAL(drop_unexpected, "responses, RNR-Cancels and control packets that nothing awaited") \
+	TOTAL(drop_purged, "frames that may have waited for the daemon through an FSN wrap")      \
 	TOTAL(drop_ack_stale, "acknowledgments and NAKs of nothing outstanding")                  \
 	TOTAL(drop_ack_unsent_fsn, "acknowledgments of an FSN that was never sent")               \
 	TOTAL(drop_ack_unsent_msn, "acknowledgments of a message that was never sent")            \

@@ -40,6 +40,9 @@ static inline uint32_t mrc_env_reply_crc(struct mrc_reply *reply, uint32_t lengt
 /* The low 32 bits of the clock that the sender stamps packets with, in nanoseconds. */
 static inline uint32_t mrc_env_now(mrc_env *env);
 
+/* Whether the frame was handed over, and may have been before the latest purge. */
+static inline bool mrc_env_is_purged(mrc_env *env);
+
 static inline void mrc_env_wake_daemon(mrc_env *env);
 
 #define MRC_COUNT_BY(env, name, amount)                                 \

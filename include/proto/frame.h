@@ -160,16 +160,16 @@ MRC_INLINE int32_t mrc_parse_ipv6(struct mrc_envelope *envelope, const struct mr
 }
 
 /*
- * Reads the headers of a frame whose first bytes are [start, end). Returns -1 for anything but a
+ * Reads the headers at `start` of a frame of `frame_length` bytes. Returns -1 for anything but a
  * whole unicast UDP datagram, and otherwise what mrc_parse_udp() does.
  */
 MRC_INLINE int32_t mrc_parse_frame(struct mrc_envelope *envelope, const void *start,
-				   const void *end, uint32_t frame_length)
+				   uint32_t frame_length)
 {
 	const struct mrc_framing4 *framing4 = start;
 	const struct mrc_framing6 *framing6 = start;
 
-	if ((const void *)(framing4 + 1) > end ||
+	if (frame_length < sizeof(*framing4) ||
 	    (framing4->ethernet.dest.word[0] | framing4->ethernet.source.word[0]) &
 		    MRC_MAC_MULTICAST)
 		return -1;
@@ -177,7 +177,7 @@ MRC_INLINE int32_t mrc_parse_frame(struct mrc_envelope *envelope, const void *st
 	envelope->dest_mac = framing4->ethernet.dest;
 	if (framing4->ethernet.type == mrc_swap16(MRC_ETHERTYPE_IPV4))
 		return mrc_parse_ipv4(envelope, framing4, frame_length);
-	if ((const void *)(framing6 + 1) > end ||
+	if (frame_length < sizeof(*framing6) ||
 	    framing6->ethernet.type != mrc_swap16(MRC_ETHERTYPE_IPV6))
 		return -1;
 	return mrc_parse_ipv6(envelope, framing6, frame_length);

@@ -4,6 +4,10 @@
 #include "proto/message.h"
 #include "proto/reply.h"
 
+#define MRC_FSN_QUARTER_MASK 0xc000
+/* The first may come just before the frame reaches its socket; the second cannot. */
+#define MRC_PURGES_PER_HANDOVER 2
+
 MRC_INLINE void mrc_rx_flow_slide(struct mrc_rx_flow *flow, uint32_t count)
 {
 	flow->cumulative_fsn = mrc_step(flow->cumulative_fsn, count);
@@ -117,6 +121,19 @@ MRC_INLINE int mrc_receive_locked(mrc_env *env, struct mrc_arrival *arrival, str
 	return tag ? mrc_answer_flow(arrival, flow, tag) : MRC_FINISHED;
 }
 
+/* Rule 7 of proto/state.h, for a flow whose cumulative FSN has just been `before`. */
+MRC_INLINE void mrc_purge_if_due(mrc_env *env, struct mrc_rx_flow *flow, uint32_t before)
+{
+	if (!flow->purges_due || !((before ^ flow->cumulative_fsn) & MRC_FSN_QUARTER_MASK))
+		return;
+
+	struct mrc_bell *bell = mrc_env_bell(env);
+
+	flow->purges_due--;
+	if (!MRC_MISSING(bell))
+		(void)mrc_fetch_add(&bell->purges, 1);
+}
+
 /* Takes a data packet on one of the QP's flows. Returns an enum mrc_verdict. */
 MRC_STEP int mrc_receive_data(mrc_env *env, struct mrc_arrival *arrival, struct mrc_qp *qp)
 {
@@ -136,11 +153,20 @@ MRC_STEP int mrc_receive_data(mrc_env *env, struct mrc_arrival *arrival, struct 
 		return MRC_BUSY;
 	}
 	/* Any copy of a marked packet ends the mark, since the first may never reach the daemon. */
-	if (mrc_peek(marks) & mark)
+	if (mrc_peek(marks) & mark) {
 		mrc_fetch_and(marks, ~mark);
+		flow->purges_due = MRC_PURGES_PER_HANDOVER;
+	}
 
-	int verdict = mrc_receive_locked(env, arrival, qp, flow);
+	uint32_t before = flow->cumulative_fsn;
+	int verdict = MRC_FINISHED;
 
+	/* Asked under the lock, since the daemon can be stopped between any two instructions. */
+	if (mrc_env_is_purged(env))
+		MRC_COUNT(env, drop_purged);
+	else
+		verdict = mrc_receive_locked(env, arrival, qp, flow);
+	mrc_purge_if_due(env, flow, before);
 	mrc_unlock(&flow->lock);
 	return verdict;
 }

@@ -16,6 +16,9 @@
  *    key. To take one away it undoes that store, and then waits until every CPU has left the XDP
  *    run that it was in, before it answers the client, flushes or reuses anything.
  * 6. News for the daemon is written first and announced second, with a full barrier.
+ * 7. A frame that was handed over can wait while a copy of it is taken and its flow goes on. After
+ *    a wrap its FSN would look new. So such a flow calls for a purge within a quarter of the FSN
+ *    space, and the daemon then drops data frames until it has emptied its sockets.
  */
 #pragma once
 
@@ -50,6 +53,7 @@ struct mrc_qp_index {
 /* How the receive core tells the daemon where to look. */
 struct mrc_bell {
 	uint32_t sleeping;
+	uint32_t purges; /* counts the calls for one */
 	struct mrc_pending qps;
 	struct mrc_pending cqs;
 };
@@ -83,6 +87,7 @@ struct mrc_rx_flow {
 	uint8_t ce_count; /* since the last acknowledgment */
 	bool has_gap;	  /* whether `delivered` or `refused` has a bit set */
 	uint64_t packets;
+	uint32_t purges_due;
 	/* Bit 0 is cumulative_fsn + 1. */
 	struct mrc_bits delivered;
 	struct mrc_bits refused;

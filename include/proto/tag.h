@@ -125,6 +125,10 @@ MRC_STEP int mrc_tag_return_receive(mrc_env *env, const struct mrc_qp *qp, struc
 	if (!device_index || mrc_distance(tag->first_csn + done, csn) ||
 	    !mrc_tag_find_receive(env, tag, csn, &receive))
 		return false;
+	/* A peer that ends one message twice could otherwise claim any length. */
+	if (completion->length > receive.length &&
+	    completion->opcode != MRC_OP_WRITE_IMMEDIATE_LAST)
+		return false;
 	/* The slot is freed first, so that a client which sees the completion can post again. */
 	mrc_store(&tag->receives_done, done + 1);
 	mrc_store(device_index, done + 1);

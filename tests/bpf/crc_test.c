@@ -38,7 +38,8 @@ static void expect_accepted(const struct frame *frame, uint32_t length)
 	expect(frame, &(struct mrc_counters){.drop_unknown_qp = 1});
 }
 
-/* Of the opcode's bits only the top one may be flipped: others make opcodes that need more bytes.
+/*
+ * Of the opcode's bits only the top one may be flipped: others make opcodes that need more bytes.
  */
 static void expect_rejected(struct frame *frame, uint32_t length, uint32_t at)
 {

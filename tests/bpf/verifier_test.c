@@ -4,7 +4,8 @@
 #include "rig/check.h"
 #include "rig/target.h"
 
-/* Leaves room for other kernels and compilers, and still notices a loop that is no longer pruned.
+/*
+ * Leaves room for other kernels and compilers, and still notices a loop that is no longer pruned.
  */
 #define VERIFIED_BUDGET 60000
 

@@ -6,5 +6,6 @@ tests e2e: $(BUILD)/e2e/probe $(BUILD)/e2e/api
 $(BUILD)/e2e/probe: $(call objects,tests/e2e/probe.c)
 	$(LINK) -lz
 
-$(BUILD)/e2e/api: $(call objects,tests/e2e/libmroce/*.c) $(BUILD)/obj/base.a $(BUILD)/lib/libmroce.so
+$(BUILD)/e2e/api: $(call objects,tests/e2e/libmroce/*.c user/daemon/handshake.c) \
+		$(BUILD)/obj/base.a $(BUILD)/lib/libmroce.so
 	$(LINK) $(LIBMROCE) -lcmocka -ljansson

@@ -54,6 +54,14 @@ setup() {
 	stream_fails_with run 'did not acknowledge; check the link'
 }
 
+@test "link: goes down under many QPs, and takes their route with it" {
+	hosts_up --set retry_timeout=1s
+	start_stream run a write "$B4" --qps 64
+	on a ip link set dev eth0 down
+	stream_fails_with run 'did not acknowledge; check the link'
+	has_counted a '.tx_no_next_hop > 0'
+}
+
 @test "peer: TCP gets through, but data packets do not" {
 	hosts_up --set retry_timeout=300ms
 	on net ip link set dev to-b mtu 1500

@@ -107,3 +107,20 @@ survives_flush() {
 	done
 	has_counted b ".rx_ce_marked <= $(lab stats | jq .marked)"
 }
+
+@test "queues: a NIC has more that receive than that transmit" {
+	lab up --queues 2
+	on a ethtool --set-channels eth0 tx 1
+	hosts_up
+	transfer write "$B4" --count 20
+	has_counted a '.tx_queue_stuck == 0'
+}
+
+@test "frames: sizes around the end of an AF_XDP chunk" {
+	local size
+	lab up
+	hosts_up
+	for size in 4000 4004 4016 4040; do
+		transfer write "$B4" --size "$size" --count 10
+	done
+}

@@ -38,6 +38,7 @@ int channel_pair(int fds[2])
 {
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fds))
 		return FAIL_ERRNO("cannot make a socket pair");
+	shutdown(fds[0], SHUT_RD);
 	return 0;
 }
 

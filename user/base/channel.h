@@ -19,7 +19,7 @@ const char *channel_default_path(void);
 /* Errors: -ENAMETOOLONG, -EINVAL (empty). */
 int channel_address(struct sockaddr_un *address, const char *path);
 
-/* A connected pair of SOCK_SEQPACKET sockets. */
+/* A connected pair of SOCK_SEQPACKET sockets, on which only the first can send. */
 int channel_pair(int fds[2]);
 
 /*

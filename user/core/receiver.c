@@ -74,6 +74,11 @@ static inline uint32_t mrc_env_now(mrc_env *env)
 	return (uint32_t)env->now;
 }
 
+static inline bool mrc_env_is_purged(mrc_env *env)
+{
+	return env->is_behind_xdp && mrc_load(&env->tables->bell->purges) != env->purges_done;
+}
+
 /* Whoever runs this build is the daemon, and looks at the bell before it sleeps again. */
 static inline void mrc_env_wake_daemon(mrc_env *env UNUSED)
 {
@@ -83,7 +88,7 @@ enum mrc_verdict receiver_take(struct receiver *receiver, const uint8_t *frame, 
 			       uint64_t now)
 {
 	struct mrc_arrival *arrival = &receiver->arrival;
-	int32_t udp_length = mrc_parse_frame(&arrival->envelope, frame, frame + length, length);
+	int32_t udp_length = mrc_parse_frame(&arrival->envelope, frame, length);
 
 	if (udp_length < 0)
 		return MRC_FINISHED;

@@ -11,6 +11,11 @@ struct receiver {
 	struct mrc_arrival arrival; /* of the latest frame */
 	const uint8_t *frame;
 	uint64_t now;
+	/*
+	 * Rule 7 of proto/state.h: the bell's count from before the sockets were last found empty.
+	 */
+	bool is_behind_xdp;
+	uint32_t purges_done;
 };
 
 /*

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "daemon/memory.h"
+#include "io/wary.h"
 
 struct queued_event {
 	TAILQ_ENTRY(queued_event) link;
@@ -225,7 +226,8 @@ void client_close(struct client *client)
 		munmap(client->engine.doorbell, sizeof(*client->engine.doorbell));
 	close_fd(&client->engine.doorbell_fd);
 	loop_remove(&daemon->loop, &client->event_watch);
-	loop_remove(&daemon->loop, &client->request_watch);
+	loop_forget(&daemon->loop, &client->request_watch);
+	wary_close(client->request_watch.fd);
 	ids_give_back(&daemon->domains, client->domain);
 	LIST_REMOVE(client, link);
 	free(client);

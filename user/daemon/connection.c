@@ -17,6 +17,8 @@
 #define DEFAULT_TIMEOUT_MS 10000
 /* How long a connection may wait for its peer with no QP or listener behind it. */
 #define LOOSE_TIMEOUT (10 * SECOND)
+/* Without READY an accepted QP starts to send anyway; HRNRs then hold it, or fail it in time. */
+#define READY_TIMEOUT SECOND
 /* TCP gives a peer up this much later than a busy QP would, whose error says more. */
 #define EXTRA_SILENCE (5 * SECOND)
 
@@ -129,7 +131,12 @@ static void on_broken(struct connection *connection, int error)
 
 static void on_timeout(struct alarm *alarm)
 {
-	on_broken(CONTAINER_OF(alarm, struct connection, alarm), -ETIMEDOUT);
+	struct connection *connection = CONTAINER_OF(alarm, struct connection, alarm);
+
+	if (connection->state == CONNECTION_ACCEPTED)
+		qp_start(connection->qp);
+	else
+		on_broken(connection, -ETIMEDOUT);
 }
 
 /* Finds the addresses and the largest QP MTU for them. Returns an enum handshake_reason or -1. */
@@ -248,7 +255,7 @@ static void on_message(struct connection *connection, const struct handshake *me
 		   (type == HANDSHAKE_ACCEPT || type == HANDSHAKE_REJECT)) {
 		on_answer(connection, message);
 	} else if (state == CONNECTION_ACCEPTED && type == HANDSHAKE_READY) {
-		connection->state = CONNECTION_ESTABLISHED;
+		set_state(connection, CONNECTION_ESTABLISHED, NEVER);
 		qp_start(connection->qp);
 	} else if (state >= CONNECTION_ACCEPTED && type == HANDSHAKE_CLOSE) {
 		on_close(connection, message);
@@ -368,7 +375,8 @@ int connection_accept(struct connection *connection, struct qp *qp,
 	accept.terms.mtu = (uint16_t)qp->mtu.mtu;
 	offer_withdraw(connection->offer);
 	set_qp(connection, qp);
-	connection->state = CONNECTION_ACCEPTED;
+	set_state(connection, CONNECTION_ACCEPTED,
+		  MIN(READY_TIMEOUT, connection->daemon->settings.retry_timeout));
 	send_message(connection, &accept);
 	return 0;
 }

@@ -96,7 +96,10 @@ static int open_datapath(struct daemon *daemon, const struct daemon_options *opt
 					 options->object_path);
 
 	if (!error)
-		error = port_open(&daemon->port, interface->name, interface->link.mtu);
+		error = program_attach(&daemon->program, interface->name, interface->index);
+	if (!error)
+		error = port_open(&daemon->port, interface->name, interface->link.mtu,
+				  daemon->program.is_generic);
 	if (!error)
 		error = maps_open(&daemon->maps, &daemon->program);
 	if (error)
@@ -132,7 +135,6 @@ static void enable_xdp(struct daemon *daemon)
 
 static int start(struct daemon *daemon, const struct daemon_options *options)
 {
-	struct interface *interface = &daemon->interface;
 	int error = loop_open(&daemon->loop, MAX_ALARMS);
 
 	error = error ? error : watch_signals(daemon);
@@ -143,7 +145,6 @@ static int start(struct daemon *daemon, const struct daemon_options *options)
 	error = error ? error : start_threads(daemon);
 	error = error ? error : connections_listen(daemon);
 	error = error ? error : server_check_path(options->socket_path);
-	error = error ? error : program_attach(&daemon->program, interface->name, interface->index);
 	error = error ? error : interface_follow(daemon);
 	if (error)
 		return error;
@@ -157,6 +158,7 @@ static void stop(struct daemon *daemon)
 	server_close(daemon);
 	connections_close(daemon);
 	worker_stop(&daemon->worker);
+	ledger_free(&daemon->ledger);
 	engine_stop(&daemon->engine);
 	/* An adopted program outlives the daemon, and would keep its clients' memory. */
 	if (daemon->owns_maps && !daemon->program.object)
@@ -178,9 +180,8 @@ static void announce(struct daemon *daemon)
 		 daemon->interface.name, daemon->socket_path,
 		 daemon->program.is_generic ? "generic" : "native",
 		 daemon->program.object ? daemon->program.mode_reason : "adopted",
-		 daemon->port.queues[0].is_zero_copy ? "zero-copy" : "copy",
-		 daemon->port.queue_count, daemon->port.queue_count == 1 ? "" : "s", mtu.mtu,
-		 mtu.reason);
+		 port_is_zero_copy(&daemon->port) ? "zero-copy" : "copy", daemon->port.queue_count,
+		 daemon->port.queue_count == 1 ? "" : "s", mtu.mtu, mtu.reason);
 }
 
 static int serve(struct daemon *daemon)

@@ -4,6 +4,7 @@
 #include "daemon/engine.h"
 #include "daemon/interface.h"
 #include "io/acceptor.h"
+#include "io/ledger.h"
 #include "io/maps.h"
 #include "io/netlink.h"
 #include "io/worker.h"
@@ -22,6 +23,7 @@ struct daemon {
 	struct port port;
 	struct engine engine;
 	struct worker worker;
+	struct ledger ledger; /* the worker's */
 
 	const char *socket_path; /* NULL until this daemon has bound it */
 	struct acceptor client_acceptor;

@@ -13,9 +13,6 @@
 #include "daemon/service.h"
 #include "io/loop.h"
 
-/* Nothing says when a NIC takes frames again, so a backlog is looked at this often. */
-#define BACKLOG_INTERVAL (200 * MICROSECOND)
-
 void engine_report(struct engine *engine, struct mrc_pending *set, uint32_t index)
 {
 	mrc_pending_add(set, index, &engine->reports.sleeping);
@@ -59,12 +56,22 @@ static void on_frame(void *context, const uint8_t *frame, uint32_t length)
 	service_frame(context, frame, length);
 }
 
+static bool receive_frames(struct engine *engine)
+{
+	uint32_t purges = mrc_load(&engine->tables->bell->purges);
+
+	if (port_receive(engine->port, on_frame, engine))
+		return true;
+	engine->receiver.purges_done = purges;
+	return false;
+}
+
 /* Returns whether there was anything to do. Timers come after all that could cancel them. */
 static bool run_round(struct engine *engine, uint64_t now)
 {
 	struct mrc_bell *bell = engine->tables->bell;
 	struct engine_client *client;
-	bool was_busy = port_receive(engine->port, on_frame, engine);
+	bool was_busy = receive_frames(engine);
 
 	was_busy |= mrc_pending_drain(&bell->qps, on_qp_news, engine);
 	for (struct timer *timer; (timer = timers_pop(&engine->timers, now));)
@@ -73,7 +80,7 @@ static bool run_round(struct engine *engine, uint64_t now)
 	LIST_FOREACH(client, &engine->clients, link)
 		was_busy |= mrc_pending_drain(&client->doorbell->qps, on_doorbell, client);
 	was_busy |= service_transmit(engine);
-	port_flush(engine->port);
+	port_flush(engine->port, now);
 	return was_busy;
 }
 
@@ -111,11 +118,9 @@ static void sleep_until(struct engine *engine, uint64_t deadline)
 
 static uint64_t next_deadline(const struct engine *engine, uint64_t now)
 {
-	uint64_t deadline = timers_next(&engine->timers);
-
 	if (!TAILQ_EMPTY(&engine->ready) && port_has_room(engine->port))
 		return now;
-	return port_is_backlogged(engine->port) ? MIN(deadline, now + BACKLOG_INTERVAL) : deadline;
+	return MIN(timers_next(&engine->timers), engine->port->flush_at);
 }
 
 static void *run(void *argument)
@@ -207,7 +212,7 @@ static int open_descriptors(struct engine *engine, int wake_map_fd)
 	if (!error)
 		error = wake_on(engine, wake_map_fd, 0);
 	for (uint32_t i = 0; !error && i < engine->port->queue_count; i++)
-		error = wake_on(engine, xsk_fd(&engine->port->queues[i]), 0);
+		error = wake_on(engine, xsk_fd(&engine->port->queues[i].xsk), 0);
 	return error;
 }
 
@@ -217,7 +222,8 @@ int engine_start(struct engine *engine, const struct settings *settings,
 	engine->settings = settings;
 	engine->tables = tables;
 	engine->port = port;
-	engine->receiver = (struct receiver){.tables = tables, .counters = &engine->counters};
+	engine->receiver = (struct receiver){
+		.tables = tables, .counters = &engine->counters, .is_behind_xdp = true};
 	LIST_INIT(&engine->clients);
 	TAILQ_INIT(&engine->ready);
 	pthread_mutex_init(&engine->lock, NULL);

@@ -15,6 +15,7 @@ struct piece_job {
 	struct client *waiter; /* NULL once it has its answer, or has gone */
 	uint32_t slot;
 	uint64_t bytes;
+	uint64_t spare_bytes; /* what the limit leaves with this piece */
 	struct piece_map map;
 	int error;
 	char message[MRC_MESSAGE_BYTES];
@@ -31,6 +32,8 @@ static void run_removal(struct job *job)
 	struct piece_job *self = CONTAINER_OF(job, struct piece_job, job);
 
 	maps_destroy_piece(&self->daemon->maps, self->slot, &self->map);
+	if (self->map.id)
+		ledger_add(&self->daemon->ledger, self->map.id, self->bytes);
 }
 
 static void finish_removal(struct job *job)
@@ -62,8 +65,16 @@ static void destroy_piece(struct object *object)
 static void run_creation(struct job *job)
 {
 	struct piece_job *self = CONTAINER_OF(job, struct piece_job, job);
+	uint64_t held = ledger_settle(&self->daemon->ledger);
 
-	self->error = maps_create_piece(&self->daemon->maps, self->slot, self->bytes, &self->map);
+	if (held > self->spare_bytes)
+		self->error = FAIL(ENOMEM,
+				   "%s of freed memory is still mapped, by forked children for "
+				   "one, and counts against the daemon's memory_limit; end them",
+				   quantity_format(QUANTITY_BYTES, held).text);
+	else
+		self->error =
+			maps_create_piece(&self->daemon->maps, self->slot, self->bytes, &self->map);
 	snprintf(self->message, sizeof(self->message), "%s", error_message());
 }
 
@@ -127,6 +138,8 @@ int piece_create(struct call *call)
 	job->waiter = call->client;
 	job->bytes = bytes;
 	daemon->memory_bytes += bytes;
+	job->spare_bytes = limit - daemon->memory_bytes;
+	job->map.fd = -1;
 	call->client->awaited_piece = job;
 	call->is_deferred = true;
 	worker_submit(&daemon->worker, &job->job);

@@ -13,6 +13,7 @@
 #include "daemon/memory.h"
 #include "daemon/qp.h"
 #include "daemon/stats.h"
+#include "io/wary.h"
 
 static int (*const handlers[MRC_REQUEST_TYPES])(struct call *call) = {
 	[MRC_REQUEST_HELLO] = client_hello,
@@ -49,7 +50,7 @@ static void on_request(struct watch *watch, uint32_t events UNUSED)
 	struct client *client = CONTAINER_OF(watch, struct client, request_watch);
 	struct mrc_request request = {0};
 	struct call call = {.client = client, .request = &request};
-	ssize_t length = channel_receive(watch->fd, &request, sizeof(request), NULL, MSG_TRUNC);
+	ssize_t length = wary_receive(watch->fd, &request, sizeof(request));
 
 	if (length == -EAGAIN)
 		return;
@@ -75,7 +76,7 @@ static void on_accept(void *context, int fd)
 	if (!client || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) ||
 	    !ids_take(&daemon->domains, IDS_CAPACITY, &client->domain)) {
 		free(client);
-		close(fd);
+		wary_close(fd);
 		return;
 	}
 	client->daemon = daemon;

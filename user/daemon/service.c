@@ -152,13 +152,9 @@ void service_news(struct engine *engine, struct engine_qp *qp)
 
 void service_deadline(struct engine *engine, struct engine_qp *qp)
 {
-	uint64_t now = clock_now();
-
-	sender_on_deadline(&qp->sender, now);
+	sender_on_deadline(&qp->sender, clock_now());
 	complete_sends(engine, qp);
 	make_ready(engine, qp);
-	/* Timers go on while the port has no room, so that a dead link ends in an error. */
-	update_timer(engine, qp, now);
 }
 
 static void send_reply(struct engine *engine)
@@ -216,9 +212,13 @@ static void send_burst(struct engine *engine, struct engine_qp *qp, const struct
 		}
 
 		uint32_t length = datagram_frame_length(&envelope, packet);
+		uint8_t *frame = port_next_frame(engine->port, burst->flow, length);
 
-		datagram_write_frame(port_next_frame(engine->port, burst->flow, length), &envelope,
-				     packet, payload);
+		if (!frame) {
+			engine->counters.tx_queue_stuck++;
+			continue;
+		}
+		datagram_write_frame(frame, &envelope, packet, payload);
 		port_commit(engine->port, burst->flow, length);
 	}
 }

@@ -57,7 +57,7 @@ static json_t *describe_settings(const struct settings *settings)
 static json_t *describe_interface(const struct daemon *daemon)
 {
 	const struct program *program = &daemon->program;
-	bool is_zero_copy = daemon->port.queues[0].is_zero_copy;
+	bool is_zero_copy = port_is_zero_copy(&daemon->port);
 	struct mtu_choice mtu = interface_mtu(daemon, 6);
 
 	return json_pack(

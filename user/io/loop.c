@@ -36,10 +36,15 @@ void loop_modify(struct loop *loop, struct watch *watch, uint32_t events)
 	epoll_ctl(loop->epoll_fd, EPOLL_CTL_MOD, watch->fd, &event);
 }
 
+void loop_forget(struct loop *loop, struct watch *watch)
+{
+	epoll_ctl(loop->epoll_fd, EPOLL_CTL_DEL, watch->fd, NULL);
+}
+
 void loop_remove(struct loop *loop, struct watch *watch)
 {
 	if (watch->fd >= 0)
-		epoll_ctl(loop->epoll_fd, EPOLL_CTL_DEL, watch->fd, NULL);
+		loop_forget(loop, watch);
 	close_fd(&watch->fd);
 }
 

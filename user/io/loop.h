@@ -26,6 +26,8 @@ void loop_close(struct loop *loop);
 int loop_add(struct loop *loop, struct watch *watch, uint32_t events);
 void loop_modify(struct loop *loop, struct watch *watch, uint32_t events);
 
+void loop_forget(struct loop *loop, struct watch *watch);
+
 /* Closes the watch's descriptor too, if it has one. */
 void loop_remove(struct loop *loop, struct watch *watch);
 

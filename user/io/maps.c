@@ -279,9 +279,13 @@ int maps_create_piece(const struct maps *maps, uint32_t slot, uint64_t bytes,
 
 	int error = install_array(piece->fd, bytes, maps->fd[MAP_PIECES], slot,
 				  &maps->reach->pieces, &piece->memory);
+	struct bpf_map_info info = {0};
+	uint32_t length = sizeof(info);
 
 	if (error)
 		close_fd(&piece->fd);
+	else if (!bpf_obj_get_info_by_fd(piece->fd, &info, &length))
+		piece->id = info.id;
 	return error;
 }
 

@@ -54,6 +54,7 @@ struct piece_map {
 	int fd;
 	uint8_t *memory;
 	uint64_t bytes;
+	uint32_t id;
 };
 
 /* `maps` must be all zeros. */

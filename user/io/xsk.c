@@ -14,6 +14,8 @@
 
 /* A slot is two chunks, so that a frame is contiguous here and two descriptors to the kernel. */
 #define SLOT_BYTES (2 * XSK_CHUNK_BYTES)
+/* Drivers expect the headers in the first. */
+#define MIN_FIRST_DESCRIPTOR 128
 #define TX_BYTES ((size_t)XSK_TX_SLOTS * SLOT_BYTES)
 #define TX_RING (2 * XSK_TX_SLOTS)
 #define RX_RING 1024
@@ -46,7 +48,8 @@ static int bind_socket(struct xsk *xsk, const struct xsk_options *options)
 		.rx_size = RX_RING,
 		.tx_size = TX_RING,
 		.libxdp_flags = XSK_LIBXDP_FLAGS__INHIBIT_PROG_LOAD,
-		.bind_flags = XDP_USE_NEED_WAKEUP | (options->multi_buffer ? XDP_USE_SG : 0),
+		.bind_flags = XDP_USE_NEED_WAKEUP | (options->multi_buffer ? XDP_USE_SG : 0) |
+			      (options->must_copy ? XDP_COPY : 0),
 	};
 	int error = xsk_socket__create(&xsk->socket, options->ifname, options->queue, xsk->umem,
 				       &xsk->rx, &xsk->tx, &config);
@@ -158,13 +161,15 @@ bool xsk_receive(struct xsk *xsk, xsk_frame_fn *on_frame, void *context)
 
 /*
  * Where the next frame goes. Copy mode puts the first descriptor in a slab buffer and any other in
- * a page, so a long frame is cheapest with its last chunk full.
+ * a page, so a long frame is cheapest with a short first one.
  */
 static uint64_t next_address(const struct xsk *xsk, uint32_t length)
 {
 	uint64_t slot_start = (uint64_t)xsk->free_slots[xsk->free_count - 1] * SLOT_BYTES;
 
-	return slot_start + (length > XSK_CHUNK_BYTES ? SLOT_BYTES - length : 0);
+	if (length <= XSK_CHUNK_BYTES)
+		return slot_start;
+	return slot_start + XSK_CHUNK_BYTES - MAX(length - XSK_CHUNK_BYTES, MIN_FIRST_DESCRIPTOR);
 }
 
 uint8_t *xsk_next_frame(struct xsk *xsk, uint32_t length)

@@ -16,6 +16,7 @@ struct xsk_options {
 	uint32_t queue;
 	uint32_t nic_ring; /* descriptors in the NIC's own receive ring */
 	bool multi_buffer;
+	bool must_copy;
 };
 
 struct xsk {

@@ -251,14 +251,14 @@ void mroce_context_close(struct mroce_context *context)
 
 	if (!context)
 		return;
-	/* There is nothing to wait for: what XDP may still write to is unmapped below. */
-	channel_send(context->socket, &goodbye, sizeof(goodbye), NULL);
 	for (struct handle *handle = LIST_FIRST(&context->handle_list), *next; handle;
 	     handle = next) {
 		next = LIST_NEXT(handle, link);
 		handle_free(handle);
 	}
 	heap_free(&context->heap);
+	/* There is nothing to wait for: what XDP may still write to is no longer mapped here. */
+	channel_send(context->socket, &goodbye, sizeof(goodbye), NULL);
 	if (context->doorbell)
 		munmap(context->doorbell, sizeof(*context->doorbell));
 	close_fd(&context->doorbell_fd);

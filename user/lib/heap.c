@@ -205,8 +205,11 @@ static void release_locked(struct heap *heap, struct block *block)
 		block = previous;
 	/* Small pieces stay, so that making and destroying one object after another is cheap. */
 	if (block->length == piece->bytes && piece->bytes > MIN_PIECE_BYTES) {
-		context_destroy_object(heap->context, piece->id);
+		uint64_t id = piece->id;
+
+		/* In this order, since the daemon counts a piece for as long as it is mapped. */
 		unmap_piece(heap, piece);
+		context_destroy_object(heap->context, id);
 	}
 }
 

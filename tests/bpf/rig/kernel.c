@@ -31,6 +31,7 @@ static struct piece_map ring_piece = {.fd = -1};
 static struct piece_map data_piece = {.fd = -1};
 static struct ring_buffer *wakes;
 static struct mrc_counters totals;
+static struct xdp_md shape; /* `data_end` is the length of a frame's linear part, if set */
 
 static void must(int error)
 {
@@ -38,18 +39,22 @@ static void must(int error)
 		check_fail("%s", error_message());
 }
 
-static int enter_namespace(void)
+int kernel_set_link(bool is_up)
 {
-	struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP};
-
-	if (unshare(CLONE_NEWNET))
-		return FAIL(errno, "cannot make a network namespace: %m; run this test as root");
-
+	struct ifreq request = {.ifr_name = "lo", .ifr_flags = is_up ? IFF_UP : 0};
 	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	int error = ioctl(fd, SIOCSIFFLAGS, &request) ? FAIL_ERRNO("cannot bring lo up") : 0;
+	int error =
+		ioctl(fd, SIOCSIFFLAGS, &request) ? FAIL_ERRNO("cannot set the state of lo") : 0;
 
 	close_fd(&fd);
 	return error;
+}
+
+static int enter_namespace(void)
+{
+	if (unshare(CLONE_NEWNET))
+		return FAIL(errno, "cannot make a network namespace: %m; run this test as root");
+	return kernel_set_link(true);
 }
 
 static int load_program(void)
@@ -89,7 +94,7 @@ static int ignore_record(void *context UNUSED, void *data UNUSED, size_t size UN
 
 int kernel_open(void)
 {
-	if (enter_namespace() || load_program() || port_open(&port, "lo", 1500) ||
+	if (enter_namespace() || load_program() || port_open(&port, "lo", 1500, true) ||
 	    add_piece(RING_PIECE, &ring_piece) || add_piece(DATA_PIECE, &data_piece))
 		return -1;
 	wakes = ring_buffer__new(maps.fd[MAP_WAKE], ignore_record, NULL, NULL);
@@ -104,6 +109,11 @@ void kernel_close(void)
 	port_close(&port);
 	maps_close(&maps);
 	program_close(&program);
+}
+
+struct port *kernel_port(void)
+{
+	return &port;
 }
 
 int kernel_program_fd(void)
@@ -183,11 +193,28 @@ static enum fate fate_of(uint32_t action)
 	return fates[action];
 }
 
+bool kernel_split_frames(uint32_t linear_bytes)
+{
+	uint8_t frame[128] = {0};
+	struct xdp_md wanted = {.data_end = linear_bytes};
+	LIBBPF_OPTS(bpf_test_run_opts, run, .data_in = frame, .data_size_in = sizeof(frame),
+		    .ctx_in = &wanted, .ctx_size_in = sizeof(wanted));
+
+	if (bpf_prog_test_run_opts(program.fd, &run))
+		return false;
+	shape = wanted;
+	return true;
+}
+
 static void take(const struct frame *frame, struct outcome *outcome)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run, .data_in = frame->bytes, .data_size_in = frame->length,
 		    .data_out = outcome->frame.bytes, .data_size_out = FRAME_ROOM);
 
+	if (shape.data_end) {
+		run.ctx_in = &shape;
+		run.ctx_size_in = sizeof(shape);
+	}
 	*outcome = (struct outcome){.frame.ip_version = frame->ip_version};
 	if (bpf_prog_test_run_opts(program.fd, &run))
 		check_fail("BPF_PROG_TEST_RUN failed: %s", strerror(errno));

@@ -59,6 +59,10 @@ void host_close(void);
 int kernel_open(void);
 void kernel_close(void);
 int kernel_program_fd(void);
+struct port *kernel_port(void);
+int kernel_set_link(bool is_up);
 void kernel_remove_socket(void);
 /* Makes this host's addresses those of another interface than the one that frames arrive on. */
 void kernel_move_addresses(void);
+/* Leaves only that much of each later frame in its linear part. False before Linux 6.18. */
+bool kernel_split_frames(uint32_t linear_bytes);

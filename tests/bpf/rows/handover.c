@@ -17,6 +17,22 @@ static void receive_in_daemon(struct scene *scene)
 	scene->target->tables->config->receive_in_daemon = 1;
 }
 
+/* A whole lap of FSNs, in strides that each packet's UNA allows. */
+static void lap_calls_for_two_purges(struct scene *scene)
+{
+	const struct mrc_bell *bell = scene->target->tables->bell;
+	uint32_t before = bell->purges;
+
+	for (int32_t i = 1; i <= 256; i++) {
+		int32_t fsn = 256 * i + 1;
+
+		PLAY(scene, WRITE8(fsn, i + 1, .una = fsn), PLACED, ACK(fsn, i + 1));
+		if (i == 64)
+			CHECK_EQUAL(bell->purges, before + 1);
+	}
+	CHECK_EQUAL(bell->purges, before + 2);
+}
+
 #define FINDS_FLOW_HELD .before = toggle_rx_lock, .fate = BUSY, .after = toggle_rx_lock
 
 static const struct row rows[] = {
@@ -46,6 +62,10 @@ static const struct row rows[] = {
 	 STEPS({WRITE8(0, 0), FINDS_FLOW_HELD}, {WRITE8(0, 0), PLACED, ACK(0, 0)},
 	       {WRITE8(200, 1, .una = 200), PLACED, ACK(200, 1)},
 	       {WRITE8(257, 2, .una = 256), PLACED, SACK(255, 257, 2, 0x2)})},
+	{"handover__is_purged_before_a_wrap",
+	 STEPS({WRITE8(0, 0), PLACED, ACK(0, 0)}, {WRITE8(1, 1), FINDS_FLOW_HELD},
+	       {WRITE8(1, 1), PLACED, ACK(1, 1)}),
+	 .generate = lap_calls_for_two_purges},
 	{"handover__ack_for_a_held_flow",
 	 STEPS({.sent = 1, .before = toggle_tx_lock, IN(OP_ACK), .fate = BUSY},
 	       {.before = toggle_tx_lock, IN(OP_ACK), .counts.acks_received = 1, .sender.una = 1})},

@@ -1,6 +1,10 @@
 /* Making connections, and ending them. */
 #include <poll.h>
 
+#include <netdb.h>
+#include <unistd.h>
+
+#include "daemon/handshake.h"
 #include "fixture.h"
 
 #define DEFAULTS ((struct mroce_connect_options){0})
@@ -128,6 +132,34 @@ TEST(connect__times_out)
 		       -ETIMEDOUT);
 	expect_qps_as_new();
 	mroce_context_close(other);
+}
+
+/* Stands for a daemon that is stopped after its request. Its QP is unknown, so data draws HRNRs. */
+TEST(accept__sends_though_the_peer_never_says_ready)
+{
+	struct handshake request = {
+		.type = HANDSHAKE_REQUEST,
+		.port = mroce_listener_port(listener),
+		.terms = {.number = 1, .mtu = MTU, .rx_flows = 1, .message_window = 1}};
+	uint64_t before = statistic(&server, "counters", "hrnrs_received");
+	uint8_t bytes[HANDSHAKE_BYTES];
+	struct addrinfo *peer;
+
+	assert_int_equal(getaddrinfo(server.address, "2766", NULL, &peer), 0);
+
+	int fd = socket(peer->ai_family, SOCK_STREAM, 0);
+
+	assert_int_equal(connect(fd, peer->ai_addr, peer->ai_addrlen), 0);
+	freeaddrinfo(peer);
+	handshake_encode(&request, bytes);
+	assert_int_equal(write(fd, bytes, sizeof(bytes)), sizeof(bytes));
+	renew_qps();
+	assert_ok(mroce_qp_accept(server.qp, next_request(), NULL));
+	assert_returns(mroce_qp_post_send(server.qp, &(struct mroce_send_request){.id = 7}, 1), 1);
+	await_statistic(&server, "counters", "hrnrs_received", before + 1, UINT64_MAX);
+	close(fd);
+	expect_completion(&server, 7, MROCE_STATUS_FLUSHED);
+	expect_event(&server, MROCE_EVENT_PEER_LOST);
 }
 
 /* The second connection shows that the server's daemon has heard of the first one's end. */

@@ -1,4 +1,7 @@
 /* The allocator, and regions. */
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "fixture.h"
 
 static uint8_t *allocate(size_t length)
@@ -74,6 +77,33 @@ TEST(alloc__stops_at_memory_limit_until_some_is_freed)
 	assert_contains(mroce_error_message(), "memory_limit");
 	assert_ok(mroce_memory_free(client.context, block));
 	assert_int_equal(memory_in_use(), before);
+	assert_zeroed(allocate(half), half);
+}
+
+TEST(alloc__counts_freed_memory_that_a_child_still_maps)
+{
+	const size_t half = CLIENT_MEMORY_LIMIT / 2;
+	uint8_t *block = allocate(half);
+	void *address;
+	int leash[2];
+
+	assert_int_equal(pipe(leash), 0);
+
+	pid_t child = fork();
+
+	if (!child) {
+		close(leash[1]);
+		_exit(read(leash[0], leash, 1) != 0);
+	}
+	close(leash[0]);
+	assert_ok(mroce_memory_free(client.context, block));
+
+	int result = mroce_memory_alloc(client.context, half, &address);
+
+	close(leash[1]);
+	assert_int_equal(waitpid(child, NULL, 0), child);
+	assert_returns(result, -ENOMEM);
+	assert_contains(mroce_error_message(), "still mapped");
 	assert_zeroed(allocate(half), half);
 }
 

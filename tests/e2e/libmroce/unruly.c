@@ -71,6 +71,24 @@ TEST(control__refuses_messages_of_the_wrong_shape_or_out_of_turn)
 	expect_working_connection();
 }
 
+/* The daemon could be made to wait for as long as it takes to close one. */
+TEST(control__takes_no_descriptors)
+{
+	const struct mrc_request hello = {.version = MRC_CONTROL_VERSION};
+	int fd = dial_daemon();
+	struct descriptors gift = {{STDIN_FILENO}, 1};
+
+	assert_int_equal(channel_send(mroce_context_fd(client.context), "", 1, &gift), -EPIPE);
+	assert_int_equal(channel_send(mroce_cq_fd(client.cq), "", 1, &gift), -EPIPE);
+	assert_int_equal(channel_send(fd, &hello, sizeof(hello), &gift), 0);
+
+	ssize_t length = channel_receive(fd, &response, sizeof(response), NULL, 0);
+
+	assert_true(length == 0 || length == -ECONNRESET);
+	close(fd);
+	expect_working_connection();
+}
+
 TEST(control__refuses_requests_that_the_library_would_never_make)
 {
 	const struct mrc_location ring = new_piece();

@@ -1,4 +1,4 @@
-/* The receive core on several threads at once, as it runs on several CPUs in XDP. */
+/* The receive core in several places at once, as it runs in XDP on each CPU and in the daemon. */
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -131,6 +131,50 @@ static void receiver_take__every_thread_has_a_copy_of_every_packet(void **state)
 	play_rounds(*state, true);
 }
 
+static enum mrc_verdict take_frame(struct receiver *receiver, const struct frame *frame)
+{
+	return receiver_take(receiver, frame->bytes, frame->length, 0);
+}
+
+/* The rig's receiver stands for XDP, and the daemon is stopped with one frame in its socket. */
+static void receiver_take__frame_that_waited_through_a_wrap(void **state)
+{
+	struct rig *rig = *state;
+	struct host *host = &rig->responder;
+	struct mrc_rx_flow *flow = &host->qp.rx_flows[0];
+	struct receiver daemon = {&host->tables, &host->counters, .is_behind_xdp = true};
+
+	rig->settings.tx_flows = 1;
+	rig_connect(rig);
+	rig_post(rig, MROCE_OP_WRITE, RIG_MTU);
+	assert_int_equal(rig_service(rig), 1);
+
+	struct frame *waiting = link_take_first(&rig->link);
+
+	flow->lock++;
+	assert_int_equal(take_frame(&host->receiver, waiting), MRC_BUSY);
+	flow->lock++;
+	rig_post(rig, MROCE_OP_WRITE, (65535 - 4) * RIG_MTU);
+	rig_finish(rig);
+	assert_int_equal((uint16_t)(waiting->fsn - flow->cumulative_fsn), 5);
+
+	assert_int_equal(take_frame(&daemon, waiting), MRC_FINISHED);
+	free(waiting);
+	assert_int_equal(host->counters.drop_purged, 1);
+	assert_int_equal(flow->cumulative_fsn, 65535 - 4);
+	assert_false(flow->has_gap);
+
+	/* Having found its socket empty, the daemon takes frames again. */
+	daemon.purges_done = host->bell.purges;
+	rig_post(rig, MROCE_OP_WRITE, RIG_MTU);
+	assert_int_equal(rig_service(rig), 1);
+	waiting = link_take_first(&rig->link);
+	assert_int_equal(take_frame(&daemon, waiting), MRC_REPLY);
+	free(waiting);
+	rig_post(rig, MROCE_OP_WRITE, 50 * RIG_MTU);
+	rig_finish(rig);
+}
+
 static int teardown(void **state)
 {
 	join_workers();
@@ -146,6 +190,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		RACE_TEST(receiver_take__each_thread_has_some_of_the_flows),
 		RACE_TEST(receiver_take__every_thread_has_a_copy_of_every_packet),
+		RIG_TEST(receiver_take__frame_that_waited_through_a_wrap),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -40,7 +40,7 @@ static int32_t parse(const struct frame *frame, uint32_t length)
 {
 	struct mrc_envelope envelope;
 
-	return mrc_parse_frame(&envelope, frame->bytes, frame->bytes + length, length);
+	return mrc_parse_frame(&envelope, frame->bytes, length);
 }
 
 static void mrc_build_frame__ipv4_bytes(void **state UNUSED)
@@ -81,7 +81,7 @@ static void mrc_parse_frame__reads_back_random_envelopes(void **state UNUSED)
 		sent.traffic_class = (uint8_t)random_next(&random);
 		mrc_build_frame(frame.bytes, &sent, payload);
 		/* Only the headers need to be at hand, as in a frame of several buffers. */
-		assert_int_equal(mrc_parse_frame(&seen, &frame, &frame + 1,
+		assert_int_equal(mrc_parse_frame(&seen, &frame,
 						 mrc_framing_bytes(sent.ip_version) + payload),
 				 payload);
 		assert_memory_equal(&seen, &sent, sizeof(sent));

@@ -12,7 +12,7 @@ static struct sighting observe(const uint8_t *bytes, uint32_t length, uint64_t n
 {
 	struct sighting seen = {.time = now, .frame_length = length};
 	struct mrc_headers headers = {0};
-	int32_t udp_length = mrc_parse_frame(&seen.envelope, bytes, bytes + length, length);
+	int32_t udp_length = mrc_parse_frame(&seen.envelope, bytes, length);
 
 	assert_in_range(udp_length, MRC_MIN_DATAGRAM, MRC_MAX_DATAGRAM);
 	memcpy(&headers, bytes + length - udp_length, MIN((size_t)udp_length, sizeof(headers)));
