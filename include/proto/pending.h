@@ -16,9 +16,15 @@ struct mrc_pending {
 };
 
 /*
- * Adds `index`. Returns true if the consumer had set `*sleeping` and the caller must wake it. The
- * consumer sets that flag with a full barrier, and looks at `groups` once more before it sleeps.
+ * After news has been written with a full barrier: whether the caller must wake the consumer. That
+ * sets `*sleeping` with a full barrier, and looks for news once more before it sleeps.
  */
+MRC_INLINE bool mrc_must_wake(uint32_t *sleeping)
+{
+	return mrc_load(sleeping) && mrc_exchange(sleeping, 0);
+}
+
+/* Adds `index`. Returns true if the caller must wake the consumer. */
 MRC_INLINE bool mrc_pending_add(struct mrc_pending *pending, uint64_t index, uint32_t *sleeping)
 {
 	MRC_OPAQUE(index);
@@ -27,7 +33,7 @@ MRC_INLINE bool mrc_pending_add(struct mrc_pending *pending, uint64_t index, uin
 	if (mrc_fetch_or(&pending->words[word], (uint64_t)1 << index % 64))
 		return false;
 	mrc_fetch_or(&pending->groups, (uint64_t)1 << word / MRC_PENDING_GROUP_WORDS);
-	return mrc_load(sleeping) && mrc_exchange(sleeping, 0);
+	return mrc_must_wake(sleeping);
 }
 
 #ifndef __bpf__

@@ -130,8 +130,12 @@ MRC_INLINE void mrc_purge_if_due(mrc_env *env, struct mrc_rx_flow *flow, uint32_
 	struct mrc_bell *bell = mrc_env_bell(env);
 
 	flow->purges_due--;
-	if (!MRC_MISSING(bell))
-		(void)mrc_fetch_add(&bell->purges, 1);
+	if (MRC_MISSING(bell))
+		return;
+	(void)mrc_fetch_add(&bell->purges, 1);
+	/* Left until the next frame wakes the daemon, the purge would take that frame too. */
+	if (mrc_must_wake(&bell->sleeping))
+		mrc_env_wake_daemon(env);
 }
 
 /* Takes a data packet on one of the QP's flows. Returns an enum mrc_verdict. */

@@ -146,3 +146,33 @@ shows_moving_flows() {
 	await_job mroced 1
 	matches "$ERRORS" '*taken off eth0; start mroced again'
 }
+
+@test "detachment: so does one whose own link is detached" {
+	local link
+	start_job mroced b mroced --iface eth0
+	eventually daemon_answers "$LAB" b
+	link=$(on b bpftool --json link show | jq ".[] | select(.prog_id == $(program_id b)) | .id")
+	on b bpftool link detach id "$link"
+	await_job mroced 1
+	matches "$ERRORS" '*taken off eth0; start mroced again'
+}
+
+# has_program HOST PID: the process has opened the program that is on the host's interface.
+has_program() {
+	grep -qsx "prog_id:.$(program_id "$1")" "/proc/$2/fdinfo/"*
+}
+
+@test "restart: a daemon that finds its predecessor's program does not rely on it" {
+	local signal old
+	hosts_up
+	for signal in TERM KILL; do
+		old=${DAEMON[b]}
+		start_job next b mroced --iface eth0
+		DAEMON[b]=${JOB[next]}
+		eventually has_program b "${DAEMON[b]}"
+		kill "-$signal" "$old"
+		eventually is_gone "$old"
+		eventually reports b '.interfaces[0].adopted == false'
+		transfer write "$B4" --count 4
+	done
+}

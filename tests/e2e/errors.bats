@@ -150,6 +150,7 @@ setup() {
 		fails_with 2 "$message" a mroced --iface eth0 $options
 	done <<-'END'
 		--fast|unknown option --fast; see mroced --help
+		-fast|unknown option -fast; see mroced --help
 		extra|unexpected argument 'extra'; see mroced --help
 		--datapath pigeon|--datapath takes *, not 'pigeon'
 		--set colour=red|no setting 'colour'; mroced --help lists

@@ -124,3 +124,13 @@ survives_flush() {
 		transfer write "$B4" --size "$size" --count 10
 	done
 }
+
+@test "MTU: a link of 4180 gives 4096 over IPv4 and 2048 over IPv6, as stats says" {
+	lab up --mtu 4180
+	hosts_up
+	reports a '.interfaces[0] | .max_qp_mtu == 4096 and .max_qp_mtu_ipv6 == 2048'
+	transfer write "$B4" --count 2
+	holds "$REPORT" '.mtu == 4096'
+	transfer write "$B6" --count 2
+	holds "$REPORT" '.mtu == 2048'
+}

@@ -14,7 +14,7 @@ int stats_main(int argc, char **argv);
 /* Prints the current error's line, and returns `status`. */
 int cli_fail(int status);
 
-/* The error for what getopt_long() returned, with ":" leading its short options. */
+/* The error for what getopt_long_only() returned, with ":" leading its short options. */
 int cli_bad_option(const char *command, int option, char **argv);
 
 /* Passes on the result of a libmroce call, and makes its message the current one if it failed. */

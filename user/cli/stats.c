@@ -54,6 +54,9 @@ static void print_datapath(const json_t *stats)
 		       text_of(interface, "af_xdp_mode_reason"));
 		printf("  QP MTU   up to %jd (%s)\n", number_of(interface, "max_qp_mtu"),
 		       text_of(interface, "max_qp_mtu_reason"));
+		if (number_of(interface, "max_qp_mtu_ipv6") != number_of(interface, "max_qp_mtu"))
+			printf("           up to %jd over IPv6, whose header is longer\n",
+			       number_of(interface, "max_qp_mtu_ipv6"));
 	}
 	printf("in use: clients %jd, QPs %jd, regions %jd, memory %.1f MiB\n",
 	       number_of(in_use, "clients"), number_of(in_use, "qps"), number_of(in_use, "regions"),
@@ -146,7 +149,7 @@ int stats_main(int argc, char **argv)
 	bool as_json = false;
 	bool show_all = false;
 
-	for (int option; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+	for (int option; (option = getopt_long_only(argc, argv, ":h", known, NULL)) != -1;) {
 		if (option == 'h') {
 			fputs(help, stdout);
 			return EXIT_SUCCESS;

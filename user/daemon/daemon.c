@@ -17,7 +17,8 @@
 #include "daemon/qp.h"
 #include "daemon/server.h"
 
-/* One for each connection, path and acceptor. */
+#define CLAIM_TRIES 3
+/* One for each connection and path, and a few more. */
 #define MAX_ALARMS (2 * MRC_MAX_QPS + MAX_LOOSE_CONNECTIONS + 8)
 
 uint32_t daemon_random(void)
@@ -88,18 +89,31 @@ static void on_report(struct watch *watch, uint32_t events UNUSED)
 	mrc_pending_drain(&daemon->engine.reports.cqs, cq_on_report, daemon);
 }
 
+/* The program that is found may belong to a daemon that is just ending, and go with it. */
+static int claim_interface(struct daemon *daemon, const char *object_path)
+{
+	const struct interface *interface = &daemon->interface;
+	struct program *program = &daemon->program;
+	int error = program_find_or_load(program, interface->name, interface->index, object_path);
+
+	if (!error)
+		error = program_attach(program, interface->name, interface->index);
+	if (!error)
+		error = port_open(&daemon->port, interface->name, interface->link.mtu,
+				  program->is_generic);
+	return error ? error : program_check_attached(program, interface->name, interface->index);
+}
+
 /* Binding the queues comes before the wipe: it fails if another daemon is using these maps. */
 static int open_datapath(struct daemon *daemon, const struct daemon_options *options)
 {
-	struct interface *interface = &daemon->interface;
-	int error = program_find_or_load(&daemon->program, interface->name, interface->index,
-					 options->object_path);
+	int error = claim_interface(daemon, options->object_path);
 
-	if (!error)
-		error = program_attach(&daemon->program, interface->name, interface->index);
-	if (!error)
-		error = port_open(&daemon->port, interface->name, interface->link.mtu,
-				  daemon->program.is_generic);
+	for (uint32_t tries = 1; error == -EAGAIN && tries < CLAIM_TRIES; tries++) {
+		port_close(&daemon->port);
+		program_close(&daemon->program);
+		error = claim_interface(daemon, options->object_path);
+	}
 	if (!error)
 		error = maps_open(&daemon->maps, &daemon->program);
 	if (error)
@@ -163,9 +177,10 @@ static void stop(struct daemon *daemon)
 	/* An adopted program outlives the daemon, and would keep its clients' memory. */
 	if (daemon->owns_maps && !daemon->program.object)
 		maps_wipe(&daemon->maps);
-	port_close(&daemon->port);
+	/* The queues go last: a successor that gets them then sees whether the program stayed. */
 	maps_close(&daemon->maps);
 	program_close(&daemon->program);
+	port_close(&daemon->port);
 	netlink_close(&daemon->netlink);
 	loop_remove(&daemon->loop, &daemon->signal_watch);
 	loop_close(&daemon->loop);
@@ -173,7 +188,7 @@ static void stop(struct daemon *daemon)
 
 static void announce(struct daemon *daemon)
 {
-	struct mtu_choice mtu = interface_mtu(daemon, 6);
+	struct mtu_choice mtu = interface_mtu(daemon, 4);
 
 	log_line("ready on %s and %s: %s XDP (%s), AF_XDP in %s mode on %u queue%s, QP MTU up to "
 		 "%u (%s)",

@@ -92,7 +92,8 @@ static bool announce_sleep(struct engine *engine, uint32_t is_asleep)
 
 	mrc_exchange(&bell->sleeping, is_asleep);
 
-	bool has_news = mrc_load(&bell->qps.groups) || mrc_load(&bell->cqs.groups);
+	bool has_news = mrc_load(&bell->qps.groups) || mrc_load(&bell->cqs.groups) ||
+			mrc_load(&bell->purges) != engine->receiver.purges_done;
 
 	LIST_FOREACH(client, &engine->clients, link) {
 		mrc_exchange(&client->doorbell->sleeping, is_asleep);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "core/datagram.h"
@@ -10,6 +11,8 @@
 
 /* A list that changes while it is read has to be read again. */
 #define LIST_TRIES 5
+/* The kernel sends no notice when a BPF link is detached. */
+#define CHECK_INTERVAL SECOND
 
 struct address_list {
 	uint32_t ifindex;
@@ -65,7 +68,7 @@ static int reread_link(struct daemon *daemon)
 	if (netlink_get_link(&daemon->netlink, interface->index, &interface->link))
 		return FAIL(ENODEV, "%s has gone; start mroced again when it is back",
 			    interface->name);
-	if (!program_is_attached(&daemon->program, interface->index))
+	if (program_check_attached(&daemon->program, interface->name, interface->index) == -EAGAIN)
 		return FAIL(ENOLINK, "the XDP program was taken off %s; start mroced again",
 			    interface->name);
 	return 0;
@@ -93,11 +96,23 @@ static void on_notices(struct watch *watch, uint32_t events UNUSED)
 		paths_refresh(daemon, NULL);
 }
 
+static void on_check_due(struct alarm *alarm)
+{
+	struct daemon *daemon = CONTAINER_OF(alarm, struct daemon, interface.check);
+	int error = reread_link(daemon);
+
+	if (error)
+		daemon_abort(daemon, error);
+	loop_set_alarm(&daemon->loop, alarm, clock_now() + CHECK_INTERVAL);
+}
+
 int interface_follow(struct daemon *daemon)
 {
 	struct watch *watch = &daemon->interface.notice_watch;
 	int error = publish_addresses(daemon);
 
+	daemon->interface.check.on_due = on_check_due;
+	loop_set_alarm(&daemon->loop, &daemon->interface.check, clock_now() + CHECK_INTERVAL);
 	*watch = (struct watch){netlink_notice_fd(&daemon->netlink), on_notices};
 	return error ? error : loop_add(&daemon->loop, watch, EPOLLIN);
 }

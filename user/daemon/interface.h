@@ -13,6 +13,7 @@ struct interface {
 	uint32_t index;
 	struct link_info link;
 	struct watch notice_watch;
+	struct alarm check;
 };
 
 struct mtu_choice {

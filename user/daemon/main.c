@@ -81,7 +81,7 @@ static int parse_arguments(struct daemon_options *options, int argc, char **argv
 		{0},
 	};
 
-	for (int option; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+	for (int option; (option = getopt_long_only(argc, argv, ":h", known, NULL)) != -1;) {
 		int result = apply_option(options, option, argv[optind - 1]);
 
 		if (result)

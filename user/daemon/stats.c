@@ -58,10 +58,10 @@ static json_t *describe_interface(const struct daemon *daemon)
 {
 	const struct program *program = &daemon->program;
 	bool is_zero_copy = port_is_zero_copy(&daemon->port);
-	struct mtu_choice mtu = interface_mtu(daemon, 6);
+	struct mtu_choice mtu = interface_mtu(daemon, 4);
 
 	return json_pack(
-		"{s:s, s:s, s:s, s:b, s:I, s:s, s:s, s:I, s:I, s:I, s:s}", "name",
+		"{s:s, s:s, s:s, s:b, s:I, s:s, s:s, s:I, s:I, s:I, s:s, s:I}", "name",
 		daemon->interface.name, "xdp_mode", program->is_generic ? "generic" : "native",
 		"xdp_mode_reason", program->mode_reason, "adopted", !program->object, "program_id",
 		(json_int_t)program->id, "af_xdp_mode", is_zero_copy ? "zero-copy" : "copy",
@@ -69,7 +69,8 @@ static json_t *describe_interface(const struct daemon *daemon)
 		is_zero_copy ? "the driver supports it" : "the driver offers no zero-copy here",
 		"queues", (json_int_t)daemon->port.queue_count, "link_mtu",
 		(json_int_t)daemon->interface.link.mtu, "max_qp_mtu", (json_int_t)mtu.mtu,
-		"max_qp_mtu_reason", mtu.reason);
+		"max_qp_mtu_reason", mtu.reason, "max_qp_mtu_ipv6",
+		(json_int_t)interface_mtu(daemon, 6).mtu);
 }
 
 static struct qp_snapshot take_snapshot(const struct qp *qp)

@@ -90,6 +90,11 @@ static bool has_our_layout(const struct program *program)
 	return !memcmp(&stamp, &ours, sizeof(ours));
 }
 
+static int changed_meanwhile(const char *ifname)
+{
+	return FAIL(EAGAIN, "the XDP program on %s keeps changing; stop what does that", ifname);
+}
+
 static int adopt(struct program *program, const char *ifname, uint32_t id, bool is_generic)
 {
 	const char *mode = is_generic ? "xdpgeneric" : "xdp";
@@ -99,6 +104,8 @@ static int adopt(struct program *program, const char *ifname, uint32_t id, bool 
 	program->is_generic = is_generic;
 	snprintf(program->mode_reason, sizeof(program->mode_reason), "as it was attached");
 	program->fd = bpf_prog_get_fd_by_id(id);
+	if (program->fd == -ENOENT)
+		return changed_meanwhile(ifname);
 	if (program->fd < 0)
 		return FAIL(errno, "cannot open the XDP program on %s: %m; run mroced as root",
 			    ifname);
@@ -159,6 +166,8 @@ int program_attach(struct program *program, const char *ifname, uint32_t ifindex
 			 "the driver supports it");
 		return 0;
 	}
+	if (errno == EBUSY || errno == EEXIST)
+		return changed_meanwhile(ifname);
 	snprintf(program->mode_reason, sizeof(program->mode_reason),
 		 "the driver refused native mode (%m)");
 	program->is_generic = true;
@@ -168,12 +177,15 @@ int program_attach(struct program *program, const char *ifname, uint32_t ifindex
 		    ifname, ifname);
 }
 
-bool program_is_attached(const struct program *program, uint32_t ifindex)
+int program_check_attached(const struct program *program, const char *ifname, uint32_t ifindex)
 {
 	LIBBPF_OPTS(bpf_xdp_query_opts, query);
 
-	return !bpf_xdp_query((int)ifindex, 0, &query) &&
-	       (query.drv_prog_id == program->id || query.skb_prog_id == program->id);
+	if (bpf_xdp_query((int)ifindex, 0, &query))
+		return FAIL_ERRNO("cannot ask which XDP program %s runs", ifname);
+	if (query.drv_prog_id != program->id && query.skb_prog_id != program->id)
+		return changed_meanwhile(ifname);
+	return 0;
 }
 
 void program_close(struct program *program)
@@ -181,5 +193,5 @@ void program_close(struct program *program)
 	close_fd(&program->link_fd);
 	close_fd(&program->fd);
 	bpf_object__close(program->object);
-	program->object = NULL;
+	*program = PROGRAM_INIT;
 }

@@ -1,4 +1,7 @@
-/* The XDP program: loading and attaching our own, or adopting one that `ip link` attached. */
+/*
+ * The XDP program: loading and attaching our own, or adopting one that `ip link` attached. -EAGAIN
+ * from any call means that someone else has just attached or removed one.
+ */
 #pragma once
 
 #include "base/util.h"
@@ -26,7 +29,7 @@ int program_find_or_load(struct program *program, const char *ifname, uint32_t i
 /* Attaches a program that was loaded: in the driver if that can be, else in generic mode. */
 int program_attach(struct program *program, const char *ifname, uint32_t ifindex);
 
-bool program_is_attached(const struct program *program, uint32_t ifindex);
+int program_check_attached(const struct program *program, const char *ifname, uint32_t ifindex);
 
 /* Returns a new descriptor for one of the program's maps, or a negative errno. */
 int program_open_map(const struct program *program, const char *name);

@@ -17,16 +17,23 @@ static void receive_in_daemon(struct scene *scene)
 	scene->target->tables->config->receive_in_daemon = 1;
 }
 
+static bool starts_quarter(const struct scene *scene, int32_t fsn)
+{
+	return (uint16_t)(scene->first_fsn + fsn) % 16384 < 256;
+}
+
 /* A whole lap of FSNs, in strides that each packet's UNA allows. */
 static void lap_calls_for_two_purges(struct scene *scene)
 {
-	const struct mrc_bell *bell = scene->target->tables->bell;
+	struct mrc_bell *bell = scene->target->tables->bell;
 	uint32_t before = bell->purges;
 
 	for (int32_t i = 1; i <= 256; i++) {
 		int32_t fsn = 256 * i + 1;
 
-		PLAY(scene, WRITE8(fsn, i + 1, .una = fsn), PLACED, ACK(fsn, i + 1));
+		bell->sleeping = 1;
+		PLAY(scene, WRITE8(fsn, i + 1, .una = fsn), PLACED, ACK(fsn, i + 1),
+		     .wakes = starts_quarter(scene, fsn) && i <= 128);
 		if (i == 64)
 			CHECK_EQUAL(bell->purges, before + 1);
 	}

@@ -91,7 +91,8 @@ static int read_options(struct perf_options *options, int argc, char **argv, boo
 		known[i] = (struct option){numbers[i].name + strlen("--"), required_argument, NULL,
 					   (int)i};
 	memcpy(known + ARRAY_LENGTH(numbers), words, sizeof(words));
-	for (int option; !result && (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+	for (int option;
+	     !result && (option = getopt_long_only(argc, argv, ":h", known, NULL)) != -1;) {
 		*is_for_client |= option != 0; /* all but --port */
 		result = apply_option(options, option, argv);
 	}
