@@ -67,10 +67,10 @@ $(BUILD)/gen/crc_table: $(BUILD)/obj/bpf/crc_table.o
 $(BUILD)/gen/crc_table.inc: $(BUILD)/gen/crc_table
 	$< >$@
 
-$(XDP_OBJECT): bpf/mroce.bpf.c $(BUILD)/gen/crc_table.inc
+$(XDP_OBJECT): bpf/mroce.bpf.c $(BUILD)/gen/crc_table.inc Makefile
 	$(COMPILE_BPF)
 
-$(BUILD)/obj/%.o: %.c
+$(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
