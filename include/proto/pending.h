@@ -29,10 +29,12 @@ MRC_INLINE bool mrc_pending_add(struct mrc_pending *pending, uint64_t index, uin
 {
 	MRC_OPAQUE(index);
 	uint64_t word = index / 64 % (uint64_t)MRC_PENDING_WORDS;
+	uint64_t group = (uint64_t)1 << word / MRC_PENDING_GROUP_WORDS;
 
-	if (mrc_fetch_or(&pending->words[word], (uint64_t)1 << index % 64))
-		return false;
-	mrc_fetch_or(&pending->groups, (uint64_t)1 << word / MRC_PENDING_GROUP_WORDS);
+	mrc_fetch_or(&pending->words[word], (uint64_t)1 << index % 64);
+	/* Even if the word had a bit: whoever set that may have been descheduled at this point. */
+	if (!(mrc_load(&pending->groups) & group))
+		mrc_fetch_or(&pending->groups, group);
 	return mrc_must_wake(sleeping);
 }
 

@@ -52,6 +52,17 @@ static void mrc_pending_add__only_the_first_wakes_a_sleeper(void **state UNUSED)
 	assert_false(mrc_pending_add(&pending, 9000, &sleeping));
 }
 
+static void mrc_pending_add__does_not_wait_for_a_producer_that_stalled(void **state UNUSED)
+{
+	struct mrc_pending pending = {.words = {1}};
+	struct visits visits = {0};
+	uint32_t sleeping = 1;
+
+	assert_true(mrc_pending_add(&pending, 5, &sleeping));
+	assert_true(mrc_pending_drain(&pending, visit, &visits));
+	assert_int_equal(visits.count[5], 1);
+}
+
 static void mrc_pending_add__an_index_out_of_range_stays_inside(void **state UNUSED)
 {
 	struct mrc_pending pending = {0};
@@ -107,6 +118,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(mrc_pending_drain__visits_each_member_once),
 		TEST(mrc_pending_add__only_the_first_wakes_a_sleeper),
+		TEST(mrc_pending_add__does_not_wait_for_a_producer_that_stalled),
 		TEST(mrc_pending_add__an_index_out_of_range_stays_inside),
 		TEST(mrc_pending_drain__loses_nothing_to_concurrent_adds),
 	};
