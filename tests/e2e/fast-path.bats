@@ -27,12 +27,21 @@ outlives_stopped_daemon() {
 	has_counted a '.retransmits_sack > 0 and .losses_found_kernel > 0' "$earlier"
 }
 
-# is_exact_on_two_cpus write|send [PERF-OPTION...]
+# both_cpus_placed_data EARLIER-COUNTS
+both_cpus_placed_data() {
+	holds "[$1, $(placed_by_cpu b)]" 'transpose | map(select(.[1] - .[0] > 1000)) | length == 2'
+}
+
+# is_exact_on_two_cpus write|send SIZE MESSAGES: windows move to the flows of whichever CPU answers
+# sooner, so the transfer goes on until the other has had its part too.
 is_exact_on_two_cpus() {
 	local earlier
 	earlier=$(placed_by_cpu b)
-	transfer "$1" "$B4" "${@:2}"
-	holds "[$earlier, $(placed_by_cpu b)]" 'transpose | map(select(.[1] - .[0] > 1000)) | length == 2'
+	start_stream run a "$1" "$B4" --size "$2"
+	keeps_delivering a $((2 * $3)) # a verified Write is two messages
+	eventually both_cpus_placed_data "$earlier"
+	finish_stream run
+	holds "$REPORT" ".messages >= $3"
 }
 
 @test "bulk: XDP places 99% of Writes' packets and sends 99% of acknowledgments" {
@@ -64,9 +73,9 @@ is_exact_on_two_cpus() {
 	[[ $output != *"NAPI threads"* ]] || skip "the kernel's threads cannot be seen from here"
 	matches "$status $output" '0 *'
 	hosts_up
-	is_exact_on_two_cpus write --count 128
-	is_exact_on_two_cpus send --size 5000 --count 20000
+	is_exact_on_two_cpus write 1M 128
+	is_exact_on_two_cpus send 5000 20000
 	lab set --loss 2 --corrupt 1
-	is_exact_on_two_cpus write --size 5000 --count 10000
-	is_exact_on_two_cpus send --count 64
+	is_exact_on_two_cpus write 5000 10000
+	is_exact_on_two_cpus send 1M 64
 }
