@@ -118,8 +118,9 @@ static int open_datapath(struct daemon *daemon, const struct daemon_options *opt
 		error = maps_open(&daemon->maps, &daemon->program);
 	if (error)
 		return error;
-	daemon->owns_maps = true;
-	maps_wipe(&daemon->maps);
+	daemon->has_adopted_maps = !daemon->program.object;
+	if (daemon->has_adopted_maps)
+		maps_wipe(&daemon->maps);
 	return port_register(&daemon->port, daemon->maps.fd[MAP_SOCKETS], 0);
 }
 
@@ -175,7 +176,7 @@ static void stop(struct daemon *daemon)
 	ledger_free(&daemon->ledger);
 	engine_stop(&daemon->engine);
 	/* An adopted program outlives the daemon, and would keep its clients' memory. */
-	if (daemon->owns_maps && !daemon->program.object)
+	if (daemon->has_adopted_maps)
 		maps_wipe(&daemon->maps);
 	/* The queues go last: a successor that gets them then sees whether the program stayed. */
 	maps_close(&daemon->maps);

@@ -19,7 +19,7 @@ struct daemon {
 	struct interface interface;
 	struct program program;
 	struct maps maps;
-	bool owns_maps; /* no other daemon is using them */
+	bool has_adopted_maps; /* and no other daemon is using them */
 	struct port port;
 	struct engine engine;
 	struct worker worker;

@@ -61,6 +61,16 @@ static int publish_addresses(struct daemon *daemon)
 	return maps_set_addresses(&daemon->maps, 0, list.addresses, list.count);
 }
 
+static int check_program(const struct daemon *daemon)
+{
+	const struct interface *interface = &daemon->interface;
+
+	if (program_check_attached(&daemon->program, interface->name, interface->index) == -EAGAIN)
+		return FAIL(ENOLINK, "the XDP program was taken off %s; start mroced again",
+			    interface->name);
+	return 0;
+}
+
 static int reread_link(struct daemon *daemon)
 {
 	struct interface *interface = &daemon->interface;
@@ -68,10 +78,7 @@ static int reread_link(struct daemon *daemon)
 	if (netlink_get_link(&daemon->netlink, interface->index, &interface->link))
 		return FAIL(ENODEV, "%s has gone; start mroced again when it is back",
 			    interface->name);
-	if (program_check_attached(&daemon->program, interface->name, interface->index) == -EAGAIN)
-		return FAIL(ENOLINK, "the XDP program was taken off %s; start mroced again",
-			    interface->name);
-	return 0;
+	return check_program(daemon);
 }
 
 static void on_neighbour(void *context, const struct mrc_address *address)
@@ -99,7 +106,7 @@ static void on_notices(struct watch *watch, uint32_t events UNUSED)
 static void on_check_due(struct alarm *alarm)
 {
 	struct daemon *daemon = CONTAINER_OF(alarm, struct daemon, interface.check);
-	int error = reread_link(daemon);
+	int error = check_program(daemon);
 
 	if (error)
 		daemon_abort(daemon, error);
