@@ -8,10 +8,16 @@
 #include "proto/frame.h"
 
 /* Raise this with every change to this file or to a shared queue. */
-#define MRC_CONTROL_VERSION 1
+#define MRC_CONTROL_VERSION 2
 
 #define MRC_MESSAGE_BYTES 256
 #define MRC_MAX_BACKLOG 4096
+#define MRC_SETTINGS_BYTES 256
+/*
+ * Slots are freed in order. So an unordered queue gets MRC_MESSAGE_WINDOW more than were asked for,
+ * for the requests that have completed ahead of their turn.
+ */
+#define MRC_MAX_RING_DEPTH (2 * MROCE_MAX_QUEUE_DEPTH)
 
 /* In brackets: the object that a request names, and the descriptors that its response carries. */
 enum mrc_request_type {
@@ -29,6 +35,12 @@ enum mrc_request_type {
 	MRC_REQUEST_QP_DISCONNECT, /* [QP] */
 	MRC_REQUEST_QP_QUERY,	   /* [QP] */
 	MRC_REQUEST_REJECT,
+	MRC_REQUEST_SPACE_OPEN, /* brings /proc/self/mem, once, before the first ordinary region */
+	MRC_REQUEST_SRQ_CREATE,
+	MRC_REQUEST_TAG_CREATE, /* [QP]; a tag is no object, and goes with its QP */
+	MRC_REQUEST_QP_ATTACH,	/* [QP] */
+	MRC_REQUEST_QP_RESET,	/* [QP]; afterwards the client zeroes the QP's rings' headers */
+	MRC_REQUEST_PING,	/* [-; a socket on which a second response comes] */
 	MRC_REQUEST_TYPES,
 };
 
@@ -39,7 +51,7 @@ struct mrc_location {
 };
 
 struct mrc_region_request {
-	struct mrc_location location;
+	struct mrc_location location; /* all zeros for ordinary memory */
 	uint64_t address;
 	uint64_t length;
 	uint64_t access; /* enum mroce_access */
@@ -51,15 +63,42 @@ struct mrc_cq_request {
 	uint32_t can_wake;
 };
 
-struct mrc_qp_request {
-	struct mrc_location send_ring;
-	struct mrc_location receive_ring;
+struct mrc_queue_request {
+	struct mrc_location ring;
+	uint32_t depth;
+	uint32_t entry_bytes;
+};
+
+struct mrc_tag_request {
+	struct mrc_queue_request sends;
+	/* With an SRQ, the device moves entries from that to this ring, and they are of one size.
+	 */
+	struct mrc_queue_request receives;
 	uint64_t send_cq;
 	uint64_t receive_cq;
-	uint32_t send_depth;
-	uint32_t receive_depth;
+	uint64_t srq; /* or zero */
+	uint32_t number;
+	uint32_t flags; /* enum mroce_queue_flag */
+	uint32_t has_sequence;
+	struct mroce_sequence sequence;
+};
+
+struct mrc_qp_request {
+	struct mrc_tag_request tag;
 	uint32_t max_mtu;
 	uint32_t flows;
+	char settings[MRC_SETTINGS_BYTES];
+};
+
+struct mrc_attach_request {
+	struct mrc_address address;
+	uint32_t peer_number;
+	struct mroce_attach_options options;
+};
+
+struct mrc_ping_request {
+	struct mrc_address address;
+	struct mroce_ping_options options;
 };
 
 struct mrc_listener_request {
@@ -83,7 +122,12 @@ struct mrc_request {
 		uint64_t piece_bytes;
 		struct mrc_region_request region;
 		struct mrc_cq_request cq;
+		struct mrc_queue_request srq;
 		struct mrc_qp_request qp;
+		struct mrc_tag_request tag;
+		struct mrc_attach_request attach;
+		struct mrc_ping_request ping;
+		uint32_t reset_flags;
 		struct mrc_listener_request listener;
 		struct mrc_connect_request connect;
 	};
@@ -92,16 +136,19 @@ struct mrc_request {
 struct mrc_response {
 	int32_t error; /* zero or a negative errno; with `message`, first in every version */
 	char message[MRC_MESSAGE_BYTES];
-	uint64_t object; /* the one created; numbers are never reused */
-	uint32_t number; /* a region's key, a QP's number or a listener's port */
-	uint32_t doorbell_index;
-	uint32_t peer_answered; /* a connection was accepted or rejected */
+	uint64_t object;	 /* the one created; numbers are never reused */
+	uint32_t number;	 /* a region's key, a QP's number or a listener's port */
+	uint32_t doorbell_index; /* of a new tag, a new QP's tag 0, or a new SRQ */
+	uint32_t peer_answered;	 /* a connection was accepted or rejected */
 	struct mroce_qp_info qp;
+	struct mroce_ping_reply ping;
 	struct mroce_private_data private_data;
 };
 
 struct mrc_event {
 	uint32_t type; /* enum mroce_event_type */
+	uint32_t tag;
+	uint32_t resets; /* how often the QP had been reset; the library drops older events */
 	uint64_t object;
 	uint64_t request;
 	struct mrc_address peer;

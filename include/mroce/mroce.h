@@ -33,6 +33,10 @@ extern "C" {
 #define MROCE_MAX_PRIVATE_DATA 256
 #define MROCE_MAX_QUEUE_DEPTH 16384
 #define MROCE_MAX_CQ_DEPTH 4194304
+#define MROCE_MAX_TAGS 256
+#define MROCE_MAX_BUFFERS 32
+#define MROCE_MAX_INLINE 1024
+#define MROCE_MAX_PING_PAYLOAD 8192
 
 /* For example MROCE_OPTIONS(mroce_cq_options, .depth = 64). C only. */
 #define MROCE_OPTIONS(type, ...) (&(struct type){.size = sizeof(struct type), __VA_ARGS__})
@@ -41,6 +45,8 @@ struct mroce_context;  /* a link to the daemon; owns everything made from it */
 struct mroce_mr;       /* a memory region: a range with a key */
 struct mroce_cq;       /* a completion queue */
 struct mroce_qp;       /* a queue pair: one end of a connection */
+struct mroce_tag;      /* a further pair of queues in a QP, with its own order and errors */
+struct mroce_srq;      /* a receive queue that tags of any QPs share */
 struct mroce_listener; /* takes connection requests for a port */
 
 /* The version of the library that is loaded. */
@@ -74,17 +80,21 @@ MROCE_API int mroce_context_stats(struct mroce_context *context, char **json);
 /* Memory */
 
 /*
- * Allocates zeroed, kernel-mapped memory, which XDP can write to. It is aligned to 64 bytes, or to
- * 4096 if at least that long. Errors: -EINVAL (no length), -ENOMEM.
+ * Allocates zeroed, kernel-mapped memory, the fastest kind. It is aligned to 64 bytes, or to 4096
+ * if at least that long. Errors: -EINVAL (no length), -ENOMEM.
  */
 MROCE_API int mroce_memory_alloc(struct mroce_context *context, size_t length, void **address);
 
 /* Errors: -EINVAL (not from mroce_memory_alloc()), -EBUSY (part of it is registered). */
 MROCE_API int mroce_memory_free(struct mroce_context *context, void *address);
 
+/* The REMOTE rights are for peers of this context that know the key. */
 enum mroce_access {
-	MROCE_ACCESS_READ_ONLY = 1 << 0,    /* a source only: not even receives may use it */
-	MROCE_ACCESS_REMOTE_WRITE = 1 << 1, /* peers of this context that know the key may write */
+	MROCE_ACCESS_READ_ONLY = 1 << 0, /* a source only: not even receives may use it */
+	MROCE_ACCESS_REMOTE_WRITE = 1 << 1,
+	MROCE_ACCESS_REMOTE_READ = 1 << 2,
+	MROCE_ACCESS_REMOTE_ATOMIC = 1 << 3,
+	MROCE_ACCESS_REMOTE_INVALIDATE = 1 << 4, /* a Send may end the remote rights for good */
 };
 
 struct mroce_mr_options {
@@ -93,8 +103,10 @@ struct mroce_mr_options {
 };
 
 /*
- * Registers all or part of a block from mroce_memory_alloc().
- * Errors: -EINVAL, -EOPNOTSUPP (any other memory), -ENOSPC (too many regions).
+ * Registers all or part of a block from mroce_memory_alloc(), or ordinary memory: any other mapped
+ * range. The daemon copies to and from that by address, so work on a part that has been unmapped
+ * fails. Errors: -EINVAL, -EFAULT (not mapped, or not writable and not MROCE_ACCESS_READ_ONLY),
+ * -EPERM (ordinary memory in a process that is not dumpable), -ENOSPC (too many regions).
  */
 MROCE_API int mroce_mr_register(struct mroce_context *context, void *address, size_t length,
 				const struct mroce_mr_options *options, struct mroce_mr **mr);
@@ -108,7 +120,7 @@ MROCE_API int mroce_mr_deregister(struct mroce_mr *mr);
 
 MROCE_API void *mroce_mr_address(const struct mroce_mr *mr);
 MROCE_API size_t mroce_mr_length(const struct mroce_mr *mr);
-/* The one key that names the region, in this context's work requests and in its peers' Writes. */
+/* The one key that names the region, in this context's work requests and in its peers'. */
 MROCE_API uint32_t mroce_mr_key(const struct mroce_mr *mr);
 
 /* Completion queues */
@@ -118,31 +130,45 @@ enum mroce_opcode {
 	MROCE_OP_SEND_IMMEDIATE,
 	MROCE_OP_WRITE,
 	MROCE_OP_WRITE_IMMEDIATE, /* also takes one of the peer's receives, but not its buffer */
+	MROCE_OP_SEND_INVALIDATE,
+	MROCE_OP_READ,
+	MROCE_OP_READ_IMMEDIATE, /* also takes one of the peer's receives, but not its buffer */
+	/* On 8 aligned bytes, in the peer's byte order. The 8-byte buffer gets their old value. */
+	MROCE_OP_FETCH_ADD,
+	MROCE_OP_COMPARE_SWAP,
 
 	/* In completions only. */
 	MROCE_OP_RECEIVE = 128,		  /* a Send is in the receive's buffer, or it failed */
 	MROCE_OP_RECEIVE_WRITE_IMMEDIATE, /* a Write with immediate has landed */
+	MROCE_OP_RECEIVE_READ_IMMEDIATE,  /* the peer has all that its Read with immediate asked for
+					   */
 };
 
 enum mroce_status {
 	MROCE_STATUS_SUCCESS,
-	MROCE_STATUS_FLUSHED,		/* not done, or only in part: the QP failed or was closed */
-	MROCE_STATUS_COMPLETE_FLUSHED,	/* all its data arrived, but an earlier request failed */
-	MROCE_STATUS_LOCAL_LENGTH,	/* too long for the QP, or for the receive it met */
-	MROCE_STATUS_LOCAL_PROTECTION,	/* its own key does not allow its buffer */
-	MROCE_STATUS_LOCAL_OPERATION,	/* malformed, or the daemon had no memory for it */
-	MROCE_STATUS_REMOTE_INVALID,	/* the peer found it invalid, or too long for the receive */
-	MROCE_STATUS_REMOTE_ACCESS,	/* the remote key does not allow the remote range */
-	MROCE_STATUS_REMOTE_OPERATION,	/* the peer's QP has failed, or its receive was unusable */
-	MROCE_STATUS_RETRY_EXCEEDED,	/* no answer for the daemon's retry_timeout */
-	MROCE_STATUS_RNR_RETRY_EXCEEDED /* no receive posted for the daemon's rnr_timeout */
+	MROCE_STATUS_FLUSHED,	       /* not done, or only in part: its tag or QP has ended */
+	MROCE_STATUS_COMPLETE_FLUSHED, /* all its data arrived, but an earlier request failed */
+	MROCE_STATUS_LOCAL_LENGTH,     /* too long for the QP, or for the receive it met */
+	MROCE_STATUS_LOCAL_PROTECTION, /* its own key does not allow its buffer, or that is unmapped
+					*/
+	MROCE_STATUS_LOCAL_OPERATION,  /* malformed, or the daemon had no memory for it */
+	MROCE_STATUS_REMOTE_INVALID,   /* the peer found it invalid, or too long for the receive */
+	MROCE_STATUS_REMOTE_ACCESS,    /* the remote key does not allow the remote range */
+	MROCE_STATUS_REMOTE_OPERATION, /* the peer's tag has failed, or its receive was unusable */
+	MROCE_STATUS_RETRY_EXCEEDED,   /* no answer for retry_timeout */
+	MROCE_STATUS_RNR_RETRY_EXCEEDED, /* the peer was not ready for rnr_timeout or hrnr_timeout
+					  */
+	MROCE_STATUS_TIMEOUT,		 /* not finished within work_timeout */
+	MROCE_STATUS_BAD_RESPONSE,	 /* the peer's response did not fit the request */
+	MROCE_STATUS_BAD_INVALIDATE	 /* the Send named a key that it may not invalidate */
 };
 
 /* A few words on a status. Never NULL. */
 MROCE_API const char *mroce_status_message(uint32_t status);
 
 enum mroce_completion_flag {
-	MROCE_COMPLETION_IMMEDIATE = 1 << 0, /* `immediate` is valid */
+	MROCE_COMPLETION_IMMEDIATE = 1 << 0,   /* `immediate` is valid */
+	MROCE_COMPLETION_INVALIDATED = 1 << 1, /* `invalidated_key` is */
 };
 
 struct mroce_completion {
@@ -153,7 +179,9 @@ struct mroce_completion {
 	uint32_t flags;	 /* enum mroce_completion_flag */
 	uint32_t immediate;
 	uint32_t qp_number;
-	uint64_t reserved[2];
+	uint32_t tag;
+	uint32_t invalidated_key;
+	uint64_t reserved;
 };
 
 enum mroce_cq_flag {
@@ -175,8 +203,8 @@ MROCE_API int mroce_cq_destroy(struct mroce_cq *cq);
 
 /*
  * Takes up to `count` completions without blocking, and returns how many. A queue's completions
- * come in the order its work was posted. Errors, once there is nothing more to take: -EOVERFLOW
- * (a completion found the queue full; it stays unusable), -EPIPE.
+ * come in the order its work was posted, unless it is unordered. Errors, once there is nothing
+ * more to take: -EOVERFLOW (a completion found the queue full; it stays unusable), -EPIPE.
  */
 MROCE_API int mroce_cq_poll(struct mroce_cq *cq, struct mroce_completion *completions,
 			    uint32_t count);
@@ -196,7 +224,13 @@ MROCE_API int mroce_cq_wait(struct mroce_cq *cq, struct mroce_completion *comple
 MROCE_API int mroce_cq_arm(struct mroce_cq *cq);
 MROCE_API int mroce_cq_fd(const struct mroce_cq *cq);
 
-/* Queue pairs */
+/* Queue pairs. A QP's own two queues are its tag 0. */
+
+enum mroce_queue_flag {
+	/* Each request completes as soon as it can, whatever became of those before it. */
+	MROCE_QUEUE_UNORDERED_SENDS = 1 << 0,
+	MROCE_QUEUE_UNORDERED_RECEIVES = 1 << 1,
+};
 
 struct mroce_qp_options {
 	size_t size;
@@ -204,9 +238,16 @@ struct mroce_qp_options {
 	struct mroce_cq *receive_cq; /* default: send_cq */
 	void *user;		     /* comes back in the QP's events */
 	uint32_t send_depth;	     /* default 256 */
-	uint32_t receive_depth;	     /* default 256 */
-	uint32_t max_mtu;	     /* 1024, 2048 or 4096; default: the largest that works */
+	uint32_t receive_depth;	     /* default 256; with `srq`, how many it may hold of those */
+	uint32_t max_mtu;	     /* 1024, 2048, 4096 or 8192; default: the largest that works */
 	uint32_t flows;		     /* to send on, 1 to 64; default: the daemon's tx_flows */
+	struct mroce_srq *srq;	     /* where receives come from; default: a queue of its own */
+	uint32_t flags;		     /* enum mroce_queue_flag */
+	uint32_t max_send_buffers;   /* in one request; default 1 */
+	uint32_t max_receive_buffers;
+	uint32_t max_inline; /* bytes; the default is 16 for each of max_send_buffers */
+	/* The daemon's settings to change for this QP, such as "max_reads=4 retry_timeout=2s". */
+	const char *settings;
 };
 
 /* Depths are rounded up to a power of two. Errors: -EINVAL, -ENOMEM, -ENOSPC (too many QPs). */
@@ -214,10 +255,22 @@ MROCE_API int mroce_qp_create(struct mroce_context *context, const struct mroce_
 			      struct mroce_qp **qp);
 
 /*
- * Disconnects the QP and frees it. Its unfinished work gets no completion, and its buffers are
- * free again. Completions that were written before stay in their queue. Accepts NULL.
+ * Disconnects the QP and frees it and its tags. Its unfinished work gets no completion, and its
+ * buffers are free again. Completions that were written before stay in their queue. Accepts NULL.
  */
 MROCE_API int mroce_qp_destroy(struct mroce_qp *qp);
+
+enum mroce_reset_flag {
+	/* Late packets of the old connection can then be taken for the new one's. */
+	MROCE_RESET_KEEP_NUMBER = 1 << 0,
+};
+
+/*
+ * Makes the QP and its tags as new, with empty queues and another number, so that it can be
+ * connected again. Unfinished work is dropped as by mroce_qp_destroy(). No other thread may use the
+ * QP meanwhile. Errors: -EINVAL, -EBUSY (it is connecting).
+ */
+MROCE_API int mroce_qp_reset(struct mroce_qp *qp, uint32_t flags);
 
 /* The number that the QP's completions carry. */
 MROCE_API uint32_t mroce_qp_number(const struct mroce_qp *qp);
@@ -239,6 +292,8 @@ struct mroce_qp_info {
 	uint64_t max_message; /* 65,536 times the MTU */
 	uint64_t packets_sent;
 	uint64_t retransmits;
+	uint32_t max_reads; /* Reads and atomics under way at once; later ones wait their turn */
+	uint32_t failed_tags;
 };
 
 MROCE_API int mroce_qp_query(struct mroce_qp *qp, struct mroce_qp_info *info);
@@ -260,35 +315,56 @@ static inline struct mroce_buffer mroce_mr_buffer(const struct mroce_mr *mr, siz
 	return buffer;
 }
 
+enum mroce_request_flag {
+	/* Completes only after all earlier requests, even in an unordered queue. */
+	MROCE_REQUEST_COMPLETION_FENCE = 1 << 0,
+
+	/* For send requests only. */
+	MROCE_REQUEST_FENCE =
+		1 << 1, /* starts, like those after it, once all earlier ones complete */
+	MROCE_REQUEST_UNSIGNALLED = 1 << 2, /* has a completion only if it fails */
+	/* A Send's or Write's bytes are copied at once, from any memory; keys are ignored. */
+	MROCE_REQUEST_INLINE = 1 << 3,
+};
+
 struct mroce_send_request {
 	uint64_t id;	    /* comes back in the completion */
 	uint32_t opcode;    /* enum mroce_opcode */
 	uint32_t immediate; /* four bytes that arrive as they are, unswapped */
 	struct mroce_buffer buffer;
-	uint64_t remote_address; /* for a Write */
-	uint32_t remote_key;
-	uint32_t flags; /* none is defined; must be zero */
-	uint64_t reserved[6];
+	uint64_t remote_address;
+	uint32_t remote_key; /* for MROCE_OP_SEND_INVALIDATE, the key to invalidate */
+	uint32_t flags;	     /* enum mroce_request_flag */
+	uint64_t operand;    /* what an atomic adds or swaps in */
+	uint64_t compare;
+	const struct mroce_buffer *buffers; /* in place of `buffer`, if buffer_count is set */
+	uint32_t buffer_count;
+	uint32_t reserved[5];
 };
 
 struct mroce_receive_request {
 	uint64_t id;
 	struct mroce_buffer buffer;
-	uint64_t reserved[3];
+	const struct mroce_buffer *buffers; /* in place of `buffer`, if buffer_count is set */
+	uint32_t buffer_count;
+	uint32_t flags; /* enum mroce_request_flag */
+	uint64_t reserved;
 };
 
 /*
- * Both post calls take requests in order and return how many they took. If that would be none they
+ * The post calls take requests in order and return how many they took. If that would be none they
  * return the error of the first: -EAGAIN (the queue is full; poll, then post again) or -EINVAL.
- * The array is free again at once; a buffer, when its completion has been polled. A bad key shows
- * up in the completion. Any completion that is not a success ends the QP.
+ * The arrays are free again at once; a buffer, when its completion has been polled. A bad key shows
+ * up in the completion. Any completion that is not a success ends its tag, and the QP too if that
+ * has no other tag.
  */
 
 /*
- * A request completes when all of it is in the peer's memory. Packets land in any order, so two
- * Writes to the same bytes race, and the peer may look at a Write only after the completion of a
- * later Send or Write with immediate. A Send waits for the peer to post a receive. A plain Write
- * cannot be empty. Further errors: -ENOTCONN, -EMSGSIZE (longer than max_message).
+ * A request completes when all of it is in the peer's memory, or for a Read or atomic in this
+ * end's. Packets land in any order, so Writes and Reads of the same bytes race unless a fence parts
+ * them, and the peer may look at a Write only after a later Send, Write with immediate or atomic of
+ * the same tag. A Send waits for the peer to post a receive. A plain Write cannot be empty. Further
+ * errors: -ENOTCONN, -EMSGSIZE (longer than max_message, or than max_inline).
  */
 MROCE_API int mroce_qp_post_send(struct mroce_qp *qp, const struct mroce_send_request *requests,
 				 uint32_t count);
@@ -296,6 +372,65 @@ MROCE_API int mroce_qp_post_send(struct mroce_qp *qp, const struct mroce_send_re
 /* Receives may be posted before the QP is connected. Messages take them in order. */
 MROCE_API int mroce_qp_post_receive(struct mroce_qp *qp,
 				    const struct mroce_receive_request *requests, uint32_t count);
+
+/* Tags. A message arrives on the peer's tag of the same number, and waits until that exists. */
+
+/* The numbers of a tag's first messages. One end's `send` values are the other's `receive`. */
+struct mroce_sequence {
+	uint16_t send_msn;
+	uint16_t send_csn;
+	uint16_t receive_msn;
+	uint16_t receive_csn;
+};
+
+/* As in struct mroce_qp_options. */
+struct mroce_tag_options {
+	size_t size;
+	struct mroce_cq *send_cq;    /* default: the QP's */
+	struct mroce_cq *receive_cq; /* default: send_cq if that is set, or else the QP's */
+	struct mroce_srq *srq;
+	uint32_t send_depth;
+	uint32_t receive_depth;
+	uint32_t flags;
+	uint32_t max_send_buffers;
+	uint32_t max_receive_buffers;
+	uint32_t max_inline;
+	const struct mroce_sequence *sequence; /* for mroce_qp_attach(); default: the QP's */
+};
+
+/*
+ * Adds tag 1 to 255, before or after the QP is connected. It lasts as long as the QP.
+ * Errors: -EINVAL, -EEXIST, -ENOMEM, -ENOSPC, -ENOTCONN (the QP has ended).
+ */
+MROCE_API int mroce_tag_create(struct mroce_qp *qp, uint32_t number,
+			       const struct mroce_tag_options *options, struct mroce_tag **tag);
+
+MROCE_API int mroce_tag_post_send(struct mroce_tag *tag, const struct mroce_send_request *requests,
+				  uint32_t count);
+MROCE_API int mroce_tag_post_receive(struct mroce_tag *tag,
+				     const struct mroce_receive_request *requests, uint32_t count);
+
+/* Shared receive queues */
+
+struct mroce_srq_options {
+	size_t size;
+	uint32_t depth;	      /* default 256 */
+	uint32_t max_buffers; /* in one request; default 1 */
+};
+
+/* Errors: -EINVAL, -ENOMEM, -ENOSPC (too many queues). */
+MROCE_API int mroce_srq_create(struct mroce_context *context,
+			       const struct mroce_srq_options *options, struct mroce_srq **srq);
+
+/* Accepts NULL. Errors: -EBUSY (a tag uses it). */
+MROCE_API int mroce_srq_destroy(struct mroce_srq *srq);
+
+/*
+ * A tag takes a receive when a message arrives, and one for each message that this has overtaken.
+ * It completes into that tag's queue, flushed if the tag ends, is reset or is destroyed first.
+ */
+MROCE_API int mroce_srq_post_receive(struct mroce_srq *srq,
+				     const struct mroce_receive_request *requests, uint32_t count);
 
 /* Connections. Ports belong to mroce, and are unrelated to TCP's and UDP's. */
 
@@ -332,6 +467,23 @@ MROCE_API int mroce_qp_accept(struct mroce_qp *qp, uint64_t request,
 MROCE_API int mroce_request_reject(struct mroce_context *context, uint64_t request,
 				   const struct mroce_connect_options *options);
 
+struct mroce_attach_options {
+	size_t size;
+	struct mroce_sequence sequence;
+	uint32_t mtu;	      /* the same at both ends; default 1024 */
+	uint32_t peer_flows;  /* that it receives on; default: as many as the QP sends on */
+	uint32_t peer_window; /* messages of a tag that it can track; default and at most 512 */
+	uint32_t peer_reads;  /* Reads and atomics that it serves at once; default: max_reads */
+};
+
+/*
+ * Connects a new QP by hand to QP `peer_number` of any MetaRoCE implementation. Nothing is sent,
+ * so only its own work tells either end that the other has gone.
+ * Errors: -ENXIO, -ENETUNREACH, -EMSGSIZE (the link cannot carry the MTU), -EISCONN, -EINVAL.
+ */
+MROCE_API int mroce_qp_attach(struct mroce_qp *qp, const char *host, uint32_t peer_number,
+			      const struct mroce_attach_options *options);
+
 /*
  * Ends the connection and flushes the QP's unfinished work. The peer gets
  * MROCE_EVENT_DISCONNECTED; what it sent and this end received still succeeds. Errors: -ENOTCONN.
@@ -354,6 +506,45 @@ MROCE_API int mroce_listener_destroy(struct mroce_listener *listener);
 
 MROCE_API uint16_t mroce_listener_port(const struct mroce_listener *listener);
 
+/* Echoes */
+
+struct mroce_ping_options {
+	size_t size;
+	uint32_t timeout_ms;	 /* default 1000 */
+	uint32_t payload_length; /* a multiple of 4 */
+	/* What to ask about: the peer's QP, the QP it is connected to, and its tag and flow. */
+	uint32_t qp_number;
+	uint32_t source_qp_number;
+	uint32_t tag;
+	uint32_t flow;
+};
+
+enum mroce_ping_state {
+	MROCE_PING_OK,
+	MROCE_PING_UNKNOWN_QP = 1, /* also when no QP was asked about */
+	MROCE_PING_UNKNOWN_TAG = 3,
+	MROCE_PING_WRONG_SOURCE = 4,	  /* the QP is not connected to this host's address */
+	MROCE_PING_WRONG_DESTINATION = 5, /* the flow does not use the address that was asked */
+	MROCE_PING_UNKNOWN_FLOW = 6,
+};
+
+struct mroce_ping_reply {
+	size_t size; /* set by the caller */
+	uint64_t rtt_ns;
+	uint32_t state;	       /* enum mroce_ping_state */
+	uint32_t flows;	       /* that the peer receives on */
+	uint32_t active_ports; /* a bit for each; zero if the peer does not say */
+	uint32_t payload_length;
+	char peer[64]; /* its address, as text */
+};
+
+/*
+ * Sends one MetaRoCE echo request, and waits for the response. Errors: -ETIMEDOUT, -EBADMSG (the
+ * payload came back changed), -ENXIO, -ENETUNREACH, -EMSGSIZE, -EINVAL, -EINTR, -EBUSY.
+ */
+MROCE_API int mroce_ping(struct mroce_context *context, const char *host,
+			 const struct mroce_ping_options *options, struct mroce_ping_reply *reply);
+
 /* Events. A QP that the application did not close itself gets one event when it ends. */
 
 enum mroce_event_type {
@@ -362,6 +553,8 @@ enum mroce_event_type {
 	MROCE_EVENT_PEER_LOST,		 /* the peer's QP failed, or its program or host is gone */
 	MROCE_EVENT_QP_ERROR,		 /* `qp` failed at this end */
 	MROCE_EVENT_CQ_OVERFLOW,	 /* `cq` lost a completion */
+	MROCE_EVENT_TAG_ERROR,	  /* `tag` of `qp` failed at this end; its other tags go on */
+	MROCE_EVENT_TAG_OVERFLOW, /* the first completion of `tag` of `qp` was lost that way */
 };
 
 struct mroce_event {
@@ -375,6 +568,8 @@ struct mroce_event {
 	void *user;	   /* of the listener or QP */
 	char peer[64];	   /* its address, as text */
 	char message[256]; /* what happened, in one line */
+	uint32_t tag;	   /* for MROCE_EVENT_QP_ERROR, the one that the error arose on */
+	uint32_t reserved;
 };
 
 /*

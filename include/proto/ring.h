@@ -1,5 +1,5 @@
 /*
- * The queues that the receive core shares with a client: receives in, completions out. They lie in
+ * The queues that the receive core shares with a client: work in, completions out. They lie in
  * the client's memory, so the core believes nothing in them; sizes and its own indices are private.
  */
 #pragma once
@@ -33,15 +33,44 @@ struct mrc_ring_header {
 struct mrc_ring {
 	uint64_t offset; /* of the header in its piece; a multiple of MRC_CACHE_LINE */
 	uint32_t piece;
-	uint32_t depth; /* a power of two */
+	uint32_t depth;	      /* a power of two */
+	uint32_t entry_bytes; /* a multiple of MRC_CELL_BYTES */
 };
 
-struct mrc_receive_entry {
-	uint64_t id;
+#define MRC_MAX_SEGMENTS 32
+#define MRC_MAX_INLINE 1024
+
+struct mrc_segment {
 	uint64_t address;
 	uint32_t length;
 	uint32_t key;
-	uint64_t reserved;
+};
+
+/* The values of enum mroce_request_flag. */
+enum mrc_work_flag {
+	MRC_WORK_COMPLETION_FENCE = 1 << 0,
+	MRC_WORK_FENCE = 1 << 1,
+	MRC_WORK_UNSIGNALLED = 1 << 2,
+	MRC_WORK_INLINE = 1 << 3,
+};
+
+/* A receive queue's entry, and the end of a send queue's. Segments or inline bytes follow it. */
+struct mrc_work {
+	uint64_t id;
+	uint32_t length; /* of all its segments */
+	uint8_t segment_count;
+	uint8_t flags;	/* enum mrc_work_flag */
+	uint8_t opcode; /* in a send queue: enum mroce_opcode */
+	uint8_t reserved;
+};
+
+struct mrc_send_entry {
+	uint64_t remote_address;
+	uint32_t remote_key;
+	uint32_t immediate;
+	uint64_t operand;
+	uint64_t compare;
+	struct mrc_work work;
 };
 
 enum mrc_completion_source {
@@ -52,7 +81,7 @@ enum mrc_completion_source {
 struct mrc_completion_entry {
 	uint64_t id;
 	uint32_t length;
-	uint32_t immediate;
+	uint32_t immediate; /* or the key that was invalidated */
 	uint32_t qp_number;
 	uint8_t status; /* zero for success */
 	uint8_t source; /* enum mrc_completion_source */
@@ -62,8 +91,26 @@ struct mrc_completion_entry {
 	uint32_t stamp; /* the entry's index + 1, written last */
 };
 
-_Static_assert(sizeof(struct mrc_receive_entry) == MRC_CELL_BYTES, "one cell");
+_Static_assert(sizeof(struct mrc_work) == sizeof(struct mrc_segment), "half a cell each");
+_Static_assert(offsetof(struct mrc_send_entry, work) == MRC_CELL_BYTES, "one cell");
 _Static_assert(sizeof(struct mrc_completion_entry) == MRC_CELL_BYTES, "one cell");
+
+MRC_INLINE uint32_t mrc_whole_cells(uint64_t bytes)
+{
+	return (uint32_t)((bytes + MRC_CELL_BYTES - 1) / MRC_CELL_BYTES * MRC_CELL_BYTES);
+}
+
+MRC_INLINE uint32_t mrc_receive_entry_bytes(uint32_t segments)
+{
+	return mrc_whole_cells(sizeof(struct mrc_work) + segments * sizeof(struct mrc_segment));
+}
+
+MRC_INLINE uint32_t mrc_send_entry_bytes(uint32_t segments, uint32_t inline_bytes)
+{
+	return mrc_whole_cells(
+		sizeof(struct mrc_send_entry) +
+		mrc_max(segments * (uint32_t)sizeof(struct mrc_segment), inline_bytes));
+}
 
 MRC_INLINE uint64_t mrc_ring_bytes(uint32_t depth, uint64_t entry_bytes)
 {
