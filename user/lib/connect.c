@@ -1,13 +1,9 @@
-/* Connections, listeners and events. */
-#include <netdb.h>
-#include <poll.h>
-#include <stdio.h>
+/* Connections and listeners. */
 #include <string.h>
 
-#include "base/address.h"
-#include "base/clock.h"
 #include "base/error.h"
-#include "lib/queue.h"
+#include "lib/host.h"
+#include "lib/qp.h"
 #include "lib/sized.h"
 
 struct mroce_listener {
@@ -36,11 +32,11 @@ static int read_options(struct mrc_connect_request *request,
 }
 
 /* The result comes on a socket of its own, so other threads can use the context meanwhile. */
-static int try_address(struct mroce_qp *qp, struct mrc_request *request,
+static int try_connect(struct mroce_context *context, struct mrc_request *request,
 		       struct mrc_response *result)
 {
 	struct descriptors descriptors;
-	int error = context_call(qp->handle.context, request, result, &descriptors, 1);
+	int error = context_call(context, request, result, &descriptors, 1);
 
 	if (error)
 		return error;
@@ -49,31 +45,51 @@ static int try_address(struct mroce_qp *qp, struct mrc_request *request,
 	return error;
 }
 
+/* Any other address would only reach the same daemon. */
+static bool peer_has_answered(int error UNUSED, const struct mrc_response *result)
+{
+	return result->peer_answered;
+}
+
 int mroce_qp_connect(struct mroce_qp *qp, const char *host, uint16_t port,
 		     const struct mroce_connect_options *options, struct mroce_private_data *answer)
 {
-	struct mrc_request request = {.type = MRC_REQUEST_QP_CONNECT, .object = qp->handle.id};
+	struct mrc_request request = {
+		.type = MRC_REQUEST_QP_CONNECT, .object = qp->handle.id, .connect.port = port};
+	struct host_call call = {&request, &request.connect.address, try_connect,
+				 peer_has_answered};
 	struct mrc_response result = {0};
-	struct addrinfo *addresses = NULL;
 	int error = read_options(&request.connect, options);
 
 	if (!error)
-		error = address_resolve(host, &addresses);
-	if (error)
-		return error;
-	request.connect.port = port;
-	for (const struct addrinfo *address = addresses; address; address = address->ai_next) {
-		request.connect.address = address_from_socket(address->ai_addr);
-		error = try_address(qp, &request, &result);
-		/* Any other address would only reach the same daemon. */
-		if (!error || result.peer_answered)
-			break;
-	}
-	freeaddrinfo(addresses);
+		error = host_call(qp->handle.context, host, &call, &result);
 	if (answer)
 		*answer = result.private_data;
 	if (!error)
 		mrc_store(&qp->max_message, result.qp.max_message);
+	return error;
+}
+
+static int try_attach(struct mroce_context *context, struct mrc_request *request,
+		      struct mrc_response *response)
+{
+	return context_call(context, request, response, NULL, 0);
+}
+
+int mroce_qp_attach(struct mroce_qp *qp, const char *host, uint32_t peer_number,
+		    const struct mroce_attach_options *options)
+{
+	struct mrc_request request = {.type = MRC_REQUEST_QP_ATTACH,
+				      .object = qp->handle.id,
+				      .attach.peer_number = peer_number};
+	struct host_call call = {&request, &request.attach.address, try_attach, host_has_route};
+	struct mrc_response response;
+	int error = sized_read(&request.attach.options, sizeof(request.attach.options), options);
+
+	if (!error)
+		error = host_call(qp->handle.context, host, &call, &response);
+	if (!error)
+		mrc_store(&qp->max_message, response.qp.max_message);
 	return error;
 }
 
@@ -151,54 +167,4 @@ int mroce_listener_destroy(struct mroce_listener *listener)
 uint16_t mroce_listener_port(const struct mroce_listener *listener)
 {
 	return listener->port;
-}
-
-/* Returns false if the event's object has been destroyed. */
-static bool deliver(struct mroce_context *context, const struct mrc_event *news,
-		    struct mroce_event *event)
-{
-	struct mroce_event full = {
-		.type = news->type, .private_data = news->private_data, .request = news->request};
-	void *object = handle_find(context, news->object, &full.user);
-
-	if (!object)
-		return false;
-	if (news->type == MROCE_EVENT_CQ_OVERFLOW) {
-		full.cq = object;
-	} else {
-		if (news->type == MROCE_EVENT_CONNECT_REQUEST)
-			full.listener = object;
-		else
-			full.qp = object;
-		snprintf(full.peer, sizeof(full.peer), "%s", address_format(&news->peer).text);
-	}
-	memcpy(full.message, news->message, sizeof(full.message) - 1);
-	sized_write(event, &full, sizeof(full));
-	return true;
-}
-
-int mroce_event_wait(struct mroce_context *context, struct mroce_event *event, int timeout_ms)
-{
-	struct pollfd readable = {.fd = context->event_fd, .events = POLLIN};
-	uint64_t deadline = clock_deadline(timeout_ms);
-	int error = sized_check(event);
-
-	while (!error) {
-		struct mrc_event news;
-		struct timespec left;
-		ssize_t length =
-			channel_receive(readable.fd, &news, sizeof(news), NULL, MSG_DONTWAIT);
-
-		if (length == sizeof(news)) {
-			if (deliver(context, &news, event))
-				return 1;
-		} else if (length != -EAGAIN) {
-			error = context_lost_daemon();
-		} else if (clock_now() >= deadline) {
-			break;
-		} else if (ppoll(&readable, 1, clock_until(deadline, &left), NULL) < 0) {
-			error = FAIL_ERRNO("waiting for an event");
-		}
-	}
-	return error;
 }

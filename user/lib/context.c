@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/status.h"
+#include "lib/qp.h"
 #include "lib/sized.h"
 
 #define HELLO_TIMEOUT_S 5
@@ -57,18 +58,37 @@ int context_await(int fd, struct mrc_response *response)
 	return read_response(fd, response, NULL);
 }
 
-int context_call(struct mroce_context *context, struct mrc_request *request,
-		 struct mrc_response *response, struct descriptors *descriptors, uint32_t count)
+static int exchange(struct mroce_context *context, struct mrc_request *request,
+		    const struct descriptors *given, struct mrc_response *response,
+		    struct descriptors *taken)
 {
 	int error;
 
 	request->version = MRC_CONTROL_VERSION;
 	pthread_mutex_lock(&context->call_lock);
-	if (channel_send(context->socket, request, sizeof(*request), NULL))
-		error = context_lost_daemon();
+	error = channel_send(context->socket, request, sizeof(*request), given);
+	if (error == -ETOOMANYREFS)
+		error = FAIL(EMFILE,
+			     "this user has too many descriptors in flight; raise ulimit -n");
 	else
-		error = read_response(context->socket, response, count ? descriptors : NULL);
+		error = error ? context_lost_daemon()
+			      : read_response(context->socket, response, taken);
 	pthread_mutex_unlock(&context->call_lock);
+	return error;
+}
+
+int context_give(struct mroce_context *context, struct mrc_request *request, int fd)
+{
+	struct mrc_response response;
+
+	return exchange(context, request, &(struct descriptors){{fd}, 1}, &response, NULL);
+}
+
+int context_call(struct mroce_context *context, struct mrc_request *request,
+		 struct mrc_response *response, struct descriptors *descriptors, uint32_t count)
+{
+	int error = exchange(context, request, NULL, response, count ? descriptors : NULL);
+
 	if (!error && count && descriptors->count != count) {
 		descriptors_close(descriptors);
 		return FAIL(EPROTO, "the socket is not served by a matching mroced");
@@ -151,13 +171,15 @@ void handle_free(struct handle *handle)
 	free(handle);
 }
 
-void *handle_find(struct mroce_context *context, uint64_t id, void **user)
+void *handle_find(struct mroce_context *context, const struct mrc_event *event, void **user)
 {
 	pthread_mutex_lock(&context->handle_lock);
 
-	uint64_t *key = registry_find(&context->handles, id);
+	uint64_t *key = registry_find(&context->handles, event->object);
 	struct handle *handle = key ? CONTAINER_OF(key, struct handle, id) : NULL;
 
+	if (handle && (int32_t)(event->resets - handle->resets) < 0)
+		handle = NULL;
 	if (handle)
 		*user = handle->user;
 	pthread_mutex_unlock(&context->handle_lock);
@@ -233,6 +255,7 @@ int mroce_context_open(const struct mroce_context_options *options, struct mroce
 		.doorbell_fd = -1,
 		.call_lock = PTHREAD_MUTEX_INITIALIZER,
 		.handle_lock = PTHREAD_MUTEX_INITIALIZER,
+		.space_lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	heap_init(&self->heap, self);
 	error = dial(self, known.socket_path ? known.socket_path : channel_default_path());
@@ -245,15 +268,32 @@ int mroce_context_open(const struct mroce_context_options *options, struct mroce
 	return error;
 }
 
+static void destroy_all(struct mroce_context *context, enum handle_kind kind)
+{
+	struct handle *handle;
+
+	LIST_FOREACH(handle, &context->handle_list, link) {
+		if (handle->kind == kind)
+			context_destroy_object(context, handle->id);
+	}
+}
+
 void mroce_context_close(struct mroce_context *context)
 {
 	struct mrc_request goodbye = {.version = MRC_CONTROL_VERSION, .type = MRC_REQUEST_GOODBYE};
 
 	if (!context)
 		return;
+	/* Ordinary memory outlives the context. QPs go first, or peers would see access errors. */
+	if (context->space_is_open) {
+		destroy_all(context, HANDLE_QP);
+		destroy_all(context, HANDLE_ORDINARY_REGION);
+	}
 	for (struct handle *handle = LIST_FIRST(&context->handle_list), *next; handle;
 	     handle = next) {
 		next = LIST_NEXT(handle, link);
+		if (handle->kind == HANDLE_QP)
+			qp_forget_tags(CONTAINER_OF(handle, struct mroce_qp, handle));
 		handle_free(handle);
 	}
 	heap_free(&context->heap);

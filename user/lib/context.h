@@ -1,10 +1,17 @@
 /* The library's link to the daemon, and its record of the objects made through it. */
 #pragma once
 
-#include "abi/send_queue.h"
+#include "abi/doorbell.h"
 #include "base/channel.h"
 #include "base/registry.h"
 #include "lib/heap.h"
+
+/* The objects that closing a context must do more for than free them. */
+enum handle_kind {
+	HANDLE_OTHER,
+	HANDLE_QP,
+	HANDLE_ORDINARY_REGION,
+};
 
 /* The first member of every object. */
 struct handle {
@@ -12,7 +19,9 @@ struct handle {
 	LIST_ENTRY(handle) link;
 	struct mroce_context *context;
 	void *user;
-	int fd; /* closed with it; or -1 */
+	int fd;		 /* closed with it; or -1 */
+	uint32_t resets; /* of a QP; under handle_lock */
+	enum handle_kind kind;
 };
 
 struct mroce_context {
@@ -25,6 +34,8 @@ struct mroce_context {
 	struct registry handles;
 	LIST_HEAD(, handle) handle_list;
 	struct heap heap;
+	pthread_mutex_t space_lock;
+	bool space_is_open;  /* the daemon has this process's /proc/self/mem */
 	uint64_t next_check; /* of whether the daemon is still there */
 	bool daemon_is_gone;
 };
@@ -32,6 +43,9 @@ struct mroce_context {
 /* Sends a request and waits for its response, which has `count` descriptors if it is a success. */
 int context_call(struct mroce_context *context, struct mrc_request *request,
 		 struct mrc_response *response, struct descriptors *descriptors, uint32_t count);
+
+/* Sends a request with a descriptor, which stays the caller's, and waits for its response. */
+int context_give(struct mroce_context *context, struct mrc_request *request, int fd);
 
 /* Reads a response that comes on a socket of its own. */
 int context_await(int fd, struct mrc_response *response);
@@ -57,5 +71,5 @@ int handle_create(struct handle *handle, struct mrc_request *request, struct mrc
 
 void handle_free(struct handle *handle);
 
-/* Copies out the `user` of an object that exists, and returns it; otherwise NULL. */
-void *handle_find(struct mroce_context *context, uint64_t id, void **user);
+/* Returns the object that an event is about, and copies out its `user`; NULL if it is stale. */
+void *handle_find(struct mroce_context *context, const struct mrc_event *event, void **user);

@@ -6,14 +6,13 @@
 #include "base/error.h"
 #include "lib/queue.h"
 #include "lib/sized.h"
+#include "proto/wire.h"
 
 /* About what sleeping and being woken cost. */
 #define SPIN (30 * MICROSECOND)
 /* XDP completes receives while the daemon is stopped, and then nobody rings. */
 #define LONGEST_SLEEP (50 * MILLISECOND)
-
-static const struct queue_shape shape = {"completion queue", 1024, MROCE_MAX_CQ_DEPTH,
-					 sizeof(struct mrc_completion_entry)};
+#define DEFAULT_DEPTH 1024
 
 static void free_cq(struct mroce_cq *cq)
 {
@@ -23,8 +22,13 @@ static void free_cq(struct mroce_cq *cq)
 
 static int set_up(struct mroce_cq *cq, const struct mroce_cq_options *options)
 {
-	int error = queue_init(&cq->completions, cq->handle.context, &shape, options->depth);
+	uint32_t depth = options->depth;
+	int error = queue_choose(&depth, "a completion queue's depth", DEFAULT_DEPTH,
+				 MROCE_MAX_CQ_DEPTH);
 
+	if (!error)
+		error = queue_init(&cq->completions, cq->handle.context, depth,
+				   sizeof(struct mrc_completion_entry));
 	if (error)
 		return error;
 
@@ -70,6 +74,18 @@ int mroce_cq_destroy(struct mroce_cq *cq)
 	return error;
 }
 
+static enum mroce_opcode receive_opcode(uint8_t wire_opcode)
+{
+	switch (wire_opcode) {
+	case MRC_OP_WRITE_IMMEDIATE_LAST:
+		return MROCE_OP_RECEIVE_WRITE_IMMEDIATE;
+	case MRC_OP_READ_IMMEDIATE:
+		return MROCE_OP_RECEIVE_READ_IMMEDIATE;
+	default:
+		return MROCE_OP_RECEIVE;
+	}
+}
+
 static struct mroce_completion translate(const struct mrc_completion_entry *entry)
 {
 	struct mroce_completion completion = {
@@ -78,16 +94,18 @@ static struct mroce_completion translate(const struct mrc_completion_entry *entr
 		.opcode = entry->opcode,
 		.length = entry->length,
 		.qp_number = entry->qp_number,
+		.tag = entry->tag,
 	};
 
 	if (entry->source == MRC_FROM_SEND_QUEUE)
 		return completion;
-	completion.opcode = entry->opcode == MRC_OP_WRITE_IMMEDIATE_LAST
-				    ? MROCE_OP_RECEIVE_WRITE_IMMEDIATE
-				    : MROCE_OP_RECEIVE;
+	completion.opcode = receive_opcode(entry->opcode);
 	if (mrc_layout_of(entry->opcode).headers & MRC_HAS_IMMEDIATE) {
 		completion.flags = MROCE_COMPLETION_IMMEDIATE;
 		completion.immediate = entry->immediate;
+	} else if (entry->opcode == MRC_OP_SEND_INVALIDATE && !entry->status) {
+		completion.flags = MROCE_COMPLETION_INVALIDATED;
+		completion.invalidated_key = entry->immediate;
 	}
 	return completion;
 }
@@ -98,8 +116,7 @@ static int take(struct queue *queue, struct mroce_completion *completions, uint3
 
 	pthread_mutex_lock(&queue->lock);
 	for (; taken < count; taken++, queue->index++) {
-		struct mrc_completion_entry *entry =
-			queue_entry(queue, queue->index, sizeof(*entry));
+		struct mrc_completion_entry *entry = queue_entry(queue, queue->index);
 
 		if (mrc_load(&entry->stamp) != queue->index + 1)
 			break;

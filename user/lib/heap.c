@@ -230,27 +230,41 @@ static struct block *find_public(struct heap *heap, void *address)
 	return node && (*node)->owner != BLOCK_LIBRARY ? *node : NULL;
 }
 
+static bool overlaps_a_piece(const struct heap *heap, uintptr_t start, size_t length)
+{
+	const struct heap_piece *piece;
+
+	LIST_FOREACH(piece, &heap->pieces, link) {
+		uintptr_t memory = (uintptr_t)piece->memory;
+
+		if (start < memory + piece->bytes && memory < start + length)
+			return true;
+	}
+	return false;
+}
+
 int heap_pin(struct heap *heap, void *address, size_t length, struct block **block)
 {
 	int error = 0;
 
+	if (!length || length > UINTPTR_MAX - (uintptr_t)address)
+		return FAIL(EINVAL,
+			    "a region must have a length, and end inside the address space");
 	pthread_mutex_lock(&heap->lock);
 	*block = find_public(heap, address);
-	if (!*block)
-		error = FAIL(
-			EOPNOTSUPP,
-			"only memory from this context's mroce_memory_alloc() can be registered");
-	else if (!length ||
-		 length > (size_t)((*block)->address + (*block)->length - (uint8_t *)address))
-		error = FAIL(EINVAL, "a region must have a length, and end inside its allocation");
-	else
+	if (*block && length <= (size_t)((*block)->address + (*block)->length - (uint8_t *)address))
 		(*block)->regions++;
+	else if (overlaps_a_piece(heap, (uintptr_t)address, length))
+		error = FAIL(EINVAL, "a region in kernel-mapped memory must lie inside one block "
+				     "from mroce_memory_alloc()");
 	pthread_mutex_unlock(&heap->lock);
 	return error;
 }
 
 void heap_unpin(struct heap *heap, struct block *block)
 {
+	if (!block)
+		return;
 	pthread_mutex_lock(&heap->lock);
 	if (!--block->regions && block->owner == BLOCK_REGIONS)
 		release_locked(heap, block);

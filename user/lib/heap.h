@@ -50,8 +50,13 @@ void heap_release(struct heap *heap, struct block *block);
 /* Releases a block by the address that the application knows. */
 int heap_release_public(struct heap *heap, void *address);
 
-/* Finds the application's block that has all of a range, and counts one more region in it. */
+/*
+ * Finds the application's block that has all of a range, and counts one more region in it. The
+ * block is NULL for a range that lies wholly outside the heap.
+ */
 int heap_pin(struct heap *heap, void *address, size_t length, struct block **block);
+
+/* Accepts NULL. */
 void heap_unpin(struct heap *heap, struct block *block);
 
 struct mrc_location block_location(const struct block *block, const void *address);

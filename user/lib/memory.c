@@ -1,11 +1,12 @@
 /* Allocation and memory regions. */
 #include "base/error.h"
 #include "lib/context.h"
+#include "lib/ordinary.h"
 #include "lib/sized.h"
 
 struct mroce_mr {
 	struct handle handle;
-	struct block *block;
+	struct block *block; /* NULL for ordinary memory */
 	void *address;
 	size_t length;
 	uint32_t key;
@@ -39,7 +40,7 @@ static int create_mr(struct mroce_context *context, struct block *block, void *a
 	struct mroce_mr *self = handle_alloc(context, sizeof(*self));
 	struct mrc_request request = {
 		.type = MRC_REQUEST_REGION_CREATE,
-		.region = {block_location(block, address), (uintptr_t)address, length, access},
+		.region = {.address = (uintptr_t)address, .length = length, .access = access},
 	};
 	struct mrc_response response;
 
@@ -48,6 +49,10 @@ static int create_mr(struct mroce_context *context, struct block *block, void *a
 		return -ENOMEM;
 	}
 	self->block = block;
+	if (block)
+		request.region.location = block_location(block, address);
+	else
+		self->handle.kind = HANDLE_ORDINARY_REGION;
 
 	int error = handle_create(&self->handle, &request, &response, false);
 
@@ -71,6 +76,9 @@ int mroce_mr_register(struct mroce_context *context, void *address, size_t lengt
 
 	if (!error)
 		error = heap_pin(&context->heap, address, length, &block);
+	if (!error && !block)
+		error = ordinary_prepare(context, address, length,
+					 !(known.access & MROCE_ACCESS_READ_ONLY));
 	return error ? error : create_mr(context, block, address, length, known.access, mr);
 }
 

@@ -1,0 +1,271 @@
+/* Posting work. */
+#include <inttypes.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+#include "base/error.h"
+#include "lib/qp.h"
+
+#define SEND_FLAGS                                                         \
+	((uint32_t)(MROCE_REQUEST_COMPLETION_FENCE | MROCE_REQUEST_FENCE | \
+		    MROCE_REQUEST_UNSIGNALLED | MROCE_REQUEST_INLINE))
+#define ATOMIC_BYTES 8
+
+_Static_assert((int)MROCE_REQUEST_COMPLETION_FENCE == MRC_WORK_COMPLETION_FENCE &&
+		       (int)MROCE_REQUEST_FENCE == MRC_WORK_FENCE &&
+		       (int)MROCE_REQUEST_UNSIGNALLED == MRC_WORK_UNSIGNALLED &&
+		       (int)MROCE_REQUEST_INLINE == MRC_WORK_INLINE,
+	       "flags are copied as they are");
+
+/* A request's buffers, whichever way it gave them. */
+struct buffer_list {
+	const struct mroce_buffer *buffers;
+	uint32_t count;
+	uint64_t length;
+};
+
+static inline int read_list(struct buffer_list *list, const struct queue *queue,
+			    const struct mroce_buffer *single, const struct mroce_buffer *buffers,
+			    uint32_t count)
+{
+	if (!count) {
+		*list = (struct buffer_list){single, 1, single->length};
+		return 0;
+	}
+	if (count > queue->max_buffers)
+		return FAIL(EINVAL, "the queue was made for %u buffers in a request, not %u",
+			    queue->max_buffers, count);
+	if (!buffers)
+		return FAIL(EINVAL, "buffer_count is set, but buffers is NULL");
+	*list = (struct buffer_list){buffers, count, 0};
+	for (uint32_t i = 0; i < count; i++)
+		list->length += buffers[i].length;
+	return 0;
+}
+
+static inline void write_segments(struct mrc_work *work, const struct buffer_list *list)
+{
+	struct mrc_segment *segments = (struct mrc_segment *)(work + 1);
+	uint8_t count = 0;
+
+	for (uint32_t i = 0; i < list->count; i++) {
+		const struct mroce_buffer *buffer = &list->buffers[i];
+
+		if (buffer->length)
+			segments[count++] = (struct mrc_segment){(uintptr_t)buffer->address,
+								 buffer->length, buffer->key};
+	}
+	work->segment_count = count;
+}
+
+static void write_inline(struct mrc_work *work, const struct buffer_list *list)
+{
+	uint8_t *next = (uint8_t *)(work + 1);
+
+	for (uint32_t i = 0; i < list->count; i++) {
+		if (list->buffers[i].length)
+			next = mempcpy(next, list->buffers[i].address, list->buffers[i].length);
+	}
+}
+
+static inline int check_room(struct mroce_context *context, const struct queue *queue)
+{
+	if (queue->index - mrc_load(&queue->header->device_index.value) < queue->depth)
+		return 0;
+
+	int error = context_check_daemon(context);
+
+	return error ? error
+		     : FAIL(EAGAIN, "the queue is full; poll for completions, then post again");
+}
+
+static void ring_doorbell(struct mroce_context *context, struct mrc_pending *set, uint32_t index)
+{
+	if (mrc_pending_add(set, index, &context->doorbell->sleeping))
+		eventfd_write(context->doorbell_fd, 1);
+}
+
+static int check_fields(const struct mroce_send_request *request)
+{
+	uint32_t unknown = request->flags & ~SEND_FLAGS;
+
+	for (size_t i = 0; i < ARRAY_LENGTH(request->reserved); i++)
+		unknown |= request->reserved[i];
+	if (unknown || request->opcode > MROCE_OP_COMPARE_SWAP)
+		return FAIL(
+			EINVAL,
+			"the request has an opcode, flag or field that this version does not know");
+	return 0;
+}
+
+static int check_operation(const struct mroce_send_request *request, uint64_t length)
+{
+	uint32_t opcode = request->opcode;
+	bool is_atomic = opcode == MROCE_OP_FETCH_ADD || opcode == MROCE_OP_COMPARE_SWAP;
+	bool is_read = opcode == MROCE_OP_READ || opcode == MROCE_OP_READ_IMMEDIATE;
+
+	if (opcode == MROCE_OP_WRITE && !length)
+		return FAIL(EINVAL, "a plain Write cannot be empty; use a Write with immediate");
+	if ((is_atomic || is_read) && (request->flags & MROCE_REQUEST_INLINE))
+		return FAIL(EINVAL, "only Sends and Writes can be inline");
+	if (is_atomic && length != ATOMIC_BYTES)
+		return FAIL(EINVAL, "an atomic needs a buffer of 8 bytes, not %" PRIu64, length);
+	if (is_atomic && request->remote_address % ATOMIC_BYTES)
+		return FAIL(EINVAL, "an atomic's remote address must be a multiple of 8");
+	return 0;
+}
+
+static int check_length(const struct mroce_tag *tag, uint32_t flags, uint64_t length)
+{
+	uint64_t max_message = mrc_peek(&tag->qp->max_message);
+
+	if (!max_message)
+		return FAIL(ENOTCONN, "the QP is not connected");
+	if ((flags & MROCE_REQUEST_INLINE) && length > tag->max_inline)
+		return FAIL(EMSGSIZE, "the queue was made for %u inline bytes; raise max_inline",
+			    tag->max_inline);
+	if (length > max_message)
+		return FAIL(EMSGSIZE,
+			    "a message on this QP can have %" PRIu64 " bytes at most; split it",
+			    max_message);
+	return 0;
+}
+
+static void write_send(struct mrc_send_entry *entry, const struct mroce_send_request *request,
+		       const struct buffer_list *list)
+{
+	*entry = (struct mrc_send_entry){
+		.remote_address = request->remote_address,
+		.remote_key = request->remote_key,
+		.immediate = request->immediate,
+		.operand = request->operand,
+		.compare = request->compare,
+		.work = {.id = request->id,
+			 .length = (uint32_t)list->length,
+			 .flags = (uint8_t)request->flags,
+			 .opcode = (uint8_t)request->opcode},
+	};
+	if (request->flags & MROCE_REQUEST_INLINE)
+		write_inline(&entry->work, list);
+	else
+		write_segments(&entry->work, list);
+}
+
+static int add_send(struct mroce_tag *tag, const struct mroce_send_request *request)
+{
+	struct queue *queue = &tag->sends;
+	struct buffer_list list;
+	int error = check_fields(request);
+
+	if (!error)
+		error = read_list(&list, queue, &request->buffer, request->buffers,
+				  request->buffer_count);
+	if (!error)
+		error = check_operation(request, list.length);
+	if (!error)
+		error = check_length(tag, request->flags, list.length);
+	if (!error)
+		error = check_room(tag->qp->handle.context, queue);
+	if (!error)
+		write_send(queue_entry(queue, queue->index++), request, &list);
+	return error;
+}
+
+int mroce_tag_post_send(struct mroce_tag *tag, const struct mroce_send_request *requests,
+			uint32_t count)
+{
+	struct mroce_context *context = tag->qp->handle.context;
+	struct queue *queue = &tag->sends;
+	uint32_t posted = 0;
+	int error = 0;
+
+	pthread_mutex_lock(&queue->lock);
+	while (posted < count && !(error = add_send(tag, &requests[posted])))
+		posted++;
+	mrc_store(&queue->header->client_index.value, queue->index);
+	pthread_mutex_unlock(&queue->lock);
+	if (!posted)
+		return error;
+	ring_doorbell(context, &context->doorbell->tags, tag->doorbell_index);
+	return (int)posted;
+}
+
+int mroce_qp_post_send(struct mroce_qp *qp, const struct mroce_send_request *requests,
+		       uint32_t count)
+{
+	return mroce_tag_post_send(&qp->first_tag, requests, count);
+}
+
+static int add_receive(struct mroce_context *context, struct queue *queue,
+		       const struct mroce_receive_request *request)
+{
+	struct buffer_list list;
+
+	if (request->reserved || (request->flags & ~(uint32_t)MROCE_REQUEST_COMPLETION_FENCE))
+		return FAIL(EINVAL, "the request has a flag or field that a receive cannot have");
+
+	int error =
+		read_list(&list, queue, &request->buffer, request->buffers, request->buffer_count);
+
+	if (!error && list.length > UINT32_MAX)
+		error = FAIL(EINVAL, "a receive's buffers must add up to less than 4 GiB");
+	if (!error)
+		error = check_room(context, queue);
+	if (error)
+		return error;
+
+	struct mrc_work *work = queue_entry(queue, queue->index++);
+
+	*work = (struct mrc_work){.id = request->id,
+				  .length = (uint32_t)list.length,
+				  .flags = (uint8_t)request->flags};
+	write_segments(work, &list);
+	return 0;
+}
+
+static int add_receives(struct mroce_context *context, struct queue *queue,
+			const struct mroce_receive_request *requests, uint32_t count)
+{
+	uint32_t posted = 0;
+	int error = 0;
+
+	pthread_mutex_lock(&queue->lock);
+	while (posted < count && !(error = add_receive(context, queue, &requests[posted])))
+		posted++;
+	/* A full barrier: the daemon sets `armed` and then looks at this index. */
+	mrc_exchange(&queue->header->client_index.value, queue->index);
+	pthread_mutex_unlock(&queue->lock);
+	return posted ? (int)posted : error;
+}
+
+int mroce_tag_post_receive(struct mroce_tag *tag, const struct mroce_receive_request *requests,
+			   uint32_t count)
+{
+	struct mroce_context *context = tag->qp->handle.context;
+
+	if (tag->has_srq)
+		return FAIL(EINVAL, "this queue's receives come from an SRQ; post them to that");
+
+	int posted = add_receives(context, &tag->receives, requests, count);
+
+	if (posted > 0 && mrc_load(&tag->receives.header->armed.value))
+		ring_doorbell(context, &context->doorbell->tags, tag->doorbell_index);
+	return posted;
+}
+
+int mroce_qp_post_receive(struct mroce_qp *qp, const struct mroce_receive_request *requests,
+			  uint32_t count)
+{
+	return mroce_tag_post_receive(&qp->first_tag, requests, count);
+}
+
+int mroce_srq_post_receive(struct mroce_srq *srq, const struct mroce_receive_request *requests,
+			   uint32_t count)
+{
+	struct mroce_context *context = srq->handle.context;
+	int posted = add_receives(context, &srq->receives, requests, count);
+
+	if (posted > 0 && mrc_load(&srq->receives.header->armed.value))
+		ring_doorbell(context, &context->doorbell->srqs, srq->doorbell_index);
+	return posted;
+}

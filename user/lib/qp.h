@@ -1,0 +1,33 @@
+/* Queue pairs and their tags. */
+#pragma once
+
+#include "lib/queue.h"
+
+struct mroce_tag {
+	struct mroce_qp *qp;
+	struct queue sends;
+	struct queue receives; /* with an SRQ, only the device fills it */
+	uint32_t doorbell_index;
+	uint32_t max_inline;
+	bool has_srq;
+	LIST_ENTRY(mroce_tag) link;
+};
+
+struct mroce_qp {
+	struct handle handle;
+	uint64_t max_message; /* zero until it is connected */
+	struct mroce_tag first_tag;
+	LIST_HEAD(, mroce_tag) further_tags; /* under the context's handle_lock */
+	struct mroce_cq *send_cq;
+	struct mroce_cq *receive_cq;
+	uint32_t number;
+};
+
+/* Frees the further tags, and leaves their rings to go with the heap. */
+void qp_forget_tags(struct mroce_qp *qp);
+
+/* Makes a zeroed tag's rings, and describes it. After a failure the caller still frees them. */
+int tag_init(struct mroce_tag *tag, struct mroce_qp *qp, struct mroce_tag_options options,
+	     struct mrc_tag_request *request);
+
+void tag_free_rings(struct mroce_tag *tag);
