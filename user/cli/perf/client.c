@@ -1,4 +1,4 @@
-/* mroce perf write and send. */
+/* The end of mroce perf that posts the work, and times it. */
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -6,9 +6,10 @@
 
 #include "base/clock.h"
 #include "cli/perf/endpoint.h"
-#include "cli/perf/pattern.h"
+#include "cli/perf/message.h"
 #include "cli/perf/report.h"
 #include "cli/perf/side.h"
+#include "cli/perf/starved.h"
 
 #define SERVER_TIMEOUT_MS 60000
 #define SERVER_ERROR_WAIT_MS 200
@@ -20,6 +21,7 @@ struct run {
 	const struct perf_options *options;
 	const struct plan *plan;
 	struct endpoint endpoint;
+	struct starved starved;
 	uint64_t remote_address;
 	uint32_t remote_key;
 	uint64_t stop_at;
@@ -35,21 +37,10 @@ static void on_interrupt(int signal_number UNUSED)
 	is_interrupted = 1;
 }
 
-static bool has_notices(const struct plan *plan)
-{
-	return plan->verify && !plan->is_send;
-}
-
-static int query(struct lane *lane, struct mroce_qp_info *info)
-{
-	*info = (struct mroce_qp_info){.size = sizeof(*info)};
-	return cli_check(mroce_qp_query(lane->qp, info));
-}
-
 static int connect_qps(struct run *run, uint16_t port)
 {
 	const struct plan *plan = run->plan;
-	struct mroce_qp_info info;
+	struct mroce_qp_info info = {.size = sizeof(info)};
 	int error = 0;
 
 	for (uint64_t i = 0; !error && i < plan->qps; i++)
@@ -58,7 +49,7 @@ static int connect_qps(struct run *run, uint16_t port)
 			MROCE_OPTIONS(mroce_connect_options, .private_data = &plan->seed,
 				      .private_length = sizeof(plan->seed)),
 			NULL));
-	error = error ? error : query(run->endpoint.lanes, &info);
+	error = error ? error : cli_check(mroce_qp_query(run->endpoint.lanes[0].qp, &info));
 	if (error)
 		return error;
 	run->results.mtu = info.mtu;
@@ -75,9 +66,8 @@ static int set_up(struct run *run)
 	const struct plan *plan = run->plan;
 	struct endpoint *endpoint = &run->endpoint;
 	struct endpoint_shape shape = {
-		.bytes = plan_source_bytes(plan),
-		.qps = plan->qps,
-		.qp.send_depth = (uint32_t)plan->depth * (has_notices(plan) ? 2 : 1),
+		.bytes = plan_client_bytes(plan),
+		.qp.send_depth = (uint32_t)plan->depth * (plan_has_notices(plan) ? 2 : 1),
 		.qp.receive_depth = 1,
 		.qp.max_mtu = (uint32_t)run->options->mtu,
 		.qp.flows = (uint32_t)run->options->flows,
@@ -87,7 +77,9 @@ static int set_up(struct run *run)
 	int port = 0;
 	int error = cli_check(mroce_context_open(NULL, &endpoint->context));
 
-	error = error ? error : endpoint_equip(endpoint, &shape);
+	error = error ? error : endpoint_equip(endpoint, plan, &shape);
+	if (!error && plan->has_starved_tag)
+		error = starved_open(&run->starved, endpoint, plan);
 	if (error)
 		return error;
 	endpoint->side_fd = side_connect(run->options->host, (uint16_t)run->options->port);
@@ -97,7 +89,7 @@ static int set_up(struct run *run)
 				     "port", &port, "address", &address, "key", &key);
 	run->remote_address = (uint64_t)address;
 	run->remote_key = (uint32_t)key;
-	pattern_fill(endpoint_bytes(endpoint, 0), plan->size, plan->seed);
+	message_prepare(plan, region_bytes(&endpoint->region, 0), 0, 0);
 	return error ? error : connect_qps(run, (uint16_t)port);
 }
 
@@ -106,27 +98,28 @@ static int post_message(struct run *run, uint64_t number)
 	const struct plan *plan = run->plan;
 	struct lane *lane = &run->endpoint.lanes[number];
 	uint64_t message = lane->posted++;
-	uint64_t source = plan_source_offset(plan, number, message);
+	uint64_t offset = plan_client_offset(plan, number, message);
+	bool has_notice = plan_has_notices(plan);
 	struct mroce_send_request requests[2] = {
 		{
-			.id = number | (has_notices(plan) ? NOT_LAST : 0),
-			.opcode = plan->is_send ? MROCE_OP_SEND : MROCE_OP_WRITE,
-			.buffer = mroce_mr_buffer(run->endpoint.mr, source, (uint32_t)plan->size),
+			.id = number | (has_notice ? NOT_LAST : 0),
+			.buffer = mroce_mr_buffer(run->endpoint.region.mr, offset,
+						  (uint32_t)plan->size),
 			.remote_address =
-				run->remote_address + plan_target_offset(plan, number, message),
+				run->remote_address + plan_server_offset(plan, number, message),
 			.remote_key = run->remote_key,
 		},
 		{.id = number, .opcode = MROCE_OP_WRITE_IMMEDIATE, .immediate = (uint32_t)message},
 	};
 
+	message_set_operation(plan, &requests[0], number, message);
 	if (plan->verify)
-		pattern_fill(endpoint_bytes(&run->endpoint, source), plan->size,
-			     pattern_key(plan->seed, number, message));
+		message_prepare(plan, requests[0].buffer.address, number, message);
 	if (run->posted_at)
 		run->posted_at[number] = clock_now();
 	run->in_flight++;
 
-	int result = cli_check(mroce_qp_post_send(lane->qp, requests, has_notices(plan) ? 2 : 1));
+	int result = cli_check(mroce_qp_post_send(lane->qp, requests, has_notice ? 2 : 1));
 
 	return MIN(result, 0);
 }
@@ -148,6 +141,17 @@ static int explain(struct run *run, const struct mroce_completion *completion)
 	return error == -EBADMSG ? error : endpoint_explain(&run->endpoint, completion);
 }
 
+static int compare(struct run *run, const struct mroce_completion *completion)
+{
+	uint64_t qp = completion->id;
+	uint64_t message = run->endpoint.lanes[qp].completed++;
+	uint64_t offset = plan_client_offset(run->plan, qp, message);
+
+	if (completion->length != run->plan->size)
+		return message_misreported(qp, message);
+	return message_compare(run->plan, region_bytes(&run->endpoint.region, offset), qp, message);
+}
+
 static int on_completion(struct run *run, const struct mroce_completion *completion, uint64_t now)
 {
 	struct results *results = &run->results;
@@ -162,9 +166,12 @@ static int on_completion(struct run *run, const struct mroce_completion *complet
 	results->last_completion = now;
 	if (run->posted_at)
 		histogram_add(&results->latencies, now - run->posted_at[completion->id]);
-	return wants_more(run, &run->endpoint.lanes[completion->id], now)
-		       ? post_message(run, completion->id)
-		       : 0;
+
+	int error = run->plan->verify && plan_fetches(run->plan) ? compare(run, completion) : 0;
+
+	if (error || !wants_more(run, &run->endpoint.lanes[completion->id], now))
+		return error;
+	return post_message(run, completion->id);
 }
 
 static int transfer(struct run *run)
@@ -201,27 +208,32 @@ static int transfer(struct run *run)
 
 static int conclude(struct run *run)
 {
+	const struct plan *plan = run->plan;
+	struct endpoint *endpoint = &run->endpoint;
 	struct results *results = &run->results;
-	int side_fd = run->endpoint.side_fd;
-	json_int_t compared = 0;
-	int error = 0;
+	struct summary summary;
+	int error = endpoint_count_traffic(endpoint, plan->qps, &results->traffic);
 
-	for (uint64_t i = 0; !error && i < run->plan->qps; i++) {
-		struct mroce_qp_info info;
-
-		error = query(&run->endpoint.lanes[i], &info);
-		results->packets += info.packets_sent;
-		results->retransmits += info.retransmits;
-	}
+	if (!error && plan->has_starved_tag)
+		error = starved_check_waiting(&run->starved);
 	if (error)
 		return error;
 	/* If this fails, the server has hung up, and may have said why. */
-	side_send(side_fd, json_pack("{s:I}", "messages", (json_int_t)results->messages));
-	error = side_receive(side_fd, SERVER_TIMEOUT_MS, "{s:I}", "compared", &compared);
-	if (!error && run->plan->verify && (uint64_t)compared != results->messages)
+	for (uint64_t i = 0; i < plan->qps; i++)
+		side_send(endpoint->side_fd,
+			  json_pack("{s:I}", "messages", (json_int_t)endpoint->lanes[i].posted));
+	error = side_receive_summary(endpoint->side_fd, SERVER_TIMEOUT_MS, &summary);
+	if (!error && plan->has_starved_tag)
+		error = starved_await_sends(&run->starved);
+	if (error)
+		return error;
+	results->traffic.packets += summary.traffic.packets;
+	results->traffic.retransmits += summary.traffic.retransmits;
+	results->resume = summary.resume;
+	if (plan->verify && !plan_fetches(plan) && summary.compared != results->messages)
 		return FAIL(EBADMSG, "the server did not compare every message");
-	results->is_verified = !error;
-	return error;
+	results->is_verified = true;
+	return 0;
 }
 
 int perf_run(const struct perf_options *options)
@@ -243,10 +255,13 @@ int perf_run(const struct perf_options *options)
 	int error = set_up(run);
 
 	sigaction(SIGINT, &action, NULL);
+	if (!error && options->plan.has_starved_tag)
+		error = starved_fill(&run->starved);
 	error = error ? error : transfer(run);
 	error = error ? error : conclude(run);
 	if (!error || error == -EBADMSG)
 		report_print(options, &run->results);
+	starved_close(&run->starved);
 	endpoint_close(&run->endpoint);
 	free(run->posted_at);
 	free(run);

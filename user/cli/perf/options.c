@@ -13,20 +13,26 @@
 
 static const char help[] =
 	"Usage: mroce perf serve [--port PORT]\n"
-	"       mroce perf write|send HOST [OPTIONS]\n"
+	"       mroce perf write|send|read|atomic HOST [OPTIONS]\n"
 	"\n"
-	"Measures RDMA Writes or Sends to a host that runs mroce perf serve.\n"
+	"Measures RDMA operations on a host that runs mroce perf serve. Atomics are FetchAdd and\n"
+	"CmpSwap in turn.\n"
 	"\n"
-	"  --size BYTES     of each message, such as 4096 or 1M; default 1M, or 64 with --latency\n"
+	"  --size BYTES     of each message, such as 4096 or 1M; default 1M, or 64 with "
+	"--latency;\n"
+	"                   an atomic is always 8\n"
 	"  --seconds S      how long to post for; default 5, or no limit with --count\n"
 	"  --count N        stop after N messages on each QP\n"
 	"  --qps N          connections; default 1\n"
 	"  --depth N        messages in flight on each QP; default 16M in all, at most 256\n"
 	"  --latency        one message at a time, timed from post to completion\n"
-	"  --verify         the server compares every byte of every message\n"
-	"  --mtu BYTES      the largest QP MTU to use: 1024, 2048 or 4096\n"
+	"  --verify         compare every byte of every message where it arrives\n"
+	"  --memory KIND    at both ends: mapped (the default), which XDP writes to, or ordinary,\n"
+	"                   from the heap\n"
+	"  --starved-tag    keep a second tag of the first QP full of Sends that find no receive;\n"
+	"                   afterwards, time how soon each receive that is posted completes\n"
+	"  --mtu BYTES      the largest QP MTU to use: 1024, 2048, 4096 or 8192\n"
 	"  --flows N        flows for each QP; default: the daemon's tx_flows\n"
-	"  --memory mapped  the kind of memory: kernel-mapped, which XDP writes to\n"
 	"  --port PORT      the server's TCP port; default 2767\n"
 	"  --json           print the result as one JSON object\n";
 
@@ -44,14 +50,18 @@ static const struct {
 	{"--count", {QUANTITY_COUNT, 1, UINT32_MAX}, offsetof(struct perf_options, count)},
 	{"--qps", {QUANTITY_COUNT, 1, PERF_MAX_QPS}, offsetof(struct perf_options, plan.qps)},
 	{"--depth", {QUANTITY_COUNT, 1, PERF_MAX_DEPTH}, offsetof(struct perf_options, plan.depth)},
-	{"--mtu", {QUANTITY_BYTES, 1024, 4096}, offsetof(struct perf_options, mtu)},
+	{"--mtu", {QUANTITY_BYTES, 1024, 8192}, offsetof(struct perf_options, mtu)},
 	{"--flows", {QUANTITY_COUNT, 1, 64}, offsetof(struct perf_options, flows)},
 };
 
 static const struct option words[] = {
-	{"latency", no_argument, NULL, 'l'}, {"verify", no_argument, NULL, 'v'},
-	{"json", no_argument, NULL, 'j'},    {"memory", required_argument, NULL, 'm'},
-	{"help", no_argument, NULL, 'h'},    {0},
+	{"latency", no_argument, NULL, 'l'},
+	{"verify", no_argument, NULL, 'v'},
+	{"json", no_argument, NULL, 'j'},
+	{"memory", required_argument, NULL, 'm'},
+	{"starved-tag", no_argument, NULL, 's'},
+	{"help", no_argument, NULL, 'h'},
+	{0},
 };
 
 /* Returns 1 if there is nothing more to do. */
@@ -70,10 +80,14 @@ static int apply_option(struct perf_options *options, int option, char **argv)
 	case 'j':
 		options->json = true;
 		return 0;
+	case 's':
+		options->plan.has_starved_tag = true;
+		return 0;
 	case 'm':
-		return strcmp(optarg, "mapped") != 0
-			       ? FAIL(EINVAL, "--memory takes mapped, not '%s'", optarg)
-			       : 0;
+		options->plan.is_ordinary = !strcmp(optarg, "ordinary");
+		if (!options->plan.is_ordinary && strcmp(optarg, "mapped") != 0)
+			return FAIL(EINVAL, "--memory takes mapped or ordinary, not '%s'", optarg);
+		return 0;
 	case 'h':
 		fputs(help, stdout);
 		return 1;
@@ -105,6 +119,8 @@ static int complete_plan(struct perf_options *options)
 
 	if (options->latency && plan->depth > 1)
 		return FAIL(EINVAL, "--latency sends one message at a time; leave out --depth");
+	if (plan->size == UNSET && plan->operation == OPERATION_ATOMIC)
+		plan->size = PERF_ATOMIC_SIZE;
 	if (plan->size == UNSET)
 		plan->size = options->latency ? DEFAULT_LATENCY_SIZE : DEFAULT_SIZE;
 	if (!plan->depth)
@@ -126,13 +142,14 @@ static int read_arguments(struct perf_options *options, int argc, char **argv)
 
 	const char *mode = optind < argc ? argv[optind++] : "";
 
-	options->plan.is_send = !strcmp(mode, "send");
-	if (options->plan.is_send || !strcmp(mode, "write")) {
+	options->plan.operation = operation_find(mode);
+	if (options->plan.operation != OPERATION_COUNT) {
 		if (optind == argc)
 			return FAIL(EINVAL, "no host was named; run mroce perf %s HOST", mode);
 		options->host = argv[optind++];
 	} else if (strcmp(mode, "serve") != 0) {
-		return FAIL(EINVAL, "mroce perf takes serve, write or send; see mroce perf --help");
+		return FAIL(EINVAL, "mroce perf takes serve, write, send, read or atomic; see "
+				    "mroce perf --help");
 	} else if (is_for_client) {
 		return FAIL(EINVAL,
 			    "a server takes only --port; give the other options to its client");
@@ -140,7 +157,7 @@ static int read_arguments(struct perf_options *options, int argc, char **argv)
 	if (optind < argc)
 		return FAIL(EINVAL, "unexpected argument '%s'; see mroce perf --help",
 			    argv[optind]);
-	return complete_plan(options);
+	return options->host ? complete_plan(options) : 0;
 }
 
 int perf_main(int argc, char **argv)

@@ -8,6 +8,16 @@
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
 #define CLEAR_LINE "\r\033[K"
 
+static const struct {
+	const char *preposition;
+	const char *verified;
+} wording[OPERATION_COUNT] = {
+	[OPERATION_WRITE] = {"to", "every byte, at the server"},
+	[OPERATION_SEND] = {"to", "every byte, at the server"},
+	[OPERATION_READ] = {"from", "every byte, at this end"},
+	[OPERATION_ATOMIC] = {"on", "every returned value, and the server's memory at the end"},
+};
+
 static double per_second(uint64_t amount, uint64_t span)
 {
 	return span ? (double)amount * SECOND / (double)span : 0;
@@ -54,7 +64,8 @@ static void print_json(const struct perf_options *options, const struct results 
 		       uint64_t span)
 {
 	const struct plan *plan = &options->plan;
-	json_t *report = json_pack("{s:s}", "operation", plan_operation(plan));
+	json_t *report = json_pack("{s:s, s:s}", "operation", operation_name(plan->operation),
+				   "memory", plan->is_ordinary ? "ordinary" : "mapped");
 	const struct {
 		const char *key;
 		uint64_t value;
@@ -65,8 +76,8 @@ static void print_json(const struct perf_options *options, const struct results 
 		{"mtu", results->mtu},
 		{"messages", results->messages},
 		{"bytes", results->messages * plan->size},
-		{"packets", results->packets},
-		{"retransmits", results->retransmits},
+		{"packets", results->traffic.packets},
+		{"retransmits", results->traffic.retransmits},
 	};
 
 	for (size_t i = 0; i < ARRAY_LENGTH(counts); i++)
@@ -81,6 +92,12 @@ static void print_json(const struct perf_options *options, const struct results 
 		json_object_set_new(report, "p50_us", json_real(latency_us(results, 50)));
 		json_object_set_new(report, "p99_us", json_real(latency_us(results, 99)));
 	}
+	if (results->resume.longest) {
+		json_object_set_new(report, "resume_p50_us",
+				    json_real((double)results->resume.median / MICROSECOND));
+		json_object_set_new(report, "resume_max_us",
+				    json_real((double)results->resume.longest / MICROSECOND));
+	}
 	if (plan->verify)
 		json_object_set_new(report, "verified", json_boolean(results->is_verified));
 	json_dumpf(report, stdout, JSON_REAL_PRECISION(6));
@@ -93,21 +110,28 @@ static void print_text(const struct perf_options *options, const struct results 
 {
 	const struct plan *plan = &options->plan;
 
-	printf("%s to %s: %" PRIu64 " messages of %" PRIu64 " bytes in %.2f s, on %" PRIu64
-	       " QP%s with MTU %u\n",
-	       plan_operation(plan), options->host, results->messages, plan->size,
-	       (double)span / SECOND, plan->qps, plan->qps == 1 ? "" : "s", results->mtu);
+	printf("%s %s %s: %" PRIu64 " messages of %" PRIu64 " bytes in %.2f s, on %" PRIu64
+	       " QP%s with MTU %u%s\n",
+	       operation_name(plan->operation), wording[plan->operation].preposition, options->host,
+	       results->messages, plan->size, (double)span / SECOND, plan->qps,
+	       plan->qps == 1 ? "" : "s", results->mtu,
+	       plan->is_ordinary ? ", in ordinary memory" : "");
 	if (options->latency)
 		printf("  latency        p50 %.2f us, p99 %.2f us, from post to completion\n",
 		       latency_us(results, 50), latency_us(results, 99));
 	printf("  goodput        %.3f Gb/s, %.0f messages/s\n", gbps(plan, results->messages, span),
 	       per_second(results->messages, span));
-	printf("  retransmits    %" PRIu64 " of %" PRIu64 " packets\n", results->retransmits,
-	       results->packets);
+	printf("  retransmits    %" PRIu64 " of %" PRIu64 " packets\n",
+	       results->traffic.retransmits, results->traffic.packets);
 	printf("  longest stall  %.2f ms\n", (double)results->longest_stall / MILLISECOND);
+	if (results->resume.longest)
+		printf("  starved tag    p50 %.2f us, max %.2f us, from posting a receive to its "
+		       "completion\n",
+		       (double)results->resume.median / MICROSECOND,
+		       (double)results->resume.longest / MICROSECOND);
 	if (plan->verify)
 		printf("  verified       %s\n",
-		       results->is_verified ? "every byte, at the server" : "NO");
+		       results->is_verified ? wording[plan->operation].verified : "NO");
 }
 
 void report_print(const struct perf_options *options, const struct results *results)

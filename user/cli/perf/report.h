@@ -9,8 +9,8 @@ struct results {
 	uint64_t last_completion;
 	uint64_t longest_stall;
 	uint64_t messages;
-	uint64_t packets;
-	uint64_t retransmits;
+	struct traffic traffic; /* of both ends */
+	struct resume_times resume;
 	uint32_t mtu;
 	bool is_verified;
 	struct histogram latencies;

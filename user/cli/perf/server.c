@@ -10,8 +10,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/perf/endpoint.h"
-#include "cli/perf/pattern.h"
+#include "cli/perf/message.h"
 #include "cli/perf/side.h"
+#include "cli/perf/starved.h"
 
 #define MAX_SESSIONS 256
 #define SET_UP_TIMEOUT_MS 30000
@@ -22,9 +23,17 @@
 
 struct session {
 	struct endpoint endpoint;
+	struct starved starved;
 	struct plan plan;
 	struct address_text peer;
+	uint64_t sent; /* messages, as the client says at the end */
 	uint64_t received;
+};
+
+static const uint64_t rights[OPERATION_COUNT] = {
+	[OPERATION_WRITE] = MROCE_ACCESS_REMOTE_WRITE,
+	[OPERATION_READ] = MROCE_ACCESS_REMOTE_READ,
+	[OPERATION_ATOMIC] = MROCE_ACCESS_REMOTE_ATOMIC,
 };
 
 static uint32_t session_count;
@@ -35,9 +44,9 @@ static int post_receive(struct session *session, uint64_t number)
 	struct lane *lane = &session->endpoint.lanes[number];
 	struct mroce_receive_request request = {.id = number};
 
-	if (plan->is_send)
-		request.buffer = mroce_mr_buffer(session->endpoint.mr,
-						 plan_target_offset(plan, number, lane->posted),
+	if (plan->operation == OPERATION_SEND)
+		request.buffer = mroce_mr_buffer(session->endpoint.region.mr,
+						 plan_server_offset(plan, number, lane->posted),
 						 (uint32_t)plan->size);
 	lane->posted++;
 
@@ -52,15 +61,18 @@ static int prepare(struct session *session)
 	struct endpoint *endpoint = &session->endpoint;
 	uint64_t receives = plan_receives(plan);
 	struct endpoint_shape shape = {
-		.bytes = plan_target_bytes(plan),
-		.access = MROCE_ACCESS_REMOTE_WRITE,
-		.qps = plan->qps,
+		.bytes = plan_server_bytes(plan),
+		.access = rights[plan->operation],
 		.qp = {.send_depth = 1, .receive_depth = (uint32_t)MAX(receives, 1)},
 	};
 	int error = cli_check(mroce_context_open(NULL, &endpoint->context));
 
 	if (!error)
-		error = endpoint_equip(endpoint, &shape);
+		error = endpoint_equip(endpoint, plan, &shape);
+	if (!error && plan->has_starved_tag)
+		error = starved_open(&session->starved, endpoint, plan);
+	if (!error && plan->operation == OPERATION_READ)
+		message_fill_readable(plan, region_bytes(&endpoint->region, 0));
 	for (uint64_t i = 0; !error && i < plan->qps * receives; i++)
 		error = post_receive(session, i / receives);
 	return error;
@@ -101,8 +113,8 @@ static int accept_all(struct session *session)
 	error = side_send(endpoint->side_fd,
 			  json_pack("{s:i, s:I, s:I}", "port", mroce_listener_port(listener),
 				    "address",
-				    (json_int_t)(uintptr_t)mroce_mr_address(endpoint->mr), "key",
-				    (json_int_t)mroce_mr_key(endpoint->mr)));
+				    (json_int_t)(uintptr_t)mroce_mr_address(endpoint->region.mr),
+				    "key", (json_int_t)mroce_mr_key(endpoint->region.mr)));
 	for (uint64_t i = 0; !error && i < session->plan.qps; i++)
 		error = accept_next(session, endpoint->lanes[i].qp);
 	return error;
@@ -113,26 +125,12 @@ static int compare(struct session *session, const struct mroce_completion *compl
 {
 	const struct plan *plan = &session->plan;
 	uint64_t qp = completion->id;
-	const uint8_t *bytes =
-		endpoint_bytes(&session->endpoint, plan_target_offset(plan, qp, message));
-	size_t offset = pattern_compare(bytes, plan->size, pattern_key(plan->seed, qp, message));
+	uint64_t offset = plan_server_offset(plan, qp, message);
 
-	if (plan->is_send ? completion->length != plan->size
-			  : completion->immediate != (uint32_t)message)
-		return FAIL(EBADMSG,
-			    "message %" PRIu64 " of QP %" PRIu64
-			    " has the wrong length or place in the order",
-			    message, qp);
-	if (offset == plan->size) {
-		while (offset < plan->size + plan_guard_bytes(plan) && !bytes[offset])
-			offset++;
-	}
-	if (offset < plan->size + plan_guard_bytes(plan))
-		return FAIL(EBADMSG,
-			    "message %" PRIu64 " of QP %" PRIu64
-			    " is wrong at byte %zu of %" PRIu64,
-			    message, qp, offset, plan->size);
-	return 0;
+	if (plan->operation == OPERATION_SEND ? completion->length != plan->size
+					      : completion->immediate != (uint32_t)message)
+		return message_misreported(qp, message);
+	return message_compare(plan, region_bytes(&session->endpoint.region, offset), qp, message);
 }
 
 /* Returns how many there were. */
@@ -158,34 +156,62 @@ static int take_messages(struct session *session)
 	return count == -EINTR ? 0 : count;
 }
 
+/* Waits for the client to finish, and to say how many messages it put on each QP. */
+static int take_counts(struct session *session)
+{
+	const struct plan *plan = &session->plan;
+	struct endpoint *endpoint = &session->endpoint;
+	int error = 0;
+
+	for (uint64_t qp = 0; !error && qp < plan->qps; qp++) {
+		json_int_t count = 0;
+
+		error = side_receive(endpoint->side_fd, -1, "{s:I}", "messages", &count);
+		session->sent += (uint64_t)count;
+		if (!error && plan->verify && plan->operation == OPERATION_ATOMIC)
+			error = message_compare_word(plan, region_bytes(&endpoint->region, 0), qp,
+						     (uint64_t)count);
+	}
+	return error;
+}
+
 static int run(struct session *session)
 {
-	int side_fd = session->endpoint.side_fd;
-	bool has_receives = plan_receives(&session->plan);
-	json_int_t sent = 0;
 	int result = 0;
 
-	while (has_receives && result >= 0 && (result || !side_is_readable(side_fd, 0)))
+	if (!plan_receives(&session->plan))
+		return take_counts(session);
+	while (result >= 0 && (result || !side_is_readable(session->endpoint.side_fd, 0)))
 		result = take_messages(session);
 	if (result >= 0)
-		result = side_receive(side_fd, -1, "{s:I}", "messages", &sent);
+		result = take_counts(session);
 	for (uint64_t deadline = clock_now() + LAST_MESSAGES_TIMEOUT;
-	     has_receives && result >= 0 && session->received < (uint64_t)sent &&
-	     clock_now() < deadline;)
+	     result >= 0 && session->received < session->sent && clock_now() < deadline;)
 		result = take_messages(session);
 	if (result < 0)
 		return result;
-	if (has_receives && session->received != (uint64_t)sent)
-		return FAIL(EBADMSG,
-			    "%" PRIu64
-			    " messages arrived, but the client sent %" JSON_INTEGER_FORMAT,
-			    session->received, sent);
-	log_line("%s: %" JSON_INTEGER_FORMAT " %ss of %" PRIu64 " bytes%s", session->peer.text,
-		 sent, plan_operation(&session->plan), session->plan.size,
-		 session->plan.verify ? ", verified" : "");
-	return side_send(side_fd,
-			 json_pack("{s:I}", "compared",
-				   (json_int_t)(session->plan.verify ? session->received : 0)));
+	if (session->received != session->sent)
+		return FAIL(EBADMSG, "%" PRIu64 " messages arrived, but the client sent %" PRIu64,
+			    session->received, session->sent);
+	return 0;
+}
+
+static int conclude(struct session *session)
+{
+	const struct plan *plan = &session->plan;
+	struct summary summary = {.compared = plan->verify ? session->received : 0};
+	int error = 0;
+
+	/* Asking needs the daemon, which Writes and Sends can do without. */
+	if (plan_fetches(plan))
+		error = endpoint_count_traffic(&session->endpoint, plan->qps, &summary.traffic);
+	if (!error && plan->has_starved_tag)
+		error = starved_feed(&session->starved, &summary.resume);
+	if (error)
+		return error;
+	log_line("%s: %" PRIu64 " %ss of %" PRIu64 " bytes%s", session->peer.text, session->sent,
+		 operation_name(plan->operation), plan->size, summary.compared ? ", verified" : "");
+	return side_send_summary(session->endpoint.side_fd, &summary);
 }
 
 static void *serve_client(void *argument)
@@ -198,10 +224,12 @@ static void *serve_client(void *argument)
 	error = error ? error : prepare(session);
 	error = error ? error : accept_all(session);
 	error = error ? error : run(session);
+	error = error ? error : conclude(session);
 	if (error) {
 		log_line("%s: %s", session->peer.text, error_message());
 		side_send_error(session->endpoint.side_fd, error);
 	}
+	starved_close(&session->starved);
 	endpoint_close(&session->endpoint);
 	free(session);
 	__sync_sub_and_fetch(&session_count, 1);

@@ -10,7 +10,7 @@
 #include "base/channel.h"
 #include "base/clock.h"
 
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 #define MAX_LINE 1024
 #define CONNECT_TIMEOUT_S 10
 #define KEEPALIVE_S 10
@@ -161,36 +161,78 @@ void side_send_error(int fd, int error)
 		  json_pack("{s:s, s:b}", "error", error_message(), "mismatch", error == -EBADMSG));
 }
 
-#define PLAN_FORMAT "{s:i, s:b, s:b, s:I, s:I, s:I, s:I}"
+#define PLAN_FORMAT "{s:i, s:i, s:b, s:b, s:b, s:I, s:I, s:I, s:I}"
 
 int side_send_plan(int fd, const struct plan *plan)
 {
-	return side_send(fd,
-			 json_pack(PLAN_FORMAT, "version", PROTOCOL_VERSION, "send", plan->is_send,
-				   "verify", plan->verify, "size", (json_int_t)plan->size, "qps",
-				   (json_int_t)plan->qps, "depth", (json_int_t)plan->depth, "seed",
-				   (json_int_t)plan->seed));
+	return side_send(fd, json_pack(PLAN_FORMAT, "version", PROTOCOL_VERSION, "operation",
+				       (int)plan->operation, "ordinary", plan->is_ordinary,
+				       "starved_tag", plan->has_starved_tag, "verify", plan->verify,
+				       "size", (json_int_t)plan->size, "qps", (json_int_t)plan->qps,
+				       "depth", (json_int_t)plan->depth, "seed",
+				       (json_int_t)plan->seed));
 }
 
 int side_receive_plan(int fd, int timeout_ms, struct plan *plan)
 {
 	int version = 0;
-	int is_send = 0;
+	int operation = 0;
+	int is_ordinary = 0;
+	int has_starved_tag = 0;
 	int verify = 0;
 	json_int_t size = 0;
 	json_int_t qps = 0;
 	json_int_t depth = 0;
 	json_int_t seed = 0;
-	int error = side_receive(fd, timeout_ms, PLAN_FORMAT, "version", &version, "send", &is_send,
-				 "verify", &verify, "size", &size, "qps", &qps, "depth", &depth,
-				 "seed", &seed);
+	int error = side_receive(fd, timeout_ms, PLAN_FORMAT, "version", &version, "operation",
+				 &operation, "ordinary", &is_ordinary, "starved_tag",
+				 &has_starved_tag, "verify", &verify, "size", &size, "qps", &qps,
+				 "depth", &depth, "seed", &seed);
 
 	if (error)
 		return error;
-	if (version != PROTOCOL_VERSION)
+	if (version != PROTOCOL_VERSION || operation < 0 || operation >= OPERATION_COUNT)
 		return FAIL(EPROTO,
 			    "the two ends are of different versions; run the same mroce on both");
-	*plan = (struct plan){is_send,	     verify,	      (uint64_t)size,
-			      (uint64_t)qps, (uint64_t)depth, (uint64_t)seed};
+	*plan = (struct plan){
+		.operation = (enum operation)operation,
+		.is_ordinary = is_ordinary,
+		.has_starved_tag = has_starved_tag,
+		.verify = verify,
+		.size = (uint64_t)size,
+		.qps = (uint64_t)qps,
+		.depth = (uint64_t)depth,
+		.seed = (uint64_t)seed,
+	};
 	return plan_check(plan);
+}
+
+#define SUMMARY_FORMAT "{s:I, s:I, s:I, s:I, s:I}"
+
+int side_send_summary(int fd, const struct summary *summary)
+{
+	return side_send(fd, json_pack(SUMMARY_FORMAT, "compared", (json_int_t)summary->compared,
+				       "packets", (json_int_t)summary->traffic.packets,
+				       "retransmits", (json_int_t)summary->traffic.retransmits,
+				       "resume_median", (json_int_t)summary->resume.median,
+				       "resume_longest", (json_int_t)summary->resume.longest));
+}
+
+int side_receive_summary(int fd, int timeout_ms, struct summary *summary)
+{
+	json_int_t compared = 0;
+	json_int_t packets = 0;
+	json_int_t retransmits = 0;
+	json_int_t median = 0;
+	json_int_t longest = 0;
+	int error = side_receive(fd, timeout_ms, SUMMARY_FORMAT, "compared", &compared, "packets",
+				 &packets, "retransmits", &retransmits, "resume_median", &median,
+				 "resume_longest", &longest);
+
+	*summary = (struct summary){
+		.compared = (uint64_t)compared,
+		.traffic = {(uint64_t)packets, (uint64_t)retransmits},
+		.resume = {(uint64_t)median, (uint64_t)longest},
+	};
+	return error;
 }

@@ -1,8 +1,8 @@
 /*
  * The side channel: JSON objects, one per line, over TCP.
  *
- *	client: the plan          server: {port, address, key}
- *	client: {messages}        server: {compared}
+ *	client: the plan                  server: {port, address, key}
+ *	client: {messages} for each QP    server: the summary
  *
  * The server may send {error} in place of either, or at any time between them.
  */
@@ -33,3 +33,6 @@ void side_send_error(int fd, int error);
 
 int side_send_plan(int fd, const struct plan *plan);
 int side_receive_plan(int fd, int timeout_ms, struct plan *plan);
+
+int side_send_summary(int fd, const struct summary *summary);
+int side_receive_summary(int fd, int timeout_ms, struct summary *summary);
