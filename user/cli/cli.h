@@ -9,6 +9,7 @@
 #define EXIT_USAGE 2
 
 int perf_main(int argc, char **argv);
+int ping_main(int argc, char **argv);
 int stats_main(int argc, char **argv);
 
 /* Prints the current error's line, and returns `status`. */

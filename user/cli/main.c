@@ -12,6 +12,7 @@ static const struct {
 	int (*run)(int argc, char **argv);
 } commands[] = {
 	{"perf", "measure bandwidth and latency to another host, and verify the data", perf_main},
+	{"ping", "see whether a host answers MetaRoCE echoes, or ask it about a QP", ping_main},
 	{"stats", "show the daemon's datapath, connections and counters", stats_main},
 };
 
