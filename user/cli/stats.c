@@ -91,7 +91,7 @@ static void print_counters(const json_t *values, bool show_zeros)
 
 		if (!value && !show_zeros)
 			continue;
-		printf("%s%-23s %14jd  %s\n", before, counters[i].name, value, counters[i].help);
+		printf("%s%-25s %14jd  %s\n", before, counters[i].name, value, counters[i].help);
 		before = "";
 	}
 }
@@ -103,7 +103,7 @@ static void print_settings(json_t *settings)
 
 	printf("\n");
 	json_object_foreach(settings, name, value)
-		printf("%-23s %14s\n", name, json_string_value(value));
+		printf("%-25s %14s\n", name, json_string_value(value));
 }
 
 static int print_text(const char *json, bool show_all)
