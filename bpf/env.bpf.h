@@ -56,6 +56,11 @@ ENV_FUNCTION struct mrc_cq *mrc_env_cq(mrc_env *env UNUSED, uint32_t index)
 	return lookup(&mroce_cqs, index);
 }
 
+ENV_FUNCTION struct mrc_srq *mrc_env_srq(mrc_env *env UNUSED, uint32_t index)
+{
+	return lookup(&mroce_srqs, index);
+}
+
 ENV_FUNCTION struct mrc_region *mrc_env_region(mrc_env *env UNUSED, uint32_t key)
 {
 	return lookup(&mroce_regions, key % MRC_RANDOM_SLOTS);
@@ -74,10 +79,18 @@ ENV_FUNCTION void *mrc_env_cell(mrc_env *env UNUSED, uint32_t piece, uint64_t of
 	return element ? element + (offset & (MRC_ELEMENT_BYTES - MRC_CELL_BYTES)) : NULL;
 }
 
-ENV_FUNCTION bool mrc_env_place(mrc_env *env, uint32_t from, uint32_t piece, uint64_t offset,
-				uint32_t length)
+ENV_FUNCTION enum mrc_placement mrc_env_place(mrc_env *env, uint32_t from, uint32_t piece,
+					      uint64_t offset, uint32_t length)
 {
-	return place(env, from, piece, offset, length);
+	if (piece == MRC_ORDINARY)
+		return MRC_PLACED_LATER;
+	return place(env, from, piece, offset, length) ? MRC_PLACED : MRC_DENIED;
+}
+
+ENV_FUNCTION bool mrc_env_admits_request(mrc_env *env UNUSED, const struct mrc_qp *qp UNUSED,
+					 bool is_next UNUSED)
+{
+	return false;
 }
 
 ENV_FUNCTION uint32_t mrc_env_frame_crc(mrc_env *env, uint32_t from, uint32_t length)
@@ -95,7 +108,7 @@ ENV_FUNCTION uint32_t mrc_env_now(mrc_env *env UNUSED)
 	return (uint32_t)bpf_ktime_get_ns();
 }
 
-ENV_FUNCTION bool mrc_env_is_purged(mrc_env *env UNUSED)
+ENV_FUNCTION bool mrc_env_is_purged(mrc_env *env UNUSED, uint32_t ticket UNUSED)
 {
 	return false;
 }

@@ -49,6 +49,7 @@ SHARED_ARRAY(mroce_bell, struct mrc_bell, 1);
 SHARED_ARRAY(mroce_qp_index, struct mrc_qp_index, 1);
 SHARED_ARRAY(mroce_regions, struct mrc_region, MRC_RANDOM_SLOTS);
 SHARED_ARRAY(mroce_cqs, struct mrc_cq, MRC_MAX_CQS);
+SHARED_ARRAY(mroce_srqs, struct mrc_srq, MRC_MAX_SRQS);
 SHARED_ARRAY(mroce_qps, struct mrc_qp, MRC_FIRST_CHUNK_ENTRIES);
 SHARED_ARRAY(mroce_tags, struct mrc_tag, MRC_FIRST_CHUNK_ENTRIES);
 ARRAY_OF_ARRAYS(mroce_more_qps, MRC_MAX_CHUNKS, __type(key, uint32_t),

@@ -3,6 +3,10 @@
 
 #include "crc32.bpf.h"
 
+/* A payload is placed in parts of at most this, so that few are near an element's end. */
+#define PLACE_PART 4096
+#define PLACE_MAX_PARTS (MRC_MAX_MTU / PLACE_PART + 1)
+
 /* Returns `length` with the bounds that a helper's size argument needs, or zero if outside them. */
 MRC_INLINE uint64_t bounded_length(uint64_t length, uint64_t max)
 {
@@ -15,7 +19,7 @@ MRC_INLINE uint64_t bounded_length(uint64_t length, uint64_t max)
 }
 
 /*
- * The verifier cannot see that offset + length fits an element, only that offset + MRC_MAX_MTU
+ * The verifier cannot see that offset + length fits an element, only that offset + PLACE_PART
  * does. Nearer to the element's end the bytes go through the scratch buffer and a dynptr.
  */
 MRC_INLINE bool place_near_end(struct xdp_md *ctx, uint32_t from, uint8_t *element, uint32_t at,
@@ -41,12 +45,12 @@ MRC_STEP int place_in_element(struct xdp_md *ctx, uint32_t from, uint32_t piece,
 
 	uint8_t *element = lookup(elements, (uint32_t)(offset / MRC_ELEMENT_BYTES));
 	uint64_t at = offset % MRC_ELEMENT_BYTES;
-	uint64_t length = bounded_length(count, MRC_MAX_MTU);
+	uint64_t length = bounded_length(count, PLACE_PART);
 
 	if (!element || !length)
 		return false;
 	MRC_OPAQUE(at);
-	if (at > MRC_ELEMENT_BYTES - MRC_MAX_MTU)
+	if (at > MRC_ELEMENT_BYTES - PLACE_PART)
 		return place_near_end(ctx, from, element, (uint32_t)at, length);
 	return !bpf_xdp_load_bytes(ctx, from, element + at, (uint32_t)length);
 }
@@ -54,10 +58,15 @@ MRC_STEP int place_in_element(struct xdp_md *ctx, uint32_t from, uint32_t piece,
 MRC_INLINE bool place(struct xdp_md *ctx, uint32_t from, uint32_t piece, uint64_t offset,
 		      uint32_t length)
 {
-	uint32_t first =
-		mrc_min(length, MRC_ELEMENT_BYTES - (uint32_t)(offset % MRC_ELEMENT_BYTES));
+	for (uint32_t i = 0; i < PLACE_MAX_PARTS && length; i++) {
+		uint32_t part = mrc_min(mrc_min(length, PLACE_PART),
+					MRC_ELEMENT_BYTES - (uint32_t)(offset % MRC_ELEMENT_BYTES));
 
-	return place_in_element(ctx, from, piece, offset, first) &&
-	       (first == length ||
-		place_in_element(ctx, from + first, piece, offset + first, length - first));
+		if (!place_in_element(ctx, from, piece, offset, part))
+			return false;
+		from += part;
+		offset += part;
+		length -= part;
+	}
+	return !length;
 }

@@ -3,12 +3,39 @@
 
 #include "proto/frame.h"
 #include "proto/packet.h"
+#include "proto/ring.h"
 
 enum mrc_verdict {
 	MRC_FINISHED,	/* nothing is left to do */
 	MRC_REPLY,	/* finished, and `reply` is to be sent */
 	MRC_BUSY,	/* nothing was changed; the daemon should try again */
-	MRC_FOR_SENDER, /* a valid NAK or HRNR, which only the daemon can act on */
+	MRC_FOR_SENDER, /* a valid NAK, HRNR or RNR-Cancel, which only the daemon can act on */
+	MRC_FOR_DAEMON, /* a control packet, or data that only the daemon can take; not taken yet */
+};
+
+/* What became of a data packet. An outcome above these is the status of a NAK or HRNR. */
+enum mrc_outcome {
+	MRC_DELIVERED,
+	MRC_REFUSED,   /* draws a BRNR */
+	MRC_IGNORED,   /* dropped with no acknowledgment */
+	MRC_DEFERRED,  /* gives MRC_FOR_DAEMON */
+	MRC_CONTENDED, /* gives MRC_BUSY */
+};
+
+/* A private copy of a work request's header, and where its segments are in client memory. */
+struct mrc_buffers {
+	struct mrc_work work;
+	uint64_t offset;
+	uint32_t piece;
+};
+
+/* Part of a payload, and the segment that it goes to. */
+struct mrc_target {
+	struct mrc_segment segment;
+	uint32_t access;
+	uint32_t offset; /* in the segment */
+	uint32_t from;	 /* in the payload */
+	uint32_t length;
 };
 
 /* An acknowledgment's UDP payload. */
@@ -28,6 +55,9 @@ struct mrc_arrival {
 
 	struct mrc_packet packet;
 	uint32_t qp_index;
+	struct mrc_buffers buffers;
+	struct mrc_target target;
+	bool is_delivered;
 	bool ends_message;
 	uint32_t message_length; /* known if `ends_message` */
 

@@ -31,7 +31,7 @@ MRC_INLINE void mrc_cq_overflow(mrc_env *env, struct mrc_cq *cq, uint32_t cq_ind
 		mrc_announce_cq(env, cq_index);
 }
 
-MRC_STEP int mrc_complete(mrc_env *env, uint32_t cq_index,
+MRC_STEP int mrc_complete(mrc_env *env, struct mrc_tag *tag, uint32_t cq_index,
 			  const struct mrc_completion_entry *completion)
 {
 	struct mrc_cq *cq = mrc_env_cq(env, cq_index);
@@ -40,11 +40,12 @@ MRC_STEP int mrc_complete(mrc_env *env, uint32_t cq_index,
 		return 0;
 
 	uint32_t index = mrc_fetch_add(&cq->produced, 1);
-	struct mrc_completion_entry *entry = mrc_ring_entry(env, &cq->ring, index);
+	struct mrc_completion_entry *entry =
+		mrc_env_cell(env, cq->ring.piece, mrc_ring_entry(&cq->ring, index));
 
 	if (!entry || mrc_peek(&cq->overflowed) || !mrc_cq_has_room(env, cq, index)) {
 		mrc_cq_overflow(env, cq, cq_index);
-		return 0;
+		return mrc_announce_tag(env, tag, MRC_NEWS_OVERFLOW);
 	}
 	__builtin_memcpy(entry, completion, offsetof(struct mrc_completion_entry, stamp));
 	/* A full barrier: the client arms the queue and then looks for this stamp. */

@@ -15,6 +15,9 @@
 	TOTAL(rx_ce_marked, "data packets marked CE")                                             \
 	TOTAL(rx_retransmit_needed, "retransmissions that brought new data")                      \
 	TOTAL(rx_retransmit_spurious, "retransmissions of data that had arrived")                 \
+	TOTAL(rx_forbidden_empty, "empty messages of a kind that cannot be empty")                \
+	TOTAL(reads_served, "Read requests taken on")                                             \
+	TOTAL(atomics_executed, "atomic operations executed")                                     \
 	TOTAL(handed_over, "frames that XDP left to the daemon")                                  \
 	SPLIT(acks_sent, "acknowledgments of every kind sent")                                    \
 	TOTAL(acks_sent_with_ce, "acknowledgments that reported CE marks")                        \
@@ -22,8 +25,20 @@
 	TOTAL(brnrs_sent, "acknowledgments that reported a missing receive")                      \
 	TOTAL(hrnrs_sent, "answers to packets for an unknown or unready QP")                      \
 	TOTAL(naks_sent, "NAKs sent")                                                             \
+	TOTAL(naks_sent_flow, "NAKs sent for an unsupported flow")                                \
+	TOTAL(naks_sent_invalid, "NAKs sent for an invalid request")                              \
+	TOTAL(naks_sent_access, "NAKs sent for an access error")                                  \
+	TOTAL(naks_sent_operational, "NAKs sent for an operational error")                        \
+	TOTAL(rnr_cancels_sent, "RNR-Cancels sent")                                               \
+	TOTAL(echoes_sent, "echo requests sent")                                                  \
+	TOTAL(echoes_answered, "echo requests answered")                                          \
 	TOTAL(acks_unsent, "acknowledgments that could not be transmitted")                       \
 	TOTAL(cq_overflows, "completions lost to a full completion queue")                        \
+	TOTAL(tag_errors, "tags that failed while their QP went on")                              \
+	TOTAL(qp_errors, "QPs that failed at this end")                                           \
+	TOTAL(ordinary_bytes, "bytes copied to or from ordinary memory")                          \
+	TOTAL(ordinary_faults, "copies that found ordinary memory unmapped")                      \
+	TOTAL(ordinary_stalls, "copies that blocked, and were left to a thread of their own")     \
 	TOTAL(tx_data, "data packets sent, retransmissions included")                             \
 	TOTAL(tx_bytes, "payload bytes sent, retransmissions included")                           \
 	TOTAL(tx_messages, "messages delivered to a peer")                                        \
@@ -34,10 +49,19 @@
 	TOTAL(timeouts, "retransmission timers that expired")                                     \
 	TOTAL(retransmits_sack, "packets sent again after an acknowledgment")                     \
 	TOTAL(retransmits_timeout, "packets sent again after a timeout")                          \
+	TOTAL(retransmits_tail, "last packets sent again ahead of the timeout")                   \
+	TOTAL(entropy_changes, "changes of a flow's source port")                                 \
+	TOTAL(brnrs_received, "acknowledgments that reported refused packets")                    \
+	TOTAL(tx_refused, "packets that those reported")                                          \
 	TOTAL(brnr_resent, "refused packets sent again under a new FSN")                          \
 	TOTAL(brnr_probes, "refused packets sent to see whether a receive is there")              \
 	TOTAL(hrnrs_received, "HRNRs applied")                                                    \
 	TOTAL(naks_received, "NAKs applied")                                                      \
+	TOTAL(naks_received_flow, "NAKs applied for an unsupported flow")                         \
+	TOTAL(naks_received_invalid, "NAKs applied for an invalid request")                       \
+	TOTAL(naks_received_access, "NAKs applied for an access error")                           \
+	TOTAL(naks_received_operational, "NAKs applied for an operational or unknown error")      \
+	TOTAL(rnr_cancels_received, "RNR-Cancels that ended a hold")                              \
 	TOTAL(drop_bad_length, "packets too short, too long, or with too much padding")           \
 	TOTAL(drop_bad_crc, "packets with a wrong mCRC")                                          \
 	TOTAL(drop_bad_transport, "packets whose opcode is not MetaRoCE's")                       \
@@ -47,6 +71,7 @@
 	TOTAL(drop_bad_flow, "packets on a flow that the QP does not have")                       \
 	TOTAL(drop_unexpected, "responses, RNR-Cancels and control packets that nothing awaited") \
 	TOTAL(drop_purged, "frames that may have waited for the daemon through an FSN wrap")      \
+	TOTAL(drop_backlog, "frames for which a queue in the daemon had no room")                 \
 	TOTAL(drop_ack_stale, "acknowledgments and NAKs of nothing outstanding")                  \
 	TOTAL(drop_ack_unsent_fsn, "acknowledgments of an FSN that was never sent")               \
 	TOTAL(drop_ack_unsent_msn, "acknowledgments of a message that was never sent")            \

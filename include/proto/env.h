@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "proto/arrival.h"
 #include "proto/counters.h"
 #include "proto/state.h"
 
@@ -13,7 +14,11 @@ typedef struct xdp_md mrc_env;
 typedef struct receiver mrc_env;
 #endif
 
-struct mrc_reply;
+enum mrc_placement {
+	MRC_DENIED,
+	MRC_PLACED,
+	MRC_PLACED_LATER, /* in ordinary memory, which the daemon writes with no lock held */
+};
 
 static inline struct mrc_counters *mrc_env_counters(mrc_env *env);
 static inline struct mrc_config *mrc_env_config(mrc_env *env);
@@ -22,14 +27,18 @@ static inline struct mrc_qp_index *mrc_env_qp_index(mrc_env *env);
 static inline struct mrc_qp *mrc_env_qp(mrc_env *env, mrc_handle handle);
 static inline struct mrc_tag *mrc_env_tag(mrc_env *env, mrc_handle handle);
 static inline struct mrc_cq *mrc_env_cq(mrc_env *env, uint32_t index);
+static inline struct mrc_srq *mrc_env_srq(mrc_env *env, uint32_t index);
 static inline struct mrc_region *mrc_env_region(mrc_env *env, uint32_t key);
 
 /* The MRC_CELL_BYTES of client memory at an offset that is a multiple of that. */
 static inline void *mrc_env_cell(mrc_env *env, uint32_t piece, uint64_t offset);
 
 /* Copies `length` bytes, 1 to MRC_MAX_MTU, from offset `from` of the frame into client memory. */
-static inline bool mrc_env_place(mrc_env *env, uint32_t from, uint32_t piece, uint64_t offset,
-				 uint32_t length);
+static inline enum mrc_placement mrc_env_place(mrc_env *env, uint32_t from, uint32_t piece,
+					       uint64_t offset, uint32_t length);
+
+/* Whether the daemon can take on a Read or atomic request. Never asked in the kernel. */
+static inline bool mrc_env_admits_request(mrc_env *env, const struct mrc_qp *qp, bool is_next);
 
 /* The CRC-32 of the frame's UDP payload, which has a length that the protocol allows. */
 static inline uint32_t mrc_env_frame_crc(mrc_env *env, uint32_t from, uint32_t length);
@@ -40,8 +49,8 @@ static inline uint32_t mrc_env_reply_crc(struct mrc_reply *reply, uint32_t lengt
 /* The low 32 bits of the clock that the sender stamps packets with, in nanoseconds. */
 static inline uint32_t mrc_env_now(mrc_env *env);
 
-/* Whether the frame was handed over, and may have been before the latest purge. */
-static inline bool mrc_env_is_purged(mrc_env *env);
+/* Whether the frame was handed over, and may have been before the bell's count was `ticket`. */
+static inline bool mrc_env_is_purged(mrc_env *env, uint32_t ticket);
 
 static inline void mrc_env_wake_daemon(mrc_env *env);
 
@@ -81,13 +90,25 @@ MRC_INLINE void mrc_announce_news(mrc_env *env, struct mrc_qp *qp, uint32_t news
 	mrc_announce_qp(env, qp->index);
 }
 
+MRC_STEP int mrc_announce_tag(mrc_env *env, struct mrc_tag *tag, uint32_t news)
+{
+	struct mrc_bell *bell = mrc_env_bell(env);
+
+	if (MRC_MISSING(bell) || MRC_MISSING(tag))
+		return 0;
+	mrc_fetch_or(&tag->news, news);
+	if (mrc_pending_add(&bell->tags, tag->index, &bell->sleeping))
+		mrc_env_wake_daemon(env);
+	return 0;
+}
+
 /* One of the words of a ring's header. */
 #define mrc_ring_word(env, ring, name)                \
 	((uint32_t *)mrc_env_cell(env, (ring)->piece, \
 				  (ring)->offset + offsetof(struct mrc_ring_header, name)))
 
-MRC_INLINE void *mrc_ring_entry(mrc_env *env, const struct mrc_ring *ring, uint32_t index)
+/* Where an entry is in the ring's piece. */
+MRC_INLINE uint64_t mrc_ring_entry(const struct mrc_ring *ring, uint32_t index)
 {
-	return mrc_env_cell(env, ring->piece,
-			    ring->offset + mrc_ring_slot(ring->depth, index, MRC_CELL_BYTES));
+	return ring->offset + mrc_ring_slot(ring->depth, index, ring->entry_bytes);
 }

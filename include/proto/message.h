@@ -1,157 +1,179 @@
-/* Checking a new packet against its message, and placing its payload (§5.5, steps 2 and 3). */
+/*
+ * Checking a new request packet against its message, and placing its payload (§5.5, steps 2 and 3).
+ * Each mrc_take_ function returns an enum mrc_outcome or the status of a NAK.
+ */
 #pragma once
 
-#include "proto/arrival.h"
 #include "proto/tag.h"
-
-/* What became of a packet. An outcome above these is the status of a NAK. */
-enum mrc_outcome {
-	MRC_DELIVERED,
-	MRC_REFUSED, /* draws a BRNR */
-	MRC_IGNORED, /* dropped with no acknowledgment */
-};
 
 MRC_INLINE int mrc_nak_for(enum mrc_fault fault)
 {
-	if (fault == MRC_FAULT_REMOTE_ACCESS)
+	if (fault == MRC_FAULT_REMOTE_ACCESS || fault == MRC_FAULT_INVALIDATE)
 		return MRC_NAK_ACCESS;
-	return fault == MRC_FAULT_RECEIVE_ACCESS ? MRC_NAK_OPERATIONAL : MRC_NAK_INVALID;
+	if (fault == MRC_FAULT_RECEIVE_ACCESS || fault == MRC_FAULT_RESPONSE)
+		return MRC_NAK_OPERATIONAL;
+	return MRC_NAK_INVALID;
 }
 
-/* A range that a whole message goes to. */
-struct mrc_target {
-	uint64_t address;
-	uint32_t length;
-	uint32_t key;
-	uint32_t access;
-};
-
-/* Copies the payload to its place in the target, if the key allows the whole target. */
-MRC_STEP int mrc_place(mrc_env *env, const struct mrc_arrival *arrival, const struct mrc_qp *qp,
-		       const struct mrc_target *target)
+/* Fails the packet's message, and returns the NAK for that. */
+MRC_INLINE int mrc_reject(mrc_env *env, const struct mrc_arrival *arrival, struct mrc_tag *tag,
+			  enum mrc_fault fault)
 {
-	if (MRC_MISSING(arrival) || MRC_MISSING(qp) || MRC_MISSING(target))
-		return false;
-
-	const struct mrc_packet *packet = &arrival->packet;
-
-	/* No byte is touched, so no key is needed. */
-	if (!packet->payload_length)
-		return true;
-
-	struct mrc_region *region = mrc_env_region(env, target->key);
-
-	if (!region || !mrc_region_allows(region, target->key, qp->domain, target->access,
-					  target->address, target->length))
-		return false;
-	return mrc_env_place(env, arrival->udp_offset + packet->layout.header_bytes, region->piece,
-			     region->offset + (target->address - region->address) +
-				     (uint64_t)packet->data.posn * qp->mtu,
-			     packet->payload_length);
+	mrc_tag_fail(env, tag, arrival->packet.data.msn, fault);
+	return mrc_nak_for(fault);
 }
 
-/* Drops padding that the sender did not disclose (§5.2.5). Returns whether the payload fits. */
-MRC_INLINE bool mrc_trim_to(struct mrc_packet *packet, uint32_t room)
-{
-	if (packet->payload_length <= room)
-		return true;
-	if (packet->data.pad || packet->payload_length - room > MRC_MAX_UNDISCLOSED_PAD)
-		return false;
-	packet->payload_length = room;
-	return true;
-}
-
-/* Returns an enum mrc_fault. */
-MRC_STEP int mrc_take_write(mrc_env *env, struct mrc_arrival *arrival, const struct mrc_qp *qp)
+MRC_STEP int mrc_take_write(mrc_env *env, struct mrc_arrival *arrival, const struct mrc_qp *qp,
+			    struct mrc_tag *tag)
 {
 	if (MRC_MISSING(arrival) || MRC_MISSING(qp))
-		return MRC_FAULT_INVALID_REQUEST;
+		return MRC_IGNORED;
 
 	struct mrc_packet *packet = &arrival->packet;
 	const struct mrc_data_fields *data = &packet->data;
-	struct mrc_target target = {data->address, data->length, data->rkey,
-				    MRC_ACCESS_REMOTE_WRITE};
 	uint32_t offset = data->posn * qp->mtu;
-	bool is_empty = packet->opcode == MRC_OP_WRITE_IMMEDIATE_LAST && !data->length && !offset;
+	bool is_last = data->length - offset <= qp->mtu;
 
-	if ((offset >= data->length && !is_empty) ||
-	    data->length > (uint64_t)qp->mtu * MRC_MAX_MESSAGE_PACKETS)
-		return MRC_FAULT_INVALID_REQUEST;
+	/* Table 8.2 */
+	if (!data->length && packet->opcode != MRC_OP_WRITE_IMMEDIATE_LAST) {
+		MRC_COUNT(env, rx_forbidden_empty);
+		return mrc_reject(env, arrival, tag, MRC_FAULT_FORBIDDEN);
+	}
+	if (data->length > (uint64_t)qp->mtu * MRC_MAX_MESSAGE_PACKETS ||
+	    !mrc_fits_message(packet, data->length, qp->mtu) ||
+	    packet->opcode == (is_last ? MRC_OP_WRITE_IMMEDIATE : MRC_OP_WRITE_IMMEDIATE_LAST))
+		return mrc_reject(env, arrival, tag, MRC_FAULT_INVALID_REQUEST);
+	arrival->target = (struct mrc_target){
+		.segment = {data->address, data->length, data->rkey},
+		.access = MRC_ACCESS_REMOTE_WRITE,
+		.offset = offset,
+		.length = packet->payload_length,
+	};
 
-	uint32_t rest = data->length - offset;
-	bool is_last = rest <= qp->mtu;
+	int placement = mrc_place(env, arrival, qp->domain);
 
-	if (!mrc_trim_to(packet, rest) || packet->payload_length != mrc_min(rest, qp->mtu))
-		return MRC_FAULT_INVALID_REQUEST;
-	if (packet->opcode == (is_last ? MRC_OP_WRITE_IMMEDIATE : MRC_OP_WRITE_IMMEDIATE_LAST))
-		return MRC_FAULT_INVALID_REQUEST;
-	if (!mrc_place(env, arrival, qp, &target))
-		return MRC_FAULT_REMOTE_ACCESS;
+	if (placement == MRC_DENIED)
+		return mrc_reject(env, arrival, tag, MRC_FAULT_REMOTE_ACCESS);
 	arrival->ends_message = is_last;
 	arrival->message_length = data->length;
-	return MRC_FAULT_NONE;
+	return placement == MRC_PLACED ? MRC_DELIVERED : MRC_DEFERRED;
 }
 
-/* Returns an enum mrc_fault. */
-MRC_STEP int mrc_take_send(mrc_env *env, struct mrc_arrival *arrival, const struct mrc_qp *qp,
-			   const struct mrc_receive_entry *receive)
+/* Only one Send can claim a key, so any other learns of its failure in time for a NAK. */
+MRC_INLINE bool mrc_claim_invalidation(mrc_env *env, uint32_t domain, uint32_t key)
 {
-	if (MRC_MISSING(arrival) || MRC_MISSING(qp) || MRC_MISSING(receive))
-		return MRC_FAULT_INVALID_REQUEST;
+	struct mrc_region *region = mrc_env_region(env, key);
+
+	return region && key && mrc_load(&region->key) == key && region->domain == domain &&
+	       mrc_fetch_and(&region->access, ~(uint32_t)MRC_ACCESS_REMOTE_INVALIDATE) &
+		       MRC_ACCESS_REMOTE_INVALIDATE;
+}
+
+/* Its receive is in `arrival->buffers`. */
+MRC_STEP int mrc_take_send(mrc_env *env, struct mrc_arrival *arrival, const struct mrc_qp *qp,
+			   struct mrc_tag *tag)
+{
+	if (MRC_MISSING(arrival) || MRC_MISSING(qp))
+		return MRC_IGNORED;
 
 	struct mrc_packet *packet = &arrival->packet;
-	struct mrc_target target = {receive->address, receive->length, receive->key,
-				    MRC_ACCESS_LOCAL_WRITE};
 	uint32_t offset = packet->data.posn * qp->mtu;
+	uint32_t room = arrival->buffers.work.length - offset;
 
 	if (packet->payload_length > qp->mtu)
-		return MRC_FAULT_INVALID_REQUEST;
-	if (offset > receive->length)
-		return MRC_FAULT_TOO_LONG;
+		return mrc_reject(env, arrival, tag, MRC_FAULT_INVALID_REQUEST);
+	if (offset > arrival->buffers.work.length ||
+	    (qp->exact_sends ? packet->payload_length > room : !mrc_trim_to(packet, room)))
+		return mrc_reject(env, arrival, tag, MRC_FAULT_TOO_LONG);
 
-	uint32_t room = receive->length - offset;
+	int placement = mrc_scatter(env, arrival, qp->domain, offset);
 
-	if (qp->exact_sends ? packet->payload_length > room : !mrc_trim_to(packet, room))
-		return MRC_FAULT_TOO_LONG;
-	if (!mrc_place(env, arrival, qp, &target))
-		return MRC_FAULT_RECEIVE_ACCESS;
+	if (placement == MRC_PLACED_LATER)
+		return MRC_DEFERRED;
+	if (placement == MRC_DENIED)
+		return mrc_reject(env, arrival, tag, MRC_FAULT_RECEIVE_ACCESS);
+	if (packet->opcode == MRC_OP_SEND_INVALIDATE) {
+		if (!mrc_claim_invalidation(env, qp->domain, packet->data.rkey))
+			return mrc_reject(env, arrival, tag, MRC_FAULT_INVALIDATE);
+		packet->data.immediate = packet->data.rkey;
+	}
 	/* §8.8.3: without a marked last packet, a short one or a full buffer ends the message. */
 	arrival->ends_message = packet->opcode != MRC_OP_SEND || packet->payload_length < qp->mtu ||
 				(!qp->exact_sends && packet->payload_length == room);
 	arrival->message_length = offset + packet->payload_length;
-	return MRC_FAULT_NONE;
+	return MRC_DELIVERED;
 }
 
-/* Counts a packet that has been placed, and completes what that makes whole. */
-MRC_INLINE void mrc_count_packet(mrc_env *env, const struct mrc_arrival *arrival, struct mrc_qp *qp,
-				 struct mrc_tag *tag)
+/* A Read or atomic request. The daemon responds once it has been delivered. */
+MRC_INLINE int mrc_take_request(mrc_env *env, struct mrc_arrival *arrival, struct mrc_qp *qp,
+				struct mrc_tag *tag)
+{
+	if (MRC_IN_KERNEL)
+		return MRC_DEFERRED;
+
+	const struct mrc_data_fields *data = &arrival->packet.data;
+	bool is_atomic = mrc_is_atomic(arrival->packet.opcode);
+	uint32_t length = is_atomic ? MRC_ATOMIC_BYTES : data->length;
+	uint32_t access = is_atomic ? MRC_ACCESS_REMOTE_ATOMIC : MRC_ACCESS_REMOTE_READ;
+
+	/* Under a second FSN; it must not be executed again. */
+	if (mrc_load(&mrc_tag_message(tag, data->msn)->progress))
+		return MRC_REFUSED;
+	if (is_atomic && (data->address % MRC_ATOMIC_BYTES || arrival->packet.payload_length))
+		return mrc_reject(env, arrival, tag, MRC_FAULT_FORBIDDEN);
+	if (data->posn || !mrc_trim_to(&arrival->packet, 0) ||
+	    length > (uint64_t)qp->mtu * MRC_MAX_MESSAGE_PACKETS)
+		return mrc_reject(env, arrival, tag, MRC_FAULT_INVALID_REQUEST);
+	if (length && !mrc_region_allows(mrc_env_region(env, data->rkey), data->rkey, qp->domain,
+					 access, data->address, length))
+		return mrc_reject(env, arrival, tag, MRC_FAULT_REMOTE_ACCESS);
+	if (!mrc_env_admits_request(env, qp, data->msn == mrc_step(mrc_load(&tag->cdmsn), 1))) {
+		mrc_store(&qp->owes_cancel, 1);
+		return MRC_ACK_HRNR;
+	}
+	arrival->ends_message = true;
+	arrival->message_length = length;
+	return MRC_DELIVERED;
+}
+
+/* Counts a packet that has been delivered. */
+MRC_INLINE void mrc_count_packet(mrc_env *env, const struct mrc_arrival *arrival,
+				 uint32_t qp_number, struct mrc_tag *tag)
 {
 	const struct mrc_data_fields *data = &arrival->packet.data;
+	uint8_t opcode = arrival->packet.opcode;
 	struct mrc_message *message = mrc_tag_message(tag, data->msn);
-	uint64_t progress = mrc_progress_of_packet(data->posn);
+	/* §3.3.1: the daemon counts these, once executed or once their response is acknowledged. */
+	bool is_held = !MRC_IN_KERNEL && (mrc_is_atomic(opcode) || opcode == MRC_OP_READ_IMMEDIATE);
+	uint64_t amount = is_held ? 0 : mrc_progress_of_packet(data->posn);
 
 	if (arrival->ends_message) {
 		message->length = arrival->message_length;
 		message->immediate = data->immediate;
-		progress += mrc_progress_of_end(data->posn, arrival->packet.opcode, data->csn);
+		amount += mrc_progress_of_end(data->posn, opcode, data->csn);
 	}
-	progress += mrc_fetch_add(&message->progress, progress);
-	if (mrc_progress_is_whole(progress))
-		mrc_tag_advance(env, qp, tag);
+	mrc_tag_count(env, qp_number, tag, data->msn, amount);
 }
 
-/* A NAK or MRC_REFUSED for a message of a tag that has stopped, or zero if it may go on. */
-MRC_INLINE int mrc_tag_objection(struct mrc_tag *tag, uint32_t msn)
+/* What a message draws that the tag cannot track or has stopped for; zero if it may go on. */
+MRC_STEP int mrc_tag_objection(struct mrc_tag *tag, uint32_t msn)
 {
+	if (MRC_MISSING(tag))
+		return MRC_IGNORED;
+
 	uint32_t failure = mrc_load(&tag->failure);
 	uint32_t closed = mrc_load(&tag->closed);
+	uint32_t next = mrc_load(&tag->cdmsn) + 1;
 
 	if (failure && msn == mrc_failure_msn(failure))
 		return mrc_nak_for(mrc_failure_fault(failure));
+	/* Even by a tag in error: a sender relies on this to get a UNA through. */
+	if (mrc_before(msn, next))
+		return MRC_REFUSED;
 	if (closed == MRC_CLOSED_BY_FAILURE ||
 	    (failure && mrc_before(mrc_failure_msn(failure), msn)))
 		return MRC_NAK_OPERATIONAL;
-	return closed ? MRC_REFUSED : 0;
+	return closed || mrc_distance(next, msn) >= MRC_MESSAGE_WINDOW ? MRC_REFUSED : 0;
 }
 
 /* Whether the message's last packet has come, and this one would follow it (§8.8.3). */
@@ -162,52 +184,29 @@ MRC_INLINE bool mrc_is_past_end(struct mrc_tag *tag, const struct mrc_data_field
 	return total && data->posn >= total;
 }
 
-MRC_INLINE bool mrc_is_send(uint32_t opcode)
+/* Takes any packet but a response. */
+MRC_INLINE int mrc_take_message(mrc_env *env, struct mrc_arrival *arrival, struct mrc_qp *qp,
+				struct mrc_tag *tag)
 {
-	return opcode == MRC_OP_SEND || opcode == MRC_OP_SEND_LAST ||
-	       opcode == MRC_OP_SEND_IMMEDIATE;
-}
-
-MRC_INLINE bool mrc_is_write_immediate(uint32_t opcode)
-{
-	return opcode == MRC_OP_WRITE_IMMEDIATE || opcode == MRC_OP_WRITE_IMMEDIATE_LAST;
-}
-
-/* Takes a packet whose FSN is new. Returns an enum mrc_outcome or the status of a NAK. */
-MRC_STEP int mrc_take_packet(mrc_env *env, struct mrc_arrival *arrival, struct mrc_qp *qp,
-			     struct mrc_tag *tag)
-{
-	struct mrc_receive_entry receive = {0};
-
-	if (MRC_MISSING(arrival) || MRC_MISSING(qp) || MRC_MISSING(tag))
-		return MRC_IGNORED;
-
 	const struct mrc_data_fields *data = &arrival->packet.data;
 	uint32_t opcode = arrival->packet.opcode;
-	int objection = mrc_tag_objection(tag, data->msn);
-	int fault = MRC_FAULT_INVALID_REQUEST; /* for an opcode that is not implemented */
+	int outcome = mrc_tag_objection(tag, data->msn);
 
-	/* §5.4: a response to no request. */
-	if (opcode == MRC_OP_READ_RESPONSE || opcode == MRC_OP_ATOMIC_RESPONSE)
-		return MRC_IGNORED;
-	if (objection)
-		return objection;
-	if (mrc_distance(mrc_load(&tag->cdmsn) + 1, data->msn) >= MRC_MESSAGE_WINDOW)
-		return MRC_REFUSED;
-	if ((mrc_is_send(opcode) || mrc_is_write_immediate(opcode)) &&
-	    !mrc_tag_find_receive(env, tag, data->csn, &receive))
-		return MRC_REFUSED;
-
+	if (!outcome && mrc_takes_receive(opcode))
+		outcome = mrc_tag_match(env, tag, data->csn, &arrival->buffers);
+	if (outcome)
+		return outcome;
 	if (mrc_is_past_end(tag, data))
-		fault = MRC_FAULT_INVALID_REQUEST;
+		outcome = mrc_reject(env, arrival, tag, MRC_FAULT_INVALID_REQUEST);
 	else if (mrc_is_send(opcode))
-		fault = mrc_take_send(env, arrival, qp, &receive);
-	else if (opcode == MRC_OP_WRITE || mrc_is_write_immediate(opcode))
-		fault = mrc_take_write(env, arrival, qp);
-	if (fault) {
-		mrc_tag_fail(env, qp, tag, data->msn, (uint32_t)fault);
-		return mrc_nak_for((enum mrc_fault)fault);
-	}
-	mrc_count_packet(env, arrival, qp, tag);
-	return MRC_DELIVERED;
+		outcome = mrc_take_send(env, arrival, qp, tag);
+	else if (mrc_is_write(opcode))
+		outcome = mrc_take_write(env, arrival, qp, tag);
+	else if (mrc_is_read(opcode) || mrc_is_atomic(opcode))
+		outcome = mrc_take_request(env, arrival, qp, tag);
+	else
+		outcome = mrc_reject(env, arrival, tag, MRC_FAULT_FORBIDDEN);
+	if (outcome == MRC_DELIVERED)
+		mrc_count_packet(env, arrival, qp->number, tag);
+	return outcome;
 }

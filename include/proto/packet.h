@@ -214,7 +214,7 @@ MRC_INLINE void mrc_encode_base(struct mrc_headers *wire, const struct mrc_packe
 	};
 }
 
-/* Writes the headers of a Send or Write packet, and returns their length. */
+/* Writes the headers of a data packet, and returns their length. */
 MRC_INLINE uint32_t mrc_encode_data(struct mrc_headers *wire, const struct mrc_packet *packet)
 {
 	const struct mrc_data_fields *data = &packet->data;
@@ -240,8 +240,29 @@ MRC_INLINE uint32_t mrc_encode_data(struct mrc_headers *wire, const struct mrc_p
 			wire->immediate_after_reth = data->immediate;
 	} else if (layout.headers & MRC_HAS_IMMEDIATE) {
 		wire->immediate = data->immediate;
+	} else if (layout.headers & MRC_HAS_IETH) {
+		wire->invalidate_rkey = mrc_swap32(data->rkey);
+	} else if (layout.headers & MRC_HAS_ATOMIC) {
+		mrc_put64(&wire->atomic.address, data->address);
+		wire->atomic.rkey = mrc_swap32(data->rkey);
+		mrc_put64(&wire->atomic.operand, data->operand);
+		mrc_put64(&wire->atomic.compare, data->compare);
+	} else if (layout.headers & MRC_HAS_ATOMIC_ORIGINAL) {
+		mrc_put64(&wire->atomic_original, data->operand);
 	}
 	return layout.header_bytes;
+}
+
+MRC_INLINE uint32_t mrc_encode_rnr_cancel(struct mrc_headers *wire, const struct mrc_packet *packet)
+{
+	mrc_encode_base(wire, packet);
+	wire->rnr_cancel = (struct mrc_rnr_cancel_header){
+		.flows = packet->rnr_cancel.flows,
+		.tag = packet->rnr_cancel.tag,
+		.posted_csn = mrc_swap16(packet->rnr_cancel.posted_csn),
+		.rate = mrc_swap16(packet->rnr_cancel.rate_gbps),
+	};
+	return MRC_HEADER_BYTES(MRC_HAS_RNR_CANCEL);
 }
 
 /* Writes an acknowledgment with the whole vectors that its status calls for; returns its length. */

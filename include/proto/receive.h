@@ -30,6 +30,7 @@ MRC_STEP int mrc_validate(mrc_env *env, struct mrc_arrival *arrival)
 	return false;
 }
 
+/* In any state but free. */
 MRC_INLINE struct mrc_qp *mrc_find_qp(mrc_env *env, uint64_t number)
 {
 	struct mrc_qp_index *index = mrc_env_qp_index(env);
@@ -40,7 +41,17 @@ MRC_INLINE struct mrc_qp *mrc_find_qp(mrc_env *env, uint64_t number)
 
 	struct mrc_qp *qp = mrc_env_qp(env, mrc_load(&index->by_number[number % MRC_RANDOM_SLOTS]));
 
-	return qp && mrc_load(&qp->state) == MRC_QP_READY && qp->number == number ? qp : NULL;
+	return qp && mrc_load(&qp->state) != MRC_QP_FREE && qp->number == number ? qp : NULL;
+}
+
+/* §5.2.6. A QP that is not ready notes that it will owe an RNR-Cancel. */
+MRC_INLINE bool mrc_qp_is_ready(struct mrc_qp *qp)
+{
+	if (mrc_load(&qp->state) == MRC_QP_READY)
+		return true;
+	/* A full barrier: the daemon makes the QP ready and then looks at this flag. */
+	(void)mrc_exchange(&qp->owes_cancel, 1);
+	return mrc_load(&qp->state) == MRC_QP_READY;
 }
 
 /* §5.5.2: only the base header is understood, so the NAK names what the receiver expects next. */
@@ -78,24 +89,21 @@ MRC_INLINE int mrc_dispatch(mrc_env *env, struct mrc_arrival *arrival, struct mr
 		return mrc_receive_data(env, arrival, qp);
 	if (headers & MRC_HAS_SAETH)
 		return mrc_receive_ack(env, arrival, qp);
-	if (!headers)
-		return mrc_answer_bad_opcode(env, arrival, qp);
-	MRC_COUNT(env, drop_unexpected);
-	return MRC_FINISHED;
+	return headers ? MRC_FOR_SENDER : mrc_answer_bad_opcode(env, arrival, qp);
 }
 
-/* Takes one UDP payload, which `arrival` describes. Returns an enum mrc_verdict. */
-MRC_INLINE int mrc_receive(mrc_env *env, struct mrc_arrival *arrival)
+/* Takes a packet that has passed mrc_validate(). Returns an enum mrc_verdict. */
+MRC_INLINE int mrc_receive_valid(mrc_env *env, struct mrc_arrival *arrival)
 {
-	if (!mrc_validate(env, arrival))
-		return MRC_FINISHED;
-
 	const struct mrc_packet *packet = &arrival->packet;
 	struct mrc_qp *qp = mrc_find_qp(env, packet->dest_qp);
 	int verdict = MRC_FINISHED;
 
-	arrival->ends_message = false;
-	if (!qp) {
+	arrival->is_delivered = arrival->ends_message = false;
+	/* §8.7: it need not name a connection. */
+	if (packet->opcode == MRC_OP_CONTROL)
+		return MRC_FOR_DAEMON;
+	if (!qp || !mrc_qp_is_ready(qp)) {
 		MRC_COUNT(env, drop_unknown_qp);
 		/* Only data is answered, so two hosts never answer each other for ever. */
 		if (packet->layout.headers & MRC_HAS_METH)
@@ -109,4 +117,10 @@ MRC_INLINE int mrc_receive(mrc_env *env, struct mrc_arrival *arrival)
 	if (verdict == MRC_REPLY)
 		mrc_seal_reply(env, arrival);
 	return verdict;
+}
+
+/* Takes one UDP payload, which `arrival` describes. Returns an enum mrc_verdict. */
+MRC_INLINE int mrc_receive(mrc_env *env, struct mrc_arrival *arrival)
+{
+	return mrc_validate(env, arrival) ? mrc_receive_valid(env, arrival) : MRC_FINISHED;
 }

@@ -20,11 +20,19 @@ MRC_INLINE void mrc_count_reply(mrc_env *env, const struct mrc_ack_fields *ack)
 		counters->brnrs_sent++;
 	else if (mrc_is_hrnr(ack->status))
 		counters->hrnrs_sent++;
-	else if (ack->status != MRC_ACK_IN_ORDER)
+	else if (ack->status == MRC_NAK_FLOW)
+		counters->naks_sent_flow++;
+	else if (ack->status == MRC_NAK_INVALID)
+		counters->naks_sent_invalid++;
+	else if (ack->status == MRC_NAK_ACCESS)
+		counters->naks_sent_access++;
+	else if (ack->status == MRC_NAK_OPERATIONAL)
+		counters->naks_sent_operational++;
+	if (ack->status >= MRC_NAK_FLOW)
 		counters->naks_sent++;
 }
 
-/* Addresses and encodes `arrival->answer.ack`, adding the backoff to an RNR. */
+/* Addresses and encodes `arrival->answer.ack`, adding the backoff to an HRNR. */
 MRC_STEP int mrc_seal_reply(mrc_env *env, struct mrc_arrival *arrival)
 {
 	const struct mrc_config *config = mrc_env_config(env);
@@ -38,8 +46,8 @@ MRC_STEP int mrc_seal_reply(mrc_env *env, struct mrc_arrival *arrival)
 	answer->flow = arrival->packet.flow;
 	answer->dest_qp = arrival->packet.source_qp;
 	answer->source_qp = arrival->packet.dest_qp;
-	if (answer->ack.status == MRC_ACK_BRNR || answer->ack.status == MRC_ACK_HRNR)
-		answer->ack.status |= config->rnr_backoff;
+	if (answer->ack.status == MRC_ACK_HRNR)
+		answer->ack.status |= config->hrnr_backoff;
 	mrc_count_reply(env, &answer->ack);
 	mrc_reverse_envelope(&arrival->reply_envelope, &arrival->envelope,
 			     config->ack_traffic_class);
@@ -91,7 +99,7 @@ MRC_INLINE void mrc_hide_overtakers(struct mrc_ack_fields *ack, struct mrc_rx_fl
 
 /* Answers with the state of a flow, whose lock the caller holds. Returns MRC_REPLY. */
 MRC_STEP int mrc_answer_flow(struct mrc_arrival *arrival, struct mrc_rx_flow *flow,
-			     struct mrc_tag *tag)
+			     struct mrc_tag *tag, uint32_t rnr_backoff)
 {
 	if (MRC_MISSING(arrival) || MRC_MISSING(flow) || MRC_MISSING(tag))
 		return MRC_FINISHED;
@@ -120,7 +128,7 @@ MRC_STEP int mrc_answer_flow(struct mrc_arrival *arrival, struct mrc_rx_flow *fl
 
 	ack->max_fsn = mrc_step(flow->cumulative_fsn, mrc_max(delivered, refused));
 	if (refused)
-		ack->status = MRC_ACK_BRNR;
+		ack->status = (uint8_t)(MRC_ACK_BRNR | rnr_backoff);
 	else if (delivered)
 		ack->status = MRC_ACK_OUT_OF_ORDER;
 	return MRC_REPLY;

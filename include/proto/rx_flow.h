@@ -3,10 +3,11 @@
 
 #include "proto/message.h"
 #include "proto/reply.h"
+#include "proto/response.h"
 
 #define MRC_FSN_QUARTER_MASK 0xc000
-/* The first may come just before the frame reaches its socket; the second cannot. */
-#define MRC_PURGES_PER_HANDOVER 2
+/* The first may come just before the frame reaches its socket; the next two cannot. */
+#define MRC_PURGES_PER_HANDOVER 3
 
 MRC_INLINE void mrc_rx_flow_slide(struct mrc_rx_flow *flow, uint32_t count)
 {
@@ -87,6 +88,18 @@ MRC_INLINE void mrc_count_taken(mrc_env *env, const struct mrc_packet *packet,
 		counters->rx_retransmit_needed++;
 }
 
+/* Takes a packet whose FSN is new. Returns an enum mrc_outcome or the status of a NAK. */
+MRC_STEP int mrc_take_packet(mrc_env *env, struct mrc_arrival *arrival, struct mrc_qp *qp,
+			     struct mrc_tag *tag)
+{
+	if (MRC_MISSING(arrival) || MRC_MISSING(qp))
+		return MRC_IGNORED;
+	if (mrc_is_response(arrival->packet.opcode))
+		return tag ? mrc_take_response(env, arrival, qp, tag) : MRC_IGNORED;
+	/* §5.2.2: a tag that is not there yet is a missing receive. */
+	return tag ? mrc_take_message(env, arrival, qp, tag) : MRC_REFUSED;
+}
+
 /* Returns an enum mrc_verdict. */
 MRC_INLINE int mrc_receive_locked(mrc_env *env, struct mrc_arrival *arrival, struct mrc_qp *qp,
 				  struct mrc_rx_flow *flow)
@@ -96,15 +109,17 @@ MRC_INLINE int mrc_receive_locked(mrc_env *env, struct mrc_arrival *arrival, str
 	bool must_answer = true;
 
 	if (mrc_rx_flow_admits(env, arrival, flow)) {
-		/* §5.2.2: a tag that is not there yet is a missing receive. */
-		int outcome = tag ? mrc_take_packet(env, arrival, qp, tag) : MRC_REFUSED;
+		int outcome = mrc_take_packet(env, arrival, qp, tag);
 
 		if (outcome == MRC_IGNORED) {
 			MRC_COUNT(env, drop_unexpected);
 			return MRC_FINISHED;
 		}
-		if (outcome > MRC_IGNORED)
+		if (outcome > MRC_CONTENDED)
 			return mrc_answer_nak(arrival, (uint32_t)outcome);
+		if (outcome >= MRC_DEFERRED)
+			return outcome == MRC_DEFERRED ? MRC_FOR_DAEMON : MRC_BUSY;
+		arrival->is_delivered = outcome == MRC_DELIVERED;
 		must_answer = flow->has_gap || arrival->ends_message ||
 			      data->flags & MRC_FLAG_ACK_REQUEST;
 		mrc_rx_flow_record(flow, data->fsn, data->una, (uint32_t)outcome);
@@ -118,7 +133,7 @@ MRC_INLINE int mrc_receive_locked(mrc_env *env, struct mrc_arrival *arrival, str
 		return MRC_FINISHED;
 	if (!tag)
 		tag = mrc_find_tag(env, qp, 0);
-	return tag ? mrc_answer_flow(arrival, flow, tag) : MRC_FINISHED;
+	return tag ? mrc_answer_flow(arrival, flow, tag, qp->rnr_backoff) : MRC_FINISHED;
 }
 
 /* Rule 7 of proto/state.h, for a flow whose cumulative FSN has just been `before`. */
@@ -132,8 +147,9 @@ MRC_INLINE void mrc_purge_if_due(mrc_env *env, struct mrc_rx_flow *flow, uint32_
 	flow->purges_due--;
 	if (MRC_MISSING(bell))
 		return;
-	(void)mrc_fetch_add(&bell->purges, 1);
-	/* Left until the next frame wakes the daemon, the purge would take that frame too. */
+	flow->purge_tickets[1] = flow->purge_tickets[0];
+	flow->purge_tickets[0] = mrc_fetch_add(&bell->purges, 1) + 1;
+	/* Left until the next frame wakes the daemon, the purge could take that frame too. */
 	if (mrc_must_wake(&bell->sleeping))
 		mrc_env_wake_daemon(env);
 }
@@ -166,10 +182,12 @@ MRC_STEP int mrc_receive_data(mrc_env *env, struct mrc_arrival *arrival, struct 
 	int verdict = MRC_FINISHED;
 
 	/* Asked under the lock, since the daemon can be stopped between any two instructions. */
-	if (mrc_env_is_purged(env))
+	if (flow->purge_tickets[1] && mrc_env_is_purged(env, flow->purge_tickets[1]))
 		MRC_COUNT(env, drop_purged);
 	else
 		verdict = mrc_receive_locked(env, arrival, qp, flow);
+	if (verdict == MRC_FOR_DAEMON || verdict == MRC_BUSY)
+		mrc_fetch_or(marks, mark);
 	mrc_purge_if_due(env, flow, before);
 	mrc_unlock(&flow->lock);
 	return verdict;

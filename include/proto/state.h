@@ -17,8 +17,12 @@
  *    run that it was in, before it answers the client, flushes or reuses anything.
  * 6. News for the daemon is written first and announced second, with a full barrier.
  * 7. A frame that was handed over can wait while a copy of it is taken and its flow goes on. After
- *    a wrap its FSN would look new. So such a flow calls for a purge within a quarter of the FSN
- *    space, and the daemon then drops data frames until it has emptied its sockets.
+ *    a wrap its FSN would look new. So such a flow calls for a purge at each quarter of the FSN
+ *    space, and the daemon drops its frames while two of those calls are younger than the frame
+ *    may be.
+ * 8. A packet's effects all happen under its flow's lock. So the daemon can close a tag, or take
+ *    back a Read's buffer, by saying so and then seeing each flow of the QP unlocked once.
+ * 9. An SRQ's lock guards its ring and every tag's `drawn`. Lock order: flow, then SRQ.
  */
 #pragma once
 
@@ -26,8 +30,10 @@
 #include "proto/pending.h"
 #include "proto/ring.h"
 
-#define MRC_MAX_QPS MRC_PENDING_CAPACITY
-#define MRC_MAX_CQS MRC_PENDING_CAPACITY
+#define MRC_MAX_QPS 16384
+#define MRC_MAX_CQS 16384
+#define MRC_MAX_SRQS 4096
+#define MRC_MAX_ALL_TAGS MRC_PENDING_CAPACITY
 #define MRC_MAX_FLOWS 64
 #define MRC_MAX_TAGS 256
 /* How many messages past its CDMSN a tag can track. */
@@ -41,7 +47,7 @@ typedef uint32_t mrc_handle;
 struct mrc_config {
 	uint16_t udp_port; /* zero until a daemon is ready */
 	uint8_t ack_traffic_class;
-	uint8_t rnr_backoff;
+	uint8_t hrnr_backoff;
 	uint8_t receive_in_daemon;
 	uint8_t reserved[3];
 };
@@ -55,17 +61,24 @@ struct mrc_bell {
 	uint32_t sleeping;
 	uint32_t purges; /* counts the calls for one */
 	struct mrc_pending qps;
+	struct mrc_pending tags;
 	struct mrc_pending cqs;
 };
 
 enum mrc_access {
 	MRC_ACCESS_LOCAL_WRITE = 1 << 0,
 	MRC_ACCESS_REMOTE_WRITE = 1 << 1,
+	MRC_ACCESS_REMOTE_READ = 1 << 2,
+	MRC_ACCESS_REMOTE_ATOMIC = 1 << 3,
+	MRC_ACCESS_REMOTE_INVALIDATE = 1 << 4,
 };
 
+/* The piece of a region in ordinary memory. Its offset is then an address in the client. */
+#define MRC_ORDINARY UINT32_MAX
+
 struct mrc_region {
-	uint32_t key; /* zero while the slot is free */
-	uint32_t access;
+	uint32_t key;	 /* zero while the slot is free */
+	uint32_t access; /* with atomics: a Send with invalidate takes rights away */
 	uint32_t domain;
 	uint32_t piece;
 	uint64_t address; /* of the first byte, as work requests and peers name it */
@@ -80,6 +93,12 @@ struct mrc_cq {
 	uint32_t overflowed;
 } __attribute__((aligned(MRC_CACHE_LINE)));
 
+struct mrc_srq {
+	struct mrc_ring ring;
+	uint32_t lock;
+	uint32_t taken;
+} __attribute__((aligned(MRC_CACHE_LINE)));
+
 /* §4.4.2 */
 struct mrc_rx_flow {
 	uint32_t lock;
@@ -88,6 +107,7 @@ struct mrc_rx_flow {
 	bool has_gap;	  /* whether `delivered` or `refused` has a bit set */
 	uint64_t packets;
 	uint32_t purges_due;
+	uint32_t purge_tickets[2]; /* the bell's count after its latest two calls; zero for none */
 	/* Bit 0 is cumulative_fsn + 1. */
 	struct mrc_bits delivered;
 	struct mrc_bits refused;
@@ -129,8 +149,7 @@ enum mrc_qp_state {
 };
 
 enum mrc_qp_news {
-	MRC_NEWS_TAG = 1 << 0,	      /* a tag has failed, or has completions left to write */
-	MRC_NEWS_BAD_OPCODE = 1 << 1, /* §5.5.2 */
+	MRC_NEWS_BAD_OPCODE = 1 << 0, /* §5.5.2 */
 };
 
 struct mrc_qp {
@@ -147,6 +166,8 @@ struct mrc_qp {
 	 * too long is then always an error, where §5.2.5 and §8.8.3 would have it cut short.
 	 */
 	bool exact_sends;
+	uint8_t rnr_backoff;
+	uint32_t owes_cancel; /* it has sent an HRNR (§4.10.1) */
 	/* Set with atomics by the receive core, and cleared by the daemon. */
 	uint64_t acked_flows __attribute__((aligned(MRC_CACHE_LINE)));
 	uint32_t news; /* enum mrc_qp_news */
@@ -159,16 +180,52 @@ struct mrc_qp {
 struct mrc_message {
 	uint64_t progress; /* see proto/tag.h */
 	uint32_t length;
-	uint32_t immediate;
+	uint32_t immediate; /* or the key to invalidate */
+};
+
+/* In an unordered tag a whole message gets one of these before its turn can come. */
+enum mrc_settlement {
+	MRC_UNSETTLED,
+	MRC_COMPLETES_IN_TURN,
+	MRC_COMPLETED_EARLY,
+};
+
+enum mrc_answer_state {
+	MRC_AWAITS_NOTHING,
+	MRC_AWAITS_READ,
+	MRC_AWAITS_ATOMIC,
+	/* From here on a response draws a NAK, so that it does not block the peer's flow. */
+	MRC_ANSWER_ABANDONED,
+	MRC_ANSWER_MISFIT,
+	MRC_ANSWER_NO_BUFFER,
+};
+
+/* The response to one of a tag's own Reads or atomics. Storing `ticket` publishes it. */
+struct mrc_answer {
+	uint64_t progress;
+	uint32_t length;
+	uint32_t ticket; /* enum mrc_answer_state << 16 | the request's MSN */
 };
 
 /* Why a tag stopped receiving. */
 enum mrc_fault {
 	MRC_FAULT_NONE,
-	MRC_FAULT_INVALID_REQUEST, /* an opcode, length or order that the protocol forbids */
-	MRC_FAULT_REMOTE_ACCESS,   /* a Write's key, range or rights */
+	MRC_FAULT_INVALID_REQUEST, /* a length or order that does not fit its message */
+	MRC_FAULT_REMOTE_ACCESS,   /* a request's key, range or rights */
 	MRC_FAULT_TOO_LONG,	   /* a Send that does not fit its receive */
 	MRC_FAULT_RECEIVE_ACCESS,  /* a receive's own key, range or rights */
+	MRC_FAULT_INVALIDATE,	   /* the key that a Send was to invalidate */
+	MRC_FAULT_RESPONSE,	   /* the peer would not take a response */
+	MRC_FAULT_FORBIDDEN,	   /* a request that puts the whole QP in error (§5.5) */
+	MRC_FAULTS,
+};
+
+enum mrc_tag_news {
+	MRC_NEWS_ADVANCE =
+		1 << 0,		  /* it has failed, or has messages that the daemon must complete */
+	MRC_NEWS_ANSWER = 1 << 1, /* a response is whole, or has failed */
+	MRC_NEWS_STARVED = 1 << 2,
+	MRC_NEWS_OVERFLOW = 1 << 3,
 };
 
 /* Why a tag takes no further packet. */
@@ -188,11 +245,54 @@ struct mrc_tag {
 	uint32_t closed;  /* the daemon's: enum mrc_closure */
 	uint32_t first_csn;
 	uint32_t number;
+	uint32_t index; /* in the bell */
 	uint32_t receive_cq;
+	uint32_t is_unordered;
+	uint32_t srq;	/* its index + 1, or zero */
+	uint32_t drawn; /* receives moved from that to `receives` */
+	uint32_t news;	/* enum mrc_tag_news */
+	/* From a refusal for want of a receive until the last RNR-Cancel that it calls for. */
+	uint32_t is_starved;
+	uint32_t starved_at;  /* the client's index in its ring or the SRQ, at the first refusal */
+	uint32_t starved_csn; /* of the latest */
 	struct mrc_ring receives;
-	uint32_t next_tx_msn __attribute__((aligned(MRC_CACHE_LINE))); /* the sender's */
+	/* The sender's. Each entry of the send ring takes one MSN. */
+	struct mrc_ring sends __attribute__((aligned(MRC_CACHE_LINE)));
+	uint32_t first_tx_msn;
+	uint32_t next_tx_msn;
+	/* By MSN modulo the window. */
 	struct mrc_message messages[MRC_MESSAGE_WINDOW] __attribute__((aligned(MRC_CACHE_LINE)));
+	uint32_t settlements[MRC_MESSAGE_WINDOW]; /* enum mrc_settlement */
+	struct mrc_answer answers[MRC_MESSAGE_WINDOW];
 };
+
+MRC_INLINE uint32_t mrc_ticket(enum mrc_answer_state state, uint32_t msn)
+{
+	return (uint32_t)state << 16 | msn;
+}
+
+MRC_INLINE enum mrc_answer_state mrc_ticket_state(uint32_t ticket)
+{
+	return (enum mrc_answer_state)(ticket >> 16);
+}
+
+MRC_INLINE struct mrc_answer *mrc_tag_answer(struct mrc_tag *tag, uint64_t msn)
+{
+	MRC_OPAQUE(msn);
+	return &tag->answers[msn % MRC_MESSAGE_WINDOW];
+}
+
+MRC_INLINE struct mrc_message *mrc_tag_message(struct mrc_tag *tag, uint64_t msn)
+{
+	MRC_OPAQUE(msn);
+	return &tag->messages[msn % MRC_MESSAGE_WINDOW];
+}
+
+MRC_INLINE uint32_t *mrc_tag_settlement(struct mrc_tag *tag, uint64_t msn)
+{
+	MRC_OPAQUE(msn);
+	return &tag->settlements[msn % MRC_MESSAGE_WINDOW];
+}
 
 MRC_INLINE enum mrc_fault mrc_failure_fault(uint32_t failure)
 {
@@ -210,7 +310,7 @@ MRC_INLINE bool mrc_region_allows(struct mrc_region *region, uint32_t key, uint3
 {
 	if (!key || mrc_load(&region->key) != key)
 		return false;
-	return region->domain == domain && (region->access & access) == access &&
+	return region->domain == domain && (mrc_peek(&region->access) & access) == access &&
 	       address >= region->address && length <= region->length &&
 	       address - region->address <= region->length - length;
 }

@@ -1,74 +1,25 @@
-/* A tag's receiving half: its posted receives, and completion in the order of MSNs (§3.3.1). */
+/* Completing a tag's incoming messages: in the order of MSNs, or as they come (§3.3). */
 #pragma once
 
 #include "proto/completion.h"
-#include "proto/serial.h"
-#include "proto/wire.h"
-
-/*
- * A message's progress is one word, so that a packet is counted with one atomic add. Every packet
- * adds 1 and its POSN; the last one also adds the number of packets, its opcode and the CSN.
- */
-#define MRC_PROGRESS_COUNT_MASK 0x1ffff
-#define MRC_PROGRESS_TOTAL_SHIFT 17
-#define MRC_PROGRESS_OPCODE_SHIFT 34 /* without its transport bits */
-#define MRC_PROGRESS_CSN_SHIFT 39
-#define MRC_PROGRESS_POSN_SUM_SHIFT 55 /* on top, where it can wrap */
+#include "proto/progress.h"
+#include "proto/receives.h"
 
 #define MRC_FAILURE_TRIES 8
 
-MRC_INLINE uint64_t mrc_progress_of_packet(uint32_t posn)
-{
-	return 1 | (uint64_t)posn << MRC_PROGRESS_POSN_SUM_SHIFT;
-}
-
-MRC_INLINE uint64_t mrc_progress_of_end(uint32_t posn, uint8_t opcode, uint16_t csn)
-{
-	return (uint64_t)(posn + 1) << MRC_PROGRESS_TOTAL_SHIFT |
-	       (uint64_t)(opcode & ~MRC_TRANSPORT_MASK) << MRC_PROGRESS_OPCODE_SHIFT |
-	       (uint64_t)csn << MRC_PROGRESS_CSN_SHIFT;
-}
-
-/* Zero until the last packet has come. */
-MRC_INLINE uint64_t mrc_progress_total(uint64_t progress)
-{
-	return progress >> MRC_PROGRESS_TOTAL_SHIFT & MRC_PROGRESS_COUNT_MASK;
-}
-
-MRC_INLINE bool mrc_progress_is_whole(uint64_t progress)
-{
-	uint64_t total = mrc_progress_total(progress);
-
-	return total && (progress & MRC_PROGRESS_COUNT_MASK) >= total;
-}
-
-/* Catches most messages in which a stray or repeated POSN made up for a missing one. */
-MRC_INLINE bool mrc_progress_adds_up(uint64_t progress)
-{
-	uint64_t total = mrc_progress_total(progress);
-
-	return !((progress ^ total * (total - 1) / 2 << MRC_PROGRESS_POSN_SUM_SHIFT) >>
-		 MRC_PROGRESS_POSN_SUM_SHIFT);
-}
-
-MRC_INLINE struct mrc_message *mrc_tag_message(struct mrc_tag *tag, uint64_t msn)
-{
-	MRC_OPAQUE(msn);
-	return &tag->messages[msn % MRC_MESSAGE_WINDOW];
-}
-
 MRC_INLINE bool mrc_tag_can_complete(struct mrc_tag *tag)
 {
-	struct mrc_message *next = mrc_tag_message(tag, mrc_load(&tag->cdmsn) + 1);
+	uint32_t msn = mrc_load(&tag->cdmsn) + 1;
 
-	return mrc_progress_is_whole(mrc_load(&next->progress));
+	if (tag->is_unordered)
+		return mrc_load(mrc_tag_settlement(tag, msn));
+	return mrc_progress_is_whole(mrc_load(&mrc_tag_message(tag, msn)->progress));
 }
 
 /* Records a message as failed, unless an earlier one has. Messages before it still complete. */
-MRC_STEP int mrc_tag_fail(mrc_env *env, struct mrc_qp *qp, struct mrc_tag *tag, uint32_t msn,
-			  uint32_t fault)
+MRC_STEP int mrc_tag_fail(mrc_env *env, struct mrc_tag *tag, uint32_t msn, uint32_t fault)
 {
-	if (MRC_MISSING(qp) || MRC_MISSING(tag))
+	if (MRC_MISSING(tag))
 		return 0;
 	for (uint32_t i = 0; i < MRC_FAILURE_TRIES; i++) {
 		uint32_t seen = mrc_load(&tag->failure);
@@ -78,92 +29,93 @@ MRC_STEP int mrc_tag_fail(mrc_env *env, struct mrc_qp *qp, struct mrc_tag *tag, 
 		if (mrc_compare_swap(&tag->failure, seen, fault << 16 | msn) == seen)
 			break;
 	}
-	mrc_announce_news(env, qp, MRC_NEWS_TAG);
-	return 0;
+	return mrc_announce_tag(env, tag, MRC_NEWS_ADVANCE);
 }
 
-/* Copies out the receive that was posted for `csn` (§3.4). Returns false if there is none yet. */
-MRC_STEP int mrc_tag_find_receive(mrc_env *env, struct mrc_tag *tag, uint32_t csn,
-				  struct mrc_receive_entry *receive)
+/* §8.8.4. The right to do this was claimed when the packet came. */
+MRC_INLINE void mrc_invalidate(mrc_env *env, uint32_t key)
 {
-	if (MRC_MISSING(tag) || MRC_MISSING(receive))
-		return false;
+	struct mrc_region *region = mrc_env_region(env, key);
 
-	uint32_t done = mrc_load(&tag->receives_done);
-	uint32_t ahead = mrc_distance(tag->first_csn + done, csn);
-	uint32_t *posted = mrc_ring_word(env, &tag->receives, client_index);
-
-	if (!posted || ahead >= tag->receives.depth || ahead >= mrc_load(posted) - done)
-		return false;
-
-	struct mrc_receive_entry *entry = mrc_ring_entry(env, &tag->receives, done + ahead);
-
-	if (!entry)
-		return false;
-	receive->id = mrc_peek(&entry->id);
-	receive->address = mrc_peek(&entry->address);
-	receive->length = mrc_peek(&entry->length);
-	receive->key = mrc_peek(&entry->key);
-	return true;
+	if (region && mrc_load(&region->key) == key)
+		mrc_fetch_and(&region->access, MRC_ACCESS_LOCAL_WRITE);
 }
 
 /*
- * Gives the oldest receive back to the client, if it is the one for `csn`. The caller holds the
- * tag's lock or has closed the tag, and has set the status, opcode, length and immediate.
+ * Writes the completion of a whole message that took a receive. In its turn the caller holds the
+ * tag's lock. Returns false if the message is unsound, or is fenced and not in its turn.
  */
-MRC_STEP int mrc_tag_return_receive(mrc_env *env, const struct mrc_qp *qp, struct mrc_tag *tag,
-				    uint32_t csn, struct mrc_completion_entry *completion)
+MRC_STEP int mrc_tag_deliver(mrc_env *env, uint32_t qp_number, struct mrc_tag *tag, uint32_t msn,
+			     uint32_t is_in_turn)
 {
-	struct mrc_receive_entry receive = {0};
+	struct mrc_buffers receive = {0};
 
-	if (MRC_MISSING(qp) || MRC_MISSING(tag) || MRC_MISSING(completion))
+	if (MRC_MISSING(tag))
 		return false;
 
-	uint32_t done = mrc_peek(&tag->receives_done);
-	uint32_t *device_index = mrc_ring_word(env, &tag->receives, device_index);
+	struct mrc_message *message = mrc_tag_message(tag, msn);
+	uint64_t progress = mrc_load(&message->progress);
 
-	if (!device_index || mrc_distance(tag->first_csn + done, csn) ||
-	    !mrc_tag_find_receive(env, tag, csn, &receive))
+	if (!mrc_tag_find_receive(env, tag, mrc_progress_csn(progress), &receive) ||
+	    (!is_in_turn && receive.work.flags & MRC_WORK_COMPLETION_FENCE))
 		return false;
+
+	struct mrc_completion_entry completion = {
+		.id = receive.work.id,
+		.length = message->length,
+		.immediate = message->immediate,
+		.qp_number = qp_number,
+		.source = MRC_FROM_RECEIVE_QUEUE,
+		.opcode = mrc_progress_opcode(progress),
+		.tag = (uint8_t)tag->number,
+	};
+
 	/* A peer that ends one message twice could otherwise claim any length. */
-	if (completion->length > receive.length &&
-	    completion->opcode != MRC_OP_WRITE_IMMEDIATE_LAST)
+	if (completion.length > receive.work.length && mrc_is_send(completion.opcode))
 		return false;
+	if (completion.opcode == MRC_OP_SEND_INVALIDATE)
+		mrc_invalidate(env, completion.immediate);
 	/* The slot is freed first, so that a client which sees the completion can post again. */
-	mrc_store(&tag->receives_done, done + 1);
-	mrc_store(device_index, done + 1);
-	completion->id = receive.id;
-	completion->qp_number = qp->number;
-	completion->source = MRC_FROM_RECEIVE_QUEUE;
-	completion->tag = (uint8_t)tag->number;
-	mrc_complete(env, tag->receive_cq, completion);
+	if (is_in_turn)
+		mrc_tag_free_receive(env, tag);
+	mrc_complete(env, tag, tag->receive_cq, &completion);
+	return true;
+}
+
+/* Deals with the receive of the message after the CDMSN. Returns false if that is unsound. */
+MRC_INLINE bool mrc_tag_retire(mrc_env *env, uint32_t qp_number, struct mrc_tag *tag, uint32_t msn)
+{
+	uint64_t progress = mrc_load(&mrc_tag_message(tag, msn)->progress);
+
+	if (!mrc_progress_adds_up(progress))
+		return false;
+	if (!mrc_takes_receive(mrc_progress_opcode(progress)))
+		return true;
+	if (mrc_distance(tag->first_csn + mrc_peek(&tag->receives_done),
+			 mrc_progress_csn(progress)))
+		return false;
+	if (mrc_peek(mrc_tag_settlement(tag, msn)) != MRC_COMPLETED_EARLY)
+		return mrc_tag_deliver(env, qp_number, tag, msn, true);
+	mrc_tag_free_receive(env, tag);
 	return true;
 }
 
 /* Completes the message after the CDMSN if it is whole. The caller holds the tag's lock. */
-MRC_INLINE void mrc_tag_complete_locked(mrc_env *env, struct mrc_qp *qp, struct mrc_tag *tag)
+MRC_INLINE void mrc_tag_complete_locked(mrc_env *env, uint32_t qp_number, struct mrc_tag *tag)
 {
 	uint32_t msn = mrc_step(mrc_peek(&tag->cdmsn), 1);
-	struct mrc_message *message = mrc_tag_message(tag, msn);
-	uint64_t progress = mrc_load(&message->progress);
 
-	if (!mrc_progress_is_whole(progress))
+	if (!mrc_tag_can_complete(tag))
 		return;
 
-	struct mrc_completion_entry completion = {
-		.length = message->length,
-		.immediate = message->immediate,
-		.opcode = (uint8_t)(MRC_TRANSPORT | (progress >> MRC_PROGRESS_OPCODE_SHIFT &
-						     ~(uint64_t)MRC_TRANSPORT_MASK)),
-	};
-	uint32_t csn = (uint16_t)(progress >> MRC_PROGRESS_CSN_SHIFT);
+	bool is_sound = mrc_tag_retire(env, qp_number, tag, msn);
 
 	/* The slot is clean before the CDMSN lets a later message into it. */
-	mrc_store(&message->progress, 0);
-	if (!mrc_progress_adds_up(progress) ||
-	    (completion.opcode != MRC_OP_WRITE &&
-	     !mrc_tag_return_receive(env, qp, tag, csn, &completion))) {
-		mrc_tag_fail(env, qp, tag, msn, MRC_FAULT_INVALID_REQUEST);
+	mrc_store(&mrc_tag_message(tag, msn)->progress, 0);
+	if (tag->is_unordered)
+		mrc_store(mrc_tag_settlement(tag, msn), MRC_UNSETTLED);
+	if (!is_sound) {
+		mrc_tag_fail(env, tag, msn, MRC_FAULT_INVALID_REQUEST);
 		return;
 	}
 	mrc_store(&tag->cdmsn, msn);
@@ -171,32 +123,62 @@ MRC_INLINE void mrc_tag_complete_locked(mrc_env *env, struct mrc_qp *qp, struct 
 }
 
 /* Returns whether it is worth calling again. */
-MRC_STEP int mrc_tag_complete_next(mrc_env *env, struct mrc_qp *qp, struct mrc_tag *tag)
+MRC_STEP int mrc_tag_complete_next(mrc_env *env, uint32_t qp_number, struct mrc_tag *tag)
 {
-	if (MRC_MISSING(qp) || MRC_MISSING(tag))
-		return false;
-	if (!mrc_tag_can_complete(tag))
+	if (MRC_MISSING(tag) || !mrc_tag_can_complete(tag))
 		return false;
 	/* If another CPU holds the lock, it will look again. If one just did, this one must. */
 	if (!mrc_try_lock(&tag->lock))
 		return !(mrc_load(&tag->lock) & 1);
-	mrc_tag_complete_locked(env, qp, tag);
+	mrc_tag_complete_locked(env, qp_number, tag);
 	/* Unlocks with a full barrier, so that the next look sees what the losers counted. */
 	(void)mrc_fetch_add(&tag->lock, 1);
 	return true;
 }
 
+/* Tells the daemon if the tag has failed, or if the next message is an atomic (§3.4.3). */
+MRC_STEP int mrc_tag_call_daemon(mrc_env *env, struct mrc_tag *tag)
+{
+	if (MRC_MISSING(tag))
+		return 0;
+
+	struct mrc_message *message = mrc_tag_message(tag, mrc_load(&tag->cdmsn) + 1);
+	uint64_t next = mrc_load(&message->progress);
+
+	if (mrc_load(&tag->failure) || mrc_is_atomic(mrc_progress_opcode(next)))
+		mrc_announce_tag(env, tag, MRC_NEWS_ADVANCE);
+	return 0;
+}
+
 /* Completes every message that is whole and has none missing before it. */
-MRC_STEP int mrc_tag_advance(mrc_env *env, struct mrc_qp *qp, struct mrc_tag *tag)
+MRC_STEP int mrc_tag_advance(mrc_env *env, uint32_t qp_number, struct mrc_tag *tag)
 {
 	uint32_t rounds = MRC_MESSAGE_WINDOW + 1;
 
-	if (MRC_MISSING(qp) || MRC_MISSING(tag))
-		return 0;
-	while (rounds && mrc_tag_complete_next(env, qp, tag))
+	while (rounds && mrc_tag_complete_next(env, qp_number, tag))
 		rounds--;
 	/* Other CPUs can feed this loop without end; the daemon takes over from there. */
-	if (!rounds || mrc_load(&tag->failure))
-		mrc_announce_news(env, qp, MRC_NEWS_TAG);
-	return 0;
+	return rounds ? mrc_tag_call_daemon(env, tag)
+		      : mrc_announce_tag(env, tag, MRC_NEWS_ADVANCE);
+}
+
+/* Adds to a message's progress, and completes what that makes whole. */
+MRC_INLINE void mrc_tag_count(mrc_env *env, uint32_t qp_number, struct mrc_tag *tag, uint32_t msn,
+			      uint64_t amount)
+{
+	uint64_t before = mrc_fetch_add(&mrc_tag_message(tag, msn)->progress, amount);
+	uint64_t progress = before + amount;
+
+	if (!mrc_progress_is_whole(progress))
+		return;
+	if (tag->is_unordered && !mrc_progress_is_whole(before)) {
+		bool is_early = msn != mrc_step(mrc_load(&tag->cdmsn), 1) &&
+				mrc_takes_receive(mrc_progress_opcode(progress)) &&
+				mrc_progress_adds_up(progress) &&
+				mrc_tag_deliver(env, qp_number, tag, msn, false);
+
+		(void)mrc_exchange(mrc_tag_settlement(tag, msn),
+				   is_early ? MRC_COMPLETED_EARLY : MRC_COMPLETES_IN_TURN);
+	}
+	mrc_tag_advance(env, qp_number, tag);
 }

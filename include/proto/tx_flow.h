@@ -133,6 +133,8 @@ MRC_STEP int mrc_apply_ack(mrc_env *env, struct mrc_acked *acked, const struct m
 	acked->losses += losses;
 	MRC_COUNT_BY(env, losses_found, losses);
 	MRC_COUNT(env, acks_received);
+	if (mrc_is_brnr(ack->status))
+		MRC_COUNT(env, brnrs_received);
 	return 0;
 }
 

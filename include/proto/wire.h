@@ -10,6 +10,8 @@
 #define MRC_MAX_MTU 8192
 #define MRC_MAX_MESSAGE_PACKETS 65536
 
+#define MRC_ATOMIC_BYTES 8
+
 #define MRC_CRC_BYTES 4
 /* The CRC-32 of any UDP payload that ends in its own mCRC. */
 #define MRC_CRC_RESIDUE 0x2144df1cu
@@ -137,6 +139,19 @@ struct mrc_control_header {
 	mrc_be32 timestamp;
 };
 
+enum mrc_control_type {
+	MRC_CONTROL_ECHO,
+	MRC_CONTROL_ECHO_RESPONSE,
+};
+
+struct mrc_echo_header {
+	uint8_t tag;
+	uint8_t state; /* table 8.6 */
+	mrc_be16 flows;
+	mrc_be16 reserved;
+	mrc_be16 active_ports;
+};
+
 /* The front of a UDP payload: room for every header that any opcode has. */
 struct mrc_headers {
 	struct mrc_base_header base;
@@ -160,6 +175,10 @@ struct mrc_headers {
 			struct mrc_wire_vector refused;
 		};
 		struct mrc_rnr_cancel_header rnr_cancel;
+		struct {
+			struct mrc_control_header control;
+			struct mrc_echo_header echo;
+		};
 	};
 };
 
@@ -170,6 +189,7 @@ _Static_assert(sizeof(struct mrc_saeth) == 20, "figure 8.5");
 _Static_assert(sizeof(struct mrc_wire_vector) == 32, "figure 8.5");
 _Static_assert(sizeof(struct mrc_rnr_cancel_header) == 8, "figure 8.6");
 _Static_assert(sizeof(struct mrc_control_header) == 8, "figure 8.7");
+_Static_assert(sizeof(struct mrc_echo_header) == 8, "figure 8.8");
 _Static_assert(sizeof(struct mrc_atomic_header) == 28, "figure 8.9");
 _Static_assert(sizeof(struct mrc_headers) == 96, "a BRNR has the longest headers");
 
@@ -237,6 +257,46 @@ MRC_INLINE struct mrc_layout mrc_layout_of(uint64_t opcode)
 		return layout;
 	MRC_OPAQUE(opcode);
 	return mrc_layouts[opcode % 32].headers ? mrc_layouts[opcode % 32] : layout;
+}
+
+/* A set of opcodes is a word with these bits. */
+#define MRC_OPCODE_BIT(opcode) (1u << (opcode) % 32)
+
+MRC_INLINE bool mrc_is_send(uint32_t opcode)
+{
+	return MRC_OPCODE_BIT(opcode) &
+	       (MRC_OPCODE_BIT(MRC_OP_SEND) | MRC_OPCODE_BIT(MRC_OP_SEND_LAST) |
+		MRC_OPCODE_BIT(MRC_OP_SEND_IMMEDIATE) | MRC_OPCODE_BIT(MRC_OP_SEND_INVALIDATE));
+}
+
+MRC_INLINE bool mrc_is_write(uint32_t opcode)
+{
+	return MRC_OPCODE_BIT(opcode) &
+	       (MRC_OPCODE_BIT(MRC_OP_WRITE) | MRC_OPCODE_BIT(MRC_OP_WRITE_IMMEDIATE) |
+		MRC_OPCODE_BIT(MRC_OP_WRITE_IMMEDIATE_LAST));
+}
+
+MRC_INLINE bool mrc_is_read(uint32_t opcode)
+{
+	return opcode == MRC_OP_READ || opcode == MRC_OP_READ_IMMEDIATE;
+}
+
+MRC_INLINE bool mrc_is_atomic(uint32_t opcode)
+{
+	return opcode == MRC_OP_FETCH_ADD || opcode == MRC_OP_COMPARE_SWAP;
+}
+
+MRC_INLINE bool mrc_is_response(uint32_t opcode)
+{
+	return opcode == MRC_OP_READ_RESPONSE || opcode == MRC_OP_ATOMIC_RESPONSE;
+}
+
+MRC_INLINE bool mrc_takes_receive(uint32_t opcode)
+{
+	return mrc_is_send(opcode) ||
+	       MRC_OPCODE_BIT(opcode) & (MRC_OPCODE_BIT(MRC_OP_WRITE_IMMEDIATE) |
+					 MRC_OPCODE_BIT(MRC_OP_WRITE_IMMEDIATE_LAST) |
+					 MRC_OPCODE_BIT(MRC_OP_READ_IMMEDIATE));
 }
 
 /* Table 8.4. Reserved codes get the longest backoff. */

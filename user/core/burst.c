@@ -1,60 +1,82 @@
 /* The sender's choice of what to send next, on which flow (§7.2), and with which flags (§4.2.1). */
 #include "core/sender.h"
+#include "proto/serial.h"
 
 /* Below this window every packet asks for an acknowledgment. */
 #define SMALL_FLOW_WINDOW 4
 
-static uint8_t wire_opcode(uint32_t opcode, bool is_last)
+/* How far behind the MSNs in use is that of a packet which is meant to be refused. */
+#define STALE_MSN_DISTANCE 0x2000
+
+static void describe_message(const struct sender *sender, const struct sent_packet *sent,
+			     struct mrc_packet *packet)
 {
-	switch (opcode) {
-	case MROCE_OP_WRITE:
-		return MRC_OP_WRITE;
-	case MROCE_OP_WRITE_IMMEDIATE:
-		return is_last ? MRC_OP_WRITE_IMMEDIATE_LAST : MRC_OP_WRITE_IMMEDIATE;
-	case MROCE_OP_SEND_IMMEDIATE:
-		return is_last ? MRC_OP_SEND_IMMEDIATE : MRC_OP_SEND;
-	default:
-		return is_last ? MRC_OP_SEND_LAST : MRC_OP_SEND;
-	}
+	const struct message *message = sent->message;
+	uint32_t mtu = sender->shared->mtu;
+
+	packet->opcode = message_wire_opcode(message, sent->posn + 1u == message->packets,
+					     sender->settings->send_last);
+	packet->payload_length = MIN(mtu, message_payload_length(message) - sent->posn * mtu);
+	packet->data = (struct mrc_data_fields){
+		.posn = sent->posn,
+		.csn = message->csn,
+		.msn = message->msn,
+		.pad = -packet->payload_length % 4,
+		.address = message->entry.remote_address,
+		.rkey = message->entry.remote_key,
+		.length = message->entry.work.length,
+		.immediate = message->entry.immediate,
+		.operand = message->entry.operand,
+		.compare = message->entry.compare,
+	};
+}
+
+/* A void message's FSN only has to bring the peer its UNA, and to be answered. */
+static void describe_void(const struct message *message, struct mrc_packet *packet)
+{
+	packet->opcode = MRC_OP_SEND;
+	packet->payload_length = 0;
+	packet->data = (struct mrc_data_fields){
+		.msn = mrc_step(mrc_peek(&message->stream->shared->next_tx_msn),
+				0u - STALE_MSN_DISTANCE),
+	};
+}
+
+static void describe(const struct sender *sender, const struct flow *flow, uint16_t fsn,
+		     uint8_t flags, uint64_t now, struct outgoing *outgoing)
+{
+	const struct sent_packet *sent = flow_find(flow, fsn);
+	struct mrc_packet *packet = &outgoing->packet;
+
+	outgoing->message = sent->message;
+	/* A request that was answered was delivered too, so it can go again as it was. */
+	if (sent->message->is_void && !sent->message->is_answered)
+		describe_void(sent->message, packet);
+	else
+		describe_message(sender, sent, packet);
+	packet->flow = (uint16_t)(flow - sender->flows);
+	packet->dest_qp = sender->shared->peer_number;
+	packet->source_qp = sender->shared->number;
+	packet->data.fsn = fsn;
+	packet->data.una = flow->una;
+	packet->data.tag = (uint8_t)sent->message->stream->shared->number;
+	packet->data.flags = flags;
+	packet->data.timestamp = (uint32_t)now;
 }
 
 static void add_packet(struct sender *sender, struct burst *burst, uint16_t fsn, uint8_t flags,
 		       uint64_t now)
 {
-	const struct flow *flow = &sender->flows[burst->flow];
-	const struct sent_packet *sent = flow_find(flow, fsn);
-	struct message *message = sent->message;
 	struct outgoing *outgoing = &burst->packets[burst->count++];
 	struct mrc_packet *packet = &outgoing->packet;
-	uint32_t mtu = sender->shared->mtu;
-	uint32_t length = MIN(mtu, message->work.length - sent->posn * mtu);
 
-	if (length < mtu || sender->window.flow[burst->flow] < SMALL_FLOW_WINDOW)
-		flags |= MRC_FLAG_ACK_REQUEST;
-	outgoing->message = message;
-	packet->opcode = wire_opcode(message->work.opcode, sent->posn + 1u == message->packets);
-	packet->flow = (uint16_t)burst->flow;
-	packet->dest_qp = sender->shared->peer_number;
-	packet->source_qp = sender->shared->number;
-	packet->payload_length = length;
-	packet->data = (struct mrc_data_fields){
-		.fsn = fsn,
-		.una = flow->una,
-		.posn = sent->posn,
-		.csn = message->csn,
-		.msn = message->msn,
-		.tag = (uint8_t)message->stream->shared->number,
-		.flags = flags,
-		.pad = -length % 4,
-		.timestamp = (uint32_t)now,
-		.address = message->work.remote_address,
-		.rkey = message->work.remote_key,
-		.length = message->work.length,
-		.immediate = message->work.immediate,
-	};
+	describe(sender, &sender->flows[burst->flow], fsn, flags, now, outgoing);
+	if (packet->payload_length < sender->shared->mtu ||
+	    sender->window.flow[burst->flow] < SMALL_FLOW_WINDOW)
+		packet->data.flags |= MRC_FLAG_ACK_REQUEST;
 	sender->packets_sent++;
 	sender->counters->tx_data++;
-	sender->counters->tx_bytes += length;
+	sender->counters->tx_bytes += packet->payload_length;
 }
 
 static void plan_repairs(struct sender *sender, uint64_t now, struct burst *burst)
@@ -64,7 +86,7 @@ static void plan_repairs(struct sender *sender, uint64_t now, struct burst *burs
 	uint8_t flags;
 
 	while (burst->count < sender->settings->burst) {
-		if (!flow_next_repair(flow, now, &fsn, &flags)) {
+		if (!flow_next_repair(flow, now, sender->hold.is_on, &fsn, &flags)) {
 			sender->repair_flows &= ~mrc_bit(burst->flow);
 			break;
 		}
@@ -78,15 +100,29 @@ static void plan_repairs(struct sender *sender, uint64_t now, struct burst *burs
 	window_on_losses(&sender->window, burst->flow, burst->count);
 }
 
+static void plan_tail(struct sender *sender, uint64_t now, struct burst *burst)
+{
+	struct flow *flow = &sender->flows[burst->flow];
+
+	sender->tail_flows &= ~mrc_bit(burst->flow);
+	if (sender->hold.is_on || now < flow_tail_deadline(flow, sender->settings))
+		return;
+	add_packet(sender, burst, flow_take_tail(flow, now), MRC_FLAG_RETRANSMIT, now);
+	sender->counters->retransmits_tail++;
+	sender->retransmits++;
+}
+
 static struct stream *ready_stream(struct sender *sender, uint64_t now)
 {
 	struct stream *stream;
 
 	TAILQ_FOREACH(stream, &sender->streams, link) {
-		if (stream_can_send(stream, now))
-			return stream;
+		if ((!sender->hold.is_on || stream->kind == STREAM_RESPONSES) &&
+		    stream_can_send(stream, now))
+			break;
 	}
-	return NULL;
+	sender->is_drained = !stream;
+	return stream;
 }
 
 /* Picks the next flow, in rotation, that has room. Returns the room. */
@@ -115,17 +151,22 @@ static void plan_new_data(struct sender *sender, uint64_t now, struct burst *bur
 	struct flow *flow = &sender->flows[burst->flow];
 
 	if (!flow_reserve(flow)) {
-		sender_abort(sender, MROCE_STATUS_LOCAL_OPERATION);
+		sender_abort(sender, MROCE_STATUS_LOCAL_OPERATION, (uint8_t)stream->shared->number);
 		return;
 	}
 	room = MIN(room, (uint32_t)sender->settings->burst);
 	while (burst->count < room && stream_can_send(stream, now)) {
 		struct stream_packet next = stream_take(stream);
+		uint16_t fsn = flow_bind(flow, next.message, next.posn, now);
 
-		add_packet(sender, burst, flow_bind(flow, next.message, next.posn, now), 0, now);
+		if (next.message->awaits_answer)
+			next.message->request =
+				(struct request_name){(uint32_t)now, (uint16_t)burst->flow, fsn};
+		add_packet(sender, burst, fsn, 0, now);
 		sender->counters->brnr_resent += next.was_refused;
 		sender->counters->brnr_probes += next.is_probe;
 	}
+	sender_watch_answers(sender, now);
 	flow->is_window_limited = flow->in_flight >= sender->window.flow[burst->flow];
 	TAILQ_REMOVE(&sender->streams, stream, link);
 	TAILQ_INSERT_TAIL(&sender->streams, stream, link);
@@ -144,14 +185,16 @@ static uint32_t desired_rate(struct sender *sender, const struct flow *flow, uin
 bool sender_next_burst(struct sender *sender, uint64_t now, struct burst *burst)
 {
 	burst->count = 0;
-	if (now < sender->resume_at)
-		return false;
 	while (sender->repair_flows && !burst->count) {
 		burst->flow = (uint32_t)__builtin_ctzll(sender->repair_flows);
 		plan_repairs(sender, now, burst);
 	}
 	if (!burst->count)
 		plan_new_data(sender, now, burst);
+	while (sender->tail_flows && !burst->count) {
+		burst->flow = (uint32_t)__builtin_ctzll(sender->tail_flows);
+		plan_tail(sender, now, burst);
+	}
 	if (!burst->count)
 		return false;
 
@@ -164,4 +207,24 @@ bool sender_next_burst(struct sender *sender, uint64_t now, struct burst *burst)
 	burst->source_port = flow->source_port;
 	flow_on_sent(flow, sender->settings, now);
 	return true;
+}
+
+void sender_renew_burst(struct sender *sender, uint64_t now, struct burst *burst)
+{
+	struct flow *flow = &sender->flows[burst->flow];
+
+	for (uint32_t i = 0; i < burst->count; i++) {
+		struct outgoing *outgoing = &burst->packets[i];
+		struct mrc_data_fields before = outgoing->packet.data;
+
+		if (!flow_find(flow, before.fsn)) {
+			outgoing->message = NULL;
+			continue;
+		}
+		flow_restamp(flow, before.fsn, now);
+		describe(sender, flow, before.fsn, before.flags, now, outgoing);
+		outgoing->packet.data.rate_gbps = before.rate_gbps;
+	}
+	if (flow->in_flight)
+		flow_on_sent(flow, sender->settings, now);
 }

@@ -6,27 +6,32 @@
 
 static const uint8_t padding[MRC_PAD_MASK];
 
-uint32_t datagram_frame_length(const struct mrc_envelope *envelope, const struct mrc_packet *packet)
+struct datagram datagram_of_data(struct mrc_headers *headers, const struct mrc_packet *packet,
+				 const uint8_t *payload)
 {
-	return mrc_framing_bytes(envelope->ip_version) +
-	       mrc_layout_of(packet->opcode).header_bytes + packet->payload_length +
-	       packet->data.pad + MRC_CRC_BYTES;
+	return (struct datagram){headers, mrc_encode_data(headers, packet), payload,
+				 packet->payload_length, packet->data.pad};
+}
+
+uint32_t datagram_frame_length(const struct mrc_envelope *envelope, const struct datagram *datagram)
+{
+	return mrc_framing_bytes(envelope->ip_version) + datagram->header_length +
+	       datagram->payload_length + datagram->pad + MRC_CRC_BYTES;
 }
 
 uint32_t datagram_write_frame(uint8_t *frame, const struct mrc_envelope *envelope,
-			      const struct mrc_packet *packet, const uint8_t *payload)
+			      const struct datagram *datagram)
 {
 	uint32_t framing = mrc_framing_bytes(envelope->ip_version);
-	uint8_t *datagram = frame + framing;
-	struct mrc_headers headers;
-	uint32_t length = mrc_encode_data(&headers, packet);
-	uint32_t crc = crc_copy(0, datagram, (const uint8_t *)&headers, length);
+	uint8_t *start = frame + framing;
+	uint32_t length = datagram->header_length;
+	uint32_t crc = crc_copy(0, start, (const uint8_t *)datagram->headers, length);
 
-	crc = crc_copy(crc, datagram + length, payload, packet->payload_length);
-	length += packet->payload_length;
-	crc = crc_copy(crc, datagram + length, padding, packet->data.pad);
-	length += packet->data.pad;
-	memcpy(datagram + length, &crc, sizeof(crc));
+	crc = crc_copy(crc, start + length, datagram->payload, datagram->payload_length);
+	length += datagram->payload_length;
+	crc = crc_copy(crc, start + length, padding, datagram->pad);
+	length += datagram->pad;
+	memcpy(start + length, &crc, sizeof(crc));
 	length += MRC_CRC_BYTES;
 	mrc_build_frame(frame, envelope, length);
 	return framing + length;

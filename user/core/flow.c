@@ -52,15 +52,30 @@ bool flow_reserve(struct flow *flow)
 uint16_t flow_bind(struct flow *flow, struct message *message, uint16_t posn, uint64_t now)
 {
 	*slot(flow, flow->nxt) = (struct sent_packet){message, (uint32_t)now, posn};
+	message->bound++;
 	flow->in_flight++;
+	flow->has_probed_tail = false;
 	return flow->nxt++;
 }
 
-bool flow_next_repair(struct flow *flow, uint64_t now, uint16_t *fsn, uint8_t *flags)
+static void unbind(struct flow *flow, struct sent_packet *packet)
+{
+	packet->message->bound--;
+	packet->message = NULL;
+	flow->in_flight--;
+}
+
+static bool is_wanted(const struct sent_packet *packet, bool only_responses)
+{
+	return packet->message && (!only_responses || packet->message->request_opcode);
+}
+
+bool flow_next_repair(struct flow *flow, uint64_t now, bool only_responses, uint16_t *fsn,
+		      uint8_t *flags)
 {
 	uint16_t end = flow->timeout_quota ? flow->nxt : flow->lost_before;
 
-	while (mrc_before(flow->cur, end) && !slot(flow, flow->cur)->message)
+	while (mrc_before(flow->cur, end) && !is_wanted(slot(flow, flow->cur), only_responses))
 		flow->cur++;
 	if (!mrc_before(flow->cur, end)) {
 		flow->timeout_quota = 0;
@@ -71,9 +86,34 @@ bool flow_next_repair(struct flow *flow, uint64_t now, uint16_t *fsn, uint8_t *f
 		flow->timeout_quota--;
 		*flags |= MRC_FLAG_TIMEOUT;
 	}
-	slot(flow, flow->cur)->timestamp = (uint32_t)now;
+	flow_restamp(flow, flow->cur, now);
 	*fsn = flow->cur++;
 	return true;
+}
+
+uint64_t flow_tail_deadline(const struct flow *flow, const struct settings *settings)
+{
+	if (flow->has_probed_tail || flow->timeouts || flow->cur == flow->nxt ||
+	    !flow_find(flow, mrc_step(flow->nxt, UINT16_MAX)))
+		return NEVER;
+
+	uint64_t timeout = rto_tail_timeout(settings, &flow->rtt);
+
+	return timeout == NEVER ? NEVER : flow->last_sent + timeout;
+}
+
+uint16_t flow_take_tail(struct flow *flow, uint64_t now)
+{
+	uint16_t fsn = mrc_step(flow->nxt, UINT16_MAX);
+
+	flow->has_probed_tail = true;
+	flow_restamp(flow, fsn, now);
+	return fsn;
+}
+
+void flow_restamp(struct flow *flow, uint16_t fsn, uint64_t now)
+{
+	slot(flow, fsn)->timestamp = (uint32_t)now;
 }
 
 void flow_on_sent(struct flow *flow, const struct settings *settings, uint64_t now)
@@ -130,8 +170,7 @@ static void settle(struct flow *flow, const struct mrc_acked *acked, uint16_t fs
 		stream_on_delivered(packet->message);
 		news->delivered++;
 	}
-	packet->message = NULL;
-	flow->in_flight--;
+	unbind(flow, packet);
 }
 
 static void settle_all(struct flow *flow, const struct mrc_acked *acked, struct flow_news *news)
@@ -151,10 +190,22 @@ static void settle_all(struct flow *flow, const struct mrc_acked *acked, struct 
 	}
 }
 
-static void judge_losses(struct flow *flow, const struct mrc_acked *acked)
+/* §4.6.1: the FSN before which a gap counts as a loss. The max FSN is just before `lost_before`. */
+static uint16_t sack_horizon(const struct flow *flow, const struct settings *settings,
+			     uint32_t window, const struct mrc_acked *acked)
 {
-	if (mrc_before(flow->lost_before, acked->lost_before))
-		flow->lost_before = acked->lost_before;
+	uint32_t delay = (uint32_t)(window * settings->sack_delay / FRACTION_ONE);
+
+	if (!settings->sack)
+		return flow->una;
+	return settings->sack_delay ? mrc_step(acked->lost_before, UINT16_MAX - delay)
+				    : acked->lost_before;
+}
+
+static void judge_losses(struct flow *flow, const struct mrc_acked *acked, uint16_t horizon)
+{
+	if (mrc_before(flow->lost_before, horizon))
+		flow->lost_before = horizon;
 	/* Figure 4.10: the rest of a timeout's packets follow once its first ones are answered. */
 	if (flow->is_probing && !mrc_time_before(acked->echo, flow->probed_at)) {
 		flow->is_probing = false;
@@ -165,12 +216,15 @@ static void judge_losses(struct flow *flow, const struct mrc_acked *acked)
 			       mrc_time_before(slot(flow, flow->una)->timestamp, acked->echo);
 }
 
-void flow_harvest(struct flow *flow, const struct settings *settings, struct flow_news *news)
+void flow_harvest(struct flow *flow, const struct settings *settings, uint32_t window,
+		  struct flow_news *news)
 {
 	struct mrc_acked acked = read_acked(flow->shared);
 
 	news->delivered = news->refused_count = 0;
 	news->rnr_backoff = acked.rnr_backoff;
+	news->has_sample = acked.acks != flow->acks;
+	flow->acks = acked.acks;
 	news->ce_marks = acked.ce_marks - flow->ce_marks;
 	flow->ce_marks = acked.ce_marks;
 	flow->cumulative_fsn = acked.cumulative_fsn;
@@ -181,26 +235,38 @@ void flow_harvest(struct flow *flow, const struct settings *settings, struct flo
 		return;
 	if (news->delivered || news->refused_count)
 		flow->silence = flow->timeouts = 0;
-	judge_losses(flow, &acked);
+	judge_losses(flow, &acked, sack_horizon(flow, settings, window, &acked));
 	/* §4.5.2: an acknowledgment only ever brings the timer forward. */
 	flow->deadline = MIN(flow->deadline,
 			     flow->last_sent + rto_timeout(settings, &flow->rtt, flow->timeouts));
 }
 
-void flow_on_timeout(struct flow *flow, const struct settings *settings, uint16_t source_port,
-		     uint64_t now)
+void flow_restart(struct flow *flow, const struct settings *settings, uint64_t now)
 {
-	/* Only the time meant to be waited counts, not any for which the daemon did not run. */
-	flow->silence += flow->deadline - flow->last_sent;
-	flow->timeouts++;
 	flow->timeout_quota = (uint32_t)settings->rto_burst;
-	flow->source_port = source_port;
 	flow->cur = flow->lost_before = flow->una;
 	flow->awaits_timeout = false;
 	flow->is_probing = true;
 	flow->probed_at = (uint32_t)now;
 	flow->probed_nxt = flow->nxt;
 	flow_on_sent(flow, settings, now);
+}
+
+void flow_on_timeout(struct flow *flow, const struct settings *settings, uint64_t now)
+{
+	/* Only the time meant to be waited counts, not any for which the daemon did not run. */
+	flow->silence += flow->deadline - flow->last_sent;
+	flow->timeouts++;
+	flow_restart(flow, settings, now);
+}
+
+bool flow_carries_response(const struct flow *flow)
+{
+	for (uint16_t fsn = flow->una; fsn != flow->nxt; fsn++) {
+		if (is_wanted(slot(flow, fsn), true))
+			return true;
+	}
+	return false;
 }
 
 const struct sent_packet *flow_find(const struct flow *flow, uint16_t fsn)
@@ -212,7 +278,18 @@ const struct sent_packet *flow_find(const struct flow *flow, uint16_t fsn)
 
 void flow_give_up(struct flow *flow, uint16_t fsn)
 {
-	slot(flow, fsn)->message = NULL;
-	flow->in_flight--;
+	unbind(flow, slot(flow, fsn));
 	retire(flow);
+}
+
+void flow_give_up_void(struct flow *flow)
+{
+	uint16_t last = mrc_step(flow->cumulative_fsn, MRC_WINDOW);
+
+	for (uint16_t fsn = flow->una; fsn != flow->nxt; fsn++) {
+		const struct sent_packet *packet = flow_find(flow, fsn);
+
+		if (packet && packet->message->is_void && fsn != last)
+			flow_give_up(flow, fsn);
+	}
 }

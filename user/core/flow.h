@@ -23,6 +23,7 @@ struct flow {
 	/* The shared state as it was last read. */
 	uint16_t acked_una;
 	uint16_t cumulative_fsn;
+	uint32_t acks;
 	uint32_t ce_marks;
 	struct rtt rtt;
 
@@ -41,6 +42,7 @@ struct flow {
 	bool is_probing;
 	uint32_t probed_at;
 	uint16_t probed_nxt;
+	bool has_probed_tail; /* since its last new packet */
 };
 
 /* What new acknowledgments have told a flow. */
@@ -49,6 +51,7 @@ struct flow_news {
 	uint32_t ce_marks;
 	uint32_t refused_count;
 	uint32_t rnr_backoff;
+	bool has_sample; /* of the round-trip time */
 	struct sent_packet refused[MRC_WINDOW];
 };
 
@@ -64,20 +67,44 @@ bool flow_reserve(struct flow *flow);
 /* Binds the next FSN to a packet, and returns it. */
 uint16_t flow_bind(struct flow *flow, struct message *message, uint16_t posn, uint64_t now);
 
-/* Takes the next FSN that is to be sent again, and the flags for it. False if there is none. */
-bool flow_next_repair(struct flow *flow, uint64_t now, uint16_t *fsn, uint8_t *flags);
+/*
+ * Takes the next FSN that is to be sent again, and the flags for it. False if there is none.
+ * Requests that `only_responses` passes over wait for flow_restart() or a timeout.
+ */
+bool flow_next_repair(struct flow *flow, uint64_t now, bool only_responses, uint16_t *fsn,
+		      uint8_t *flags);
+
+/* When the last packet is to be sent again if no other follows it (§4.7), or NEVER. */
+uint64_t flow_tail_deadline(const struct flow *flow, const struct settings *settings);
+
+/* Takes that packet's FSN. */
+uint16_t flow_take_tail(struct flow *flow, uint64_t now);
+
+/* For a packet that leaves later than it was bound or repaired. */
+void flow_restamp(struct flow *flow, uint16_t fsn, uint64_t now);
 
 /* To be called after binding or repairing, before the packets leave. Starts the timer. */
 void flow_on_sent(struct flow *flow, const struct settings *settings, uint64_t now);
 
 /* Applies what the receive core has recorded since the last call. */
-void flow_harvest(struct flow *flow, const struct settings *settings, struct flow_news *news);
+void flow_harvest(struct flow *flow, const struct settings *settings, uint32_t window,
+		  struct flow_news *news);
 
-void flow_on_timeout(struct flow *flow, const struct settings *settings, uint16_t source_port,
-		     uint64_t now);
+/* Sends again from snd.una: a few packets at once, and the rest when those are answered. */
+void flow_restart(struct flow *flow, const struct settings *settings, uint64_t now);
+
+void flow_on_timeout(struct flow *flow, const struct settings *settings, uint64_t now);
+
+bool flow_carries_response(const struct flow *flow);
 
 /* The packet that `fsn` carries, if it is in flight. */
 const struct sent_packet *flow_find(const struct flow *flow, uint16_t fsn);
 
 /* Gives up one FSN that is in flight. The UNA of later packets tells the peer (§4.9). */
 void flow_give_up(struct flow *flow, uint16_t fsn);
+
+/*
+ * Gives up the FSNs of void messages. The last one of the peer's window stays, since no later
+ * packet could bring the peer its UNA.
+ */
+void flow_give_up_void(struct flow *flow);

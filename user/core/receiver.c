@@ -42,6 +42,11 @@ static inline struct mrc_cq *mrc_env_cq(mrc_env *env, uint32_t index)
 	return &env->tables->cqs[index];
 }
 
+static inline struct mrc_srq *mrc_env_srq(mrc_env *env, uint32_t index)
+{
+	return &env->tables->srqs[index];
+}
+
 static inline struct mrc_region *mrc_env_region(mrc_env *env, uint32_t key)
 {
 	return tables_region(env->tables, key);
@@ -52,11 +57,37 @@ static inline void *mrc_env_cell(mrc_env *env, uint32_t piece, uint64_t offset)
 	return env->tables->pieces[piece] + offset;
 }
 
-static inline bool mrc_env_place(mrc_env *env, uint32_t from, uint32_t piece, uint64_t offset,
-				 uint32_t length)
+static uint32_t payload_offset(const struct receiver *receiver)
 {
-	memcpy(env->tables->pieces[piece] + offset, env->frame + from, length);
-	return true;
+	return receiver->arrival.udp_offset + receiver->arrival.packet.layout.header_bytes;
+}
+
+const uint8_t *receiver_payload(const struct receiver *receiver)
+{
+	const struct mrc_packet *packet = &receiver->arrival.packet;
+
+	if (packet->opcode == MRC_OP_ATOMIC_RESPONSE)
+		return (const uint8_t *)&packet->data.operand;
+	return receiver->frame + payload_offset(receiver);
+}
+
+static inline enum mrc_placement mrc_env_place(mrc_env *env, uint32_t from, uint32_t piece,
+					       uint64_t offset, uint32_t length)
+{
+	from -= payload_offset(env);
+	if (piece != MRC_ORDINARY) {
+		memcpy(env->tables->pieces[piece] + offset, receiver_payload(env) + from, length);
+		return MRC_PLACED;
+	}
+	if (env->parts_state != PARTS_UNWRITTEN)
+		return env->parts_state == PARTS_WRITTEN ? MRC_PLACED : MRC_DENIED;
+	env->parts[env->part_count++] = (struct payload_part){offset, from, length};
+	return MRC_PLACED_LATER;
+}
+
+static inline bool mrc_env_admits_request(mrc_env *env, const struct mrc_qp *qp, bool is_next)
+{
+	return env->admits_request(env, qp, is_next);
 }
 
 static inline uint32_t mrc_env_frame_crc(mrc_env *env, uint32_t from, uint32_t length)
@@ -74,9 +105,9 @@ static inline uint32_t mrc_env_now(mrc_env *env)
 	return (uint32_t)env->now;
 }
 
-static inline bool mrc_env_is_purged(mrc_env *env)
+static inline bool mrc_env_is_purged(mrc_env *env, uint32_t ticket)
 {
-	return env->is_behind_xdp && mrc_load(&env->tables->bell->purges) != env->purges_done;
+	return env->is_behind_xdp && mrc_time_before(env->purges_done, ticket);
 }
 
 /* Whoever runs this build is the daemon, and looks at the bell before it sleeps again. */
@@ -84,21 +115,49 @@ static inline void mrc_env_wake_daemon(mrc_env *env UNUSED)
 {
 }
 
-enum mrc_verdict receiver_take(struct receiver *receiver, const uint8_t *frame, uint32_t length,
-			       uint64_t now)
+static bool open_frame(struct receiver *receiver, const uint8_t *frame, uint32_t length,
+		       uint64_t now, enum ordinary_parts parts_state)
 {
 	struct mrc_arrival *arrival = &receiver->arrival;
 	int32_t udp_length = mrc_parse_frame(&arrival->envelope, frame, length);
 
+	arrival->is_delivered = false;
 	if (udp_length < 0)
-		return MRC_FINISHED;
+		return false;
 	arrival->udp_offset = mrc_framing_bytes(arrival->envelope.ip_version);
 	arrival->udp_length = (uint32_t)udp_length;
 	memcpy(&arrival->headers, frame + arrival->udp_offset,
 	       MIN(arrival->udp_length, sizeof(arrival->headers)));
 	receiver->frame = frame;
 	receiver->now = now;
-	return (enum mrc_verdict)mrc_receive(receiver, arrival);
+	receiver->parts_state = parts_state;
+	receiver->part_count = 0;
+	return true;
+}
+
+static enum mrc_verdict take_valid(struct receiver *receiver)
+{
+	return (enum mrc_verdict)mrc_receive_valid(receiver, &receiver->arrival);
+}
+
+enum mrc_verdict receiver_take(struct receiver *receiver, const uint8_t *frame, uint32_t length,
+			       uint64_t now)
+{
+	if (!open_frame(receiver, frame, length, now, PARTS_UNWRITTEN) ||
+	    !mrc_validate(receiver, &receiver->arrival))
+		return MRC_FINISHED;
+	return take_valid(receiver);
+}
+
+enum mrc_verdict receiver_retake(struct receiver *receiver, const uint8_t *frame, uint32_t length,
+				 uint64_t now, enum ordinary_parts parts_state)
+{
+	struct mrc_arrival *arrival = &receiver->arrival;
+
+	if (!open_frame(receiver, frame, length, now, parts_state) ||
+	    !mrc_decode(&arrival->packet, &arrival->headers, arrival->udp_length))
+		return MRC_FINISHED;
+	return take_valid(receiver);
 }
 
 uint32_t receiver_write_reply(const struct receiver *receiver, uint8_t *frame)
@@ -108,6 +167,16 @@ uint32_t receiver_write_reply(const struct receiver *receiver, uint8_t *frame)
 	mrc_build_frame(frame, &arrival->reply_envelope, arrival->reply_length);
 	memcpy(frame + arrival->udp_offset, &arrival->reply, arrival->reply_length);
 	return receiver_reply_length(receiver);
+}
+
+void receiver_count_reply(struct receiver *receiver, const struct mrc_ack_fields *ack)
+{
+	mrc_count_reply(receiver, ack);
+}
+
+struct mrc_qp *receiver_find_qp(struct receiver *receiver, uint32_t number)
+{
+	return mrc_find_qp(receiver, number);
 }
 
 void receiver_prepare_flows(struct mrc_qp *qp)
@@ -122,16 +191,46 @@ void receiver_prepare_tag(struct mrc_tag *tag, uint16_t first_msn, uint16_t firs
 	tag->first_csn = first_csn;
 }
 
-void receiver_complete(struct receiver *receiver, uint32_t cq_index,
-		       const struct mrc_completion_entry *completion)
+void receiver_quiesce(struct mrc_qp *qp)
 {
-	mrc_complete(receiver, cq_index, completion);
+	__sync_synchronize();
+	for (uint32_t i = 0; i < qp->rx_flow_count; i++) {
+		uint32_t seen = mrc_load(&qp->rx_flows[i].lock);
+
+		while (seen & 1 && mrc_load(&qp->rx_flows[i].lock) == seen)
+			cpu_relax();
+	}
 }
 
-void receiver_advance(struct receiver *receiver, struct mrc_qp *qp, struct mrc_tag *tag)
+void receiver_complete(struct receiver *receiver, struct mrc_tag *tag, uint32_t cq_index,
+		       const struct mrc_completion_entry *completion)
+{
+	mrc_complete(receiver, tag, cq_index, completion);
+}
+
+void receiver_announce(struct receiver *receiver, struct mrc_tag *tag, uint32_t news)
+{
+	mrc_announce_tag(receiver, tag, news);
+}
+
+void receiver_advance(struct receiver *receiver, const struct mrc_qp *qp, struct mrc_tag *tag)
 {
 	if (mrc_tag_can_complete(tag))
-		mrc_tag_advance(receiver, qp, tag);
+		mrc_tag_advance(receiver, qp->number, tag);
+}
+
+void receiver_release(struct receiver *receiver, const struct mrc_qp *qp, struct mrc_tag *tag,
+		      uint16_t msn)
+{
+	/* A peer that used the MSN for another message too has moved the CDMSN by itself. */
+	if (mrc_before(mrc_load(&tag->cdmsn), msn))
+		mrc_tag_count(receiver, qp->number, tag, msn, mrc_progress_of_packet(0));
+}
+
+void receiver_fail(struct receiver *receiver, struct mrc_tag *tag, uint16_t msn,
+		   enum mrc_fault fault)
+{
+	mrc_tag_fail(receiver, tag, msn, fault);
 }
 
 enum mrc_fault receiver_fault(struct mrc_tag *tag)
@@ -148,16 +247,68 @@ uint8_t receiver_nak_for(enum mrc_fault fault)
 	return (uint8_t)mrc_nak_for(fault);
 }
 
-void receiver_flush(struct receiver *receiver, struct mrc_qp *qp, struct mrc_tag *tag,
+struct receive_supply receiver_supply(struct receiver *receiver, struct mrc_tag *tag)
+{
+	struct receive_supply supply = {.posted = mrc_tag_supply(receiver, tag)};
+	uint32_t held = mrc_tag_posted(receiver, tag);
+
+	if (tag->srq && held - mrc_load(&tag->receives_done) < tag->receives.depth)
+		supply.shared = mrc_srq_available(receiver, mrc_env_srq(receiver, tag->srq - 1));
+	supply.csn = mrc_step(tag->first_csn + held, supply.shared ? 0 : UINT16_MAX);
+	return supply;
+}
+
+enum receive_fate {
+	RECEIVE_UNFILLED,
+	RECEIVE_FILLED,
+	RECEIVE_COMPLETED,
+};
+
+/* What the messages of a closed tag did with its oldest receives. Forgets those messages. */
+static void take_fates(struct mrc_tag *tag, uint8_t fates[MRC_MESSAGE_WINDOW])
+{
+	for (uint32_t i = 0; i < MRC_MESSAGE_WINDOW; i++) {
+		uint64_t progress = tag->messages[i].progress;
+		uint32_t ahead = mrc_distance(tag->first_csn + tag->receives_done,
+					      mrc_progress_csn(progress));
+
+		if (!mrc_progress_is_whole(progress))
+			continue;
+		if (mrc_takes_receive(mrc_progress_opcode(progress)) && ahead < MRC_MESSAGE_WINDOW)
+			fates[ahead] = tag->settlements[i] == MRC_COMPLETED_EARLY
+					       ? RECEIVE_COMPLETED
+					       : RECEIVE_FILLED;
+		tag->messages[i].progress = 0;
+		tag->settlements[i] = MRC_UNSETTLED;
+	}
+}
+
+void receiver_flush(struct receiver *receiver, const struct mrc_qp *qp, struct mrc_tag *tag,
 		    uint8_t status)
 {
+	uint8_t fates[MRC_MESSAGE_WINDOW] = {0};
+	struct mrc_buffers receive;
+
+	take_fates(tag, fates);
 	/* An honest client has no more posted than this, and another must not hold the daemon. */
 	for (uint32_t i = 0; i < tag->receives.depth; i++) {
-		struct mrc_completion_entry completion = {.status = i ? MROCE_STATUS_FLUSHED
-								      : status};
+		uint8_t fate = i < MRC_MESSAGE_WINDOW ? fates[i] : RECEIVE_UNFILLED;
 
-		if (!mrc_tag_return_receive(receiver, qp, tag, tag->first_csn + tag->receives_done,
-					    &completion))
+		if (!mrc_tag_find_receive(receiver, tag, tag->first_csn + tag->receives_done,
+					  &receive))
 			return;
+
+		struct mrc_completion_entry completion = {
+			.id = receive.work.id,
+			.qp_number = qp->number,
+			.status = fate ? MROCE_STATUS_COMPLETE_FLUSHED
+				       : (i ? MROCE_STATUS_FLUSHED : status),
+			.source = MRC_FROM_RECEIVE_QUEUE,
+			.tag = (uint8_t)tag->number,
+		};
+
+		mrc_tag_free_receive(receiver, tag);
+		if (fate != RECEIVE_COMPLETED)
+			mrc_complete(receiver, tag, tag->receive_cq, &completion);
 	}
 }

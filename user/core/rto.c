@@ -34,3 +34,30 @@ uint32_t rto_max_ack_age(const struct settings *settings, const struct rtt *rtt,
 	return (uint32_t)MIN(settings->max_ack_age * (known.smoothed_ns + deviation),
 			     2 * settings->max_rto);
 }
+
+uint64_t rto_tail_timeout(const struct settings *settings, const struct rtt *rtt)
+{
+	uint64_t timeout = MAX(settings->tail_probe * rtt->smoothed_ns,
+			       rtt->smoothed_ns + 4 * (uint64_t)rtt->deviation_ns);
+
+	timeout = MAX(timeout, settings->rto_offset);
+	if (!settings->tail_probe || !rtt->smoothed_ns || timeout >= rto_timeout(settings, rtt, 0))
+		return NEVER;
+	return timeout;
+}
+
+static uint32_t blend(uint32_t average, uint32_t sample, uint64_t gain)
+{
+	return (uint32_t)(((FRACTION_ONE - gain) * average + gain * sample) / FRACTION_ONE);
+}
+
+void rtt_add_sample(struct rtt *rtt, uint32_t sample_ns, uint64_t gain)
+{
+	uint32_t error = MAX(sample_ns, rtt->smoothed_ns) - MIN(sample_ns, rtt->smoothed_ns);
+
+	if (!rtt->smoothed_ns)
+		*rtt = (struct rtt){sample_ns, sample_ns, sample_ns / 2};
+	else
+		*rtt = (struct rtt){sample_ns, blend(rtt->smoothed_ns, sample_ns, gain),
+				    blend(rtt->deviation_ns, error, gain)};
+}

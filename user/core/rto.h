@@ -12,3 +12,9 @@ struct rtt {
 /* `timeouts` counts those since the flow last made progress. */
 uint64_t rto_timeout(const struct settings *settings, const struct rtt *rtt, uint32_t timeouts);
 uint32_t rto_max_ack_age(const struct settings *settings, const struct rtt *rtt, uint32_t timeouts);
+
+/* How long an idle flow waits before it repeats its last packet (§4.7), or NEVER. */
+uint64_t rto_tail_timeout(const struct settings *settings, const struct rtt *rtt);
+
+/* Adds a sample, with a weight of `gain` / FRACTION_ONE. */
+void rtt_add_sample(struct rtt *rtt, uint32_t sample_ns, uint64_t gain);

@@ -9,20 +9,49 @@
 #include "proto/counters.h"
 #include "proto/packet.h"
 
+/* The wait that an HRNR asks for. It holds requests only, or two QPs could hold each other. */
+struct qp_hold {
+	bool is_on;
+	uint64_t until; /* NEVER until the sender is started */
+	uint64_t since; /* the first HRNR after the last progress, or NEVER */
+};
+
+/* Notices a peer that acknowledged a Read or atomic, and then sent nothing. */
+struct answer_watch {
+	uint64_t check_at;
+	uint64_t packets; /* received, at the last check */
+	uint32_t silent_checks;
+};
+
 struct sender {
 	const struct settings *settings;
 	struct mrc_counters *counters;
 	struct mrc_qp *shared;
-	TAILQ_HEAD(, stream) streams;
+	struct stream_terms terms;
+	TAILQ_HEAD(, stream) streams; /* those with messages, in the order of their turns */
+	struct message_list zombies;  /* messages that have completed, and are still in a flow */
 	struct window window;
 	struct flow *flows;
 	uint32_t flow_count; /* of which the first window.flows are in use */
 	uint32_t next_flow;
 	uint64_t repair_flows; /* those that may have something to send again */
-	uint64_t resume_at;    /* after an HRNR; NEVER until the sender is started */
-	uint16_t entropy;      /* §7.1 */
+	uint64_t tail_flows;   /* those whose last packet is due again */
+	bool is_drained;       /* no stream had a packet when last asked */
+	struct qp_hold hold;
+	struct answer_watch answer_watch;
+	struct rtt rtt;
+	uint16_t entropy; /* §7.1 */
+	/* Set once the whole QP cannot go on, with the tag that this showed on. */
+	enum mroce_status failure;
+	uint8_t failed_tag;
 	uint64_t packets_sent;
 	uint64_t retransmits;
+};
+
+/* What the peer can take. */
+struct peer_limits {
+	uint32_t message_window;
+	uint32_t reads;
 };
 
 struct outgoing {
@@ -41,33 +70,51 @@ struct burst {
 void sender_init(struct sender *sender, const struct settings *settings,
 		 struct mrc_counters *counters, struct mrc_qp *shared);
 void sender_free(struct sender *sender);
-void sender_add_stream(struct sender *sender, struct stream *stream);
 
 /*
  * Makes the flows, for the MTU and flow count that the shared QP now has. Work can be posted from
- * here on; packets leave after sender_start(). Errors: -ENOMEM.
+ * here on; requests leave after sender_start(). Errors: -ENOMEM.
  */
-int sender_connect(struct sender *sender, uint32_t peer_message_window, uint16_t entropy);
+int sender_connect(struct sender *sender, struct peer_limits limits, uint16_t entropy);
 void sender_start(struct sender *sender);
+
+/* With several tags, none may take all of the Reads: it could be waiting for a receive. */
+void sender_set_tag_count(struct sender *sender, uint32_t count);
+
+void sender_post(struct sender *sender, struct stream *stream, struct message *message,
+		 uint64_t now);
+
+/* Disposes of a message from stream_complete(). */
+void sender_retire(struct sender *sender, struct message *message);
 
 /* Plans the next burst, which the caller must then send. Returns false if there is none. */
 bool sender_next_burst(struct sender *sender, uint64_t now, struct burst *burst);
 
+/* For a burst that had to wait: brings it up to date. A packet no longer wanted has no message. */
+void sender_renew_burst(struct sender *sender, uint64_t now, struct burst *burst);
+
 /* Applies the acknowledgments that the receive core has recorded. */
 void sender_harvest(struct sender *sender, uint64_t now);
 
-/* Takes a packet for which the receive core said MRC_FOR_SENDER. */
+/* Applies the responses that the receive core has recorded for a stream's requests. */
+void sender_take_answers(struct sender *sender, struct stream *stream);
+
+/* Each takes a packet for which the receive core said MRC_FOR_SENDER. */
 void sender_on_nak(struct sender *sender, const struct mrc_packet *packet, uint64_t now);
+void sender_on_cancel(struct sender *sender, const struct mrc_packet *packet, uint64_t now);
 
 /* When sender_on_deadline() and sender_next_burst() are next due, or NEVER. */
 uint64_t sender_deadline(const struct sender *sender, uint64_t now);
 void sender_on_deadline(struct sender *sender, uint64_t now);
 
-/* Fails a message and flushes those after it. Those before it go on. */
+/* Fails a response, or fails a request and flushes those after it. Those before it go on. */
 void sender_fail_message(struct sender *sender, struct message *message, enum mroce_status status);
 
-/* Ends every stream: its first undelivered message gets `status`, and the rest are flushed. */
-void sender_abort(struct sender *sender, enum mroce_status status);
+/* Ends a stream of requests: the first unfinished one gets `status`, and the rest are flushed. */
+void sender_end_stream(struct sender *sender, struct stream *stream, enum mroce_status status);
+
+/* Ends every stream that has messages in that way, and empties the flows for good. */
+void sender_abort(struct sender *sender, enum mroce_status status, uint8_t tag);
 
 /*
  * Ends a stream whose peer has closed, and has said how far it got: messages up to `cdmsn`
@@ -75,3 +122,8 @@ void sender_abort(struct sender *sender, enum mroce_status status);
  */
 void sender_on_peer_closed(struct sender *sender, struct stream *stream, uint16_t cdmsn,
 			   uint8_t nak);
+
+/* For the sender's own files. */
+uint16_t sender_next_source_port(struct sender *sender);
+void sender_end_hold(struct sender *sender, uint64_t now);
+void sender_watch_answers(struct sender *sender, uint64_t now);

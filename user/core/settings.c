@@ -1,6 +1,7 @@
 #include "core/settings.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -30,10 +31,64 @@ int settings_assign(struct settings *settings, const char *assignment)
 		    assignment);
 }
 
+/* The others concern the host, or a QP's share of the network. */
+static bool is_for_qp(const char *name, size_t length)
+{
+	static const char *const names[] = {
+		"min_rto",
+		"max_rto",
+		"sack",
+		"sack_delay",
+		"tail_probe",
+		"entropy_timeouts",
+		"qp_rtt_gain",
+		"retry_timeout",
+		"retry_count",
+		"work_timeout",
+		"rnr_timeout",
+		"hrnr_timeout",
+		"rnr_backoff",
+		"max_reads",
+		"max_served_reads",
+		"send_last",
+		"overflow_fails_tag",
+	};
+
+	for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+		if (strlen(names[i]) == length && !strncasecmp(names[i], name, length))
+			return true;
+	}
+	return false;
+}
+
+int settings_assign_for_qp(struct settings *settings, const char *assignments)
+{
+	static const char separators[] = " \t\r\n,";
+	char word[128];
+
+	while (*(assignments += strspn(assignments, separators))) {
+		size_t length = strcspn(assignments, separators);
+
+		if (length >= sizeof(word))
+			return FAIL(EINVAL, "the setting '%.20s...' is too long", assignments);
+		snprintf(word, sizeof(word), "%.*s", (int)length, assignments);
+
+		int error = settings_assign(settings, word);
+
+		if (error)
+			return error;
+		if (!is_for_qp(word, strcspn(word, "=")))
+			return FAIL(EINVAL,
+				    "'%s' cannot be set for one QP; give it to mroced --set", word);
+		assignments += length;
+	}
+	return settings_check(settings);
+}
+
 int settings_check_mtu(const char *name, uint64_t mtu)
 {
 	if (mtu < MRC_MIN_MTU || mtu > MRC_MAX_MTU || !is_power_of_two(mtu))
-		return FAIL(EINVAL, "%s must be 1024, 2048 or 4096, not %" PRIu64, name, mtu);
+		return FAIL(EINVAL, "%s must be 1024, 2048, 4096 or 8192, not %" PRIu64, name, mtu);
 	return 0;
 }
 

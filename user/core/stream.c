@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "proto/progress.h"
 #include "proto/serial.h"
 
 /* Probes that find no receive come ever more slowly, but at least this often. */
@@ -9,30 +10,24 @@
 #define MAX_PROBE_DOUBLINGS 10
 #define SHORTEST_BACKOFF (10 * MICROSECOND)
 
-void stream_init(struct stream *stream, const struct settings *settings, struct mrc_tag *shared,
-		 uint16_t first_msn, uint16_t first_csn)
+void stream_init(struct stream *stream, enum stream_kind kind, struct stream_terms *terms,
+		 struct mrc_tag *shared)
 {
 	*stream = (struct stream){
-		.settings = settings,
+		.kind = kind,
+		.terms = terms,
 		.shared = shared,
 		.failed_order = NEVER,
-		.mtu = MRC_MIN_MTU,
-		.first_msn = first_msn,
-		.next_csn = first_csn,
 	};
 	TAILQ_INIT(&stream->messages);
-	mrc_store(&shared->next_tx_msn, first_msn);
+	TAILQ_INIT(&stream->finished);
 }
 
-static void remove_message(struct stream *stream, struct message *message)
+void stream_number_from(struct stream *stream, uint16_t first_msn, uint16_t first_csn)
 {
-	if (stream->cursor == message)
-		stream->cursor = TAILQ_NEXT(message, link);
-	if (stream->hold.message == message)
-		stream->hold.message = NULL;
-	TAILQ_REMOVE(&stream->messages, message, link);
-	free(message->refused);
-	free(message);
+	stream->next_csn = first_csn;
+	stream->shared->first_tx_msn = first_msn;
+	mrc_store(&stream->shared->next_tx_msn, first_msn);
 }
 
 void stream_free(struct stream *stream)
@@ -40,33 +35,33 @@ void stream_free(struct stream *stream)
 	for (struct message *message = TAILQ_FIRST(&stream->messages), *next; message;
 	     message = next) {
 		next = TAILQ_NEXT(message, link);
-		remove_message(stream, message);
+		message_free(message);
 	}
+	stream_init(stream, stream->kind, stream->terms, stream->shared);
 }
 
-struct message *stream_post(struct stream *stream, const struct mrc_send_entry *work)
+static uint32_t packets_for(const struct stream *stream, uint32_t length)
 {
-	struct message *message = malloc(sizeof(*message));
+	return length ? (length - 1) / stream->terms->mtu + 1 : 1;
+}
 
-	if (!message)
-		return NULL;
-	*message = (struct message){
-		.stream = stream,
-		.work = *work,
-		.order = stream->next_order,
-		.packets = work->length ? (work->length - 1) / stream->mtu + 1 : 1,
-		.msn = mrc_step(stream->first_msn, (uint32_t)stream->next_order),
-		.csn = stream->next_csn,
-	};
-	stream->next_order++;
-	if (work->opcode != MROCE_OP_WRITE)
-		stream->next_csn++;
-	if (!stream_has_failed(stream))
-		mrc_store(&stream->shared->next_tx_msn, mrc_step(message->msn, 1));
+void stream_post(struct stream *stream, struct message *message, uint64_t now)
+{
+	message->stream = stream;
+	message->order = stream->next_order++;
+	message->posted_at = now;
+	message->packets = packets_for(stream, message_payload_length(message));
+	message->is_void = stream_has_failed(stream);
+	if (stream->kind == STREAM_RESPONSES) {
+		stream->terms->unsent_responses++;
+	} else {
+		message->msn = mrc_step(stream->shared->first_tx_msn, (uint32_t)message->order);
+		message->csn = stream->next_csn;
+		stream->next_csn += message_takes_receive(message);
+	}
 	TAILQ_INSERT_TAIL(&stream->messages, message, link);
 	if (!stream->cursor)
 		stream->cursor = message;
-	return message;
 }
 
 static bool is_held(const struct stream *stream, const struct message *message)
@@ -74,18 +69,74 @@ static bool is_held(const struct stream *stream, const struct message *message)
 	return stream->hold.message && message->order >= stream->hold.message->order;
 }
 
+static bool has_packet(const struct message *message)
+{
+	return !message->is_void &&
+	       (message->refused_count || message->next_posn < message->packets);
+}
+
+/* Whether a request's first packet may leave. */
+static bool may_start(const struct stream *stream, const struct message *message)
+{
+	const struct stream_terms *terms = stream->terms;
+	uint64_t ahead = message->order - stream_oldest(stream);
+
+	if (ahead >= terms->peer_window || (ahead && message->entry.work.flags & MRC_WORK_FENCE))
+		return false;
+	return !message_asks(message) ||
+	       (terms->asked < terms->max_asked && stream->asked < terms->max_asked_by_one);
+}
+
 bool stream_can_send(struct stream *stream, uint64_t now)
 {
 	struct message *message = stream->cursor;
 
-	while (message && !message->refused_count && message->next_posn == message->packets)
+	while (message && !has_packet(message))
 		message = TAILQ_NEXT(message, link);
 	stream->cursor = message;
-	if (!message || message->order >= stream->failed_order)
+	if (!message)
 		return false;
-	if (message->order - TAILQ_FIRST(&stream->messages)->order >= stream->peer_window)
+	if (stream->kind != STREAM_RESPONSES && !message->next_posn && !may_start(stream, message))
 		return false;
 	return !is_held(stream, message) || now >= stream->hold.probe_at;
+}
+
+/* Tells the receive core to expect the response. */
+static void await_answer(struct stream *stream, struct message *message)
+{
+	struct mrc_answer *answer = mrc_tag_answer(stream->shared, message->msn);
+	bool is_read = mrc_is_read(message_wire_opcode(message, false, false));
+	uint32_t length = message->entry.work.length;
+
+	answer->length = length;
+	answer->progress = mrc_progress_of_end(packets_for(stream, length) - 1, 0, 0);
+	mrc_store(&answer->ticket,
+		  mrc_ticket(is_read ? MRC_AWAITS_READ : MRC_AWAITS_ATOMIC, message->msn));
+	message->awaits_answer = true;
+	stream->asked++;
+	stream->terms->asked++;
+}
+
+static void stop_awaiting(struct stream *stream, struct message *message,
+			  enum mrc_answer_state state)
+{
+	mrc_store(&mrc_tag_answer(stream->shared, message->msn)->ticket,
+		  mrc_ticket(state, message->msn));
+	message->awaits_answer = false;
+	stream->asked--;
+	stream->terms->asked--;
+}
+
+static uint16_t take_new_posn(struct stream *stream, struct message *message)
+{
+	if (stream->kind == STREAM_RESPONSES) {
+		stream->terms->unsent_responses -= message->next_posn + 1 == message->packets;
+	} else if (!message->next_posn) {
+		mrc_store(&stream->shared->next_tx_msn, mrc_step(message->msn, 1));
+		if (message_asks(message))
+			await_answer(stream, message);
+	}
+	return (uint16_t)message->next_posn++;
 }
 
 struct stream_packet stream_take(struct stream *stream)
@@ -97,10 +148,8 @@ struct stream_packet stream_take(struct stream *stream)
 		.is_probe = is_held(stream, message),
 	};
 
-	if (packet.was_refused)
-		packet.posn = message->refused[--message->refused_count];
-	else
-		packet.posn = (uint16_t)message->next_posn++;
+	packet.posn = packet.was_refused ? message->refused[--message->refused_count]
+					 : take_new_posn(stream, message);
 	if (packet.is_probe) {
 		stream->hold.probe_at = NEVER;
 		stream->hold.probes++;
@@ -113,11 +162,58 @@ uint64_t stream_deadline(const struct stream *stream, uint64_t now)
 	return stream->hold.message && stream->hold.probe_at > now ? stream->hold.probe_at : NEVER;
 }
 
+static void list_as_finished(struct message *message)
+{
+	if (!message->is_listed)
+		TAILQ_INSERT_TAIL(&message->stream->finished, message, finished_link);
+	message->is_listed = true;
+}
+
+static void on_progress(struct message *message)
+{
+	struct stream *stream = message->stream;
+
+	if (stream->hold.message == message)
+		stream->hold.message = NULL;
+	if (stream->kind != STREAM_ORDERED && !message->is_void && message_is_finished(message) &&
+	    !(message->entry.work.flags & MRC_WORK_COMPLETION_FENCE))
+		list_as_finished(message);
+}
+
 void stream_on_delivered(struct message *message)
 {
 	message->delivered++;
-	if (message->stream->hold.message == message)
-		message->stream->hold.message = NULL;
+	on_progress(message);
+}
+
+struct message *stream_take_answers(struct stream *stream, enum mroce_status *status)
+{
+	uint32_t left = stream->asked;
+
+	for (struct message *message = TAILQ_FIRST(&stream->messages); message && left;
+	     message = TAILQ_NEXT(message, link)) {
+		if (!message->awaits_answer)
+			continue;
+		left--;
+
+		struct mrc_answer *answer = mrc_tag_answer(stream->shared, message->msn);
+		enum mrc_answer_state state = mrc_ticket_state(mrc_load(&answer->ticket));
+		uint64_t progress = mrc_load(&answer->progress);
+		bool is_whole = mrc_progress_is_whole(progress);
+
+		if (state >= MRC_ANSWER_ABANDONED ||
+		    (is_whole && !mrc_progress_adds_up(progress))) {
+			*status = state == MRC_ANSWER_NO_BUFFER ? MROCE_STATUS_LOCAL_PROTECTION
+								: MROCE_STATUS_BAD_RESPONSE;
+			return message;
+		}
+		if (is_whole) {
+			stop_awaiting(stream, message, MRC_AWAITS_NOTHING);
+			message->is_answered = true;
+			on_progress(message);
+		}
+	}
+	return NULL;
 }
 
 bool stream_requeue(struct message *message, uint16_t posn)
@@ -157,7 +253,7 @@ bool stream_hold(struct message *message, uint32_t backoff_code, uint64_t now)
 {
 	struct stream *stream = message->stream;
 	struct hold *hold = &stream->hold;
-	uint64_t limit = stream->settings->rnr_timeout;
+	uint64_t limit = stream->terms->settings->rnr_timeout;
 
 	/* §4.10.2: a packet that was delivered shows that the receive is there by now. */
 	if (message->delivered || (is_held(stream, message) && message != hold->message))
@@ -168,51 +264,100 @@ bool stream_hold(struct message *message, uint32_t backoff_code, uint64_t now)
 	return !limit || now - hold->since < limit;
 }
 
+static bool lacks_receive(const struct message *message, uint16_t posted_csn)
+{
+	return message_takes_receive(message) && !message->delivered && !message->is_answered &&
+	       !message->is_void && mrc_before(posted_csn, message->csn);
+}
+
+bool stream_release(struct stream *stream, uint16_t posted_csn, uint64_t now)
+{
+	struct message *message = stream->hold.message;
+
+	if (!message || lacks_receive(message, posted_csn))
+		return false;
+	while (message && message->next_posn && !lacks_receive(message, posted_csn))
+		message = TAILQ_NEXT(message, link);
+	/* The first that has none asks with one packet, and not with all that follow it. */
+	if (message && !lacks_receive(message, posted_csn))
+		message = NULL;
+	stream->hold = (struct hold){.message = message, .since = now};
+	return true;
+}
+
+static void make_void(struct stream *stream, struct message *message)
+{
+	message->is_void = true;
+	if (stream->hold.message == message)
+		stream->hold.message = NULL;
+}
+
 void stream_fail(struct stream *stream, uint64_t order, enum mroce_status status)
 {
+	struct message *message;
+
 	if (order >= stream->failed_order)
 		return;
 	stream->failed_order = order;
 	stream->failed_status = status;
-	if (stream->hold.message && stream->hold.message->order >= order)
-		stream->hold.message = NULL;
+	TAILQ_FOREACH(message, &stream->messages, link) {
+		if (message->order < order)
+			continue;
+		make_void(stream, message);
+		if (message->awaits_answer) {
+			stop_awaiting(stream, message, MRC_ANSWER_ABANDONED);
+			stream->has_abandoned = true;
+		}
+	}
 }
 
-uint64_t stream_first_undelivered(const struct stream *stream)
+void stream_fail_response(struct message *message, enum mroce_status status)
 {
-	const struct message *message;
+	if (message->is_void || message_is_finished(message))
+		return;
+	message->stream->terms->unsent_responses -= message->next_posn < message->packets;
+	message->status = status;
+	make_void(message->stream, message);
+	list_as_finished(message);
+}
+
+struct message *stream_first_unfinished(const struct stream *stream)
+{
+	struct message *message;
 
 	TAILQ_FOREACH(message, &stream->messages, link) {
-		if (message->delivered < message->packets)
-			return message->order;
+		if (!message_is_finished(message))
+			break;
 	}
-	return stream->next_order;
+	return message;
 }
 
-bool stream_complete(struct stream *stream, struct mrc_completion_entry *completion)
+static struct message *take_off(struct stream *stream, struct message *message)
+{
+	if (message->order == stream->failed_order)
+		message->status = stream->failed_status;
+	else if (message->order > stream->failed_order)
+		message->status = message_is_finished(message) ? MROCE_STATUS_COMPLETE_FLUSHED
+							       : MROCE_STATUS_FLUSHED;
+	if (stream->cursor == message)
+		stream->cursor = TAILQ_NEXT(message, link);
+	if (message->is_listed)
+		TAILQ_REMOVE(&stream->finished, message, finished_link);
+	TAILQ_REMOVE(&stream->messages, message, link);
+	make_void(stream, message);
+	return message;
+}
+
+struct message *stream_complete(struct stream *stream)
 {
 	struct message *message = TAILQ_FIRST(&stream->messages);
 
-	if (!message)
-		return false;
-
-	bool is_delivered = message->delivered == message->packets;
-	enum mroce_status status = MROCE_STATUS_SUCCESS;
-
-	if (message->order == stream->failed_order)
-		status = stream->failed_status;
-	else if (message->order > stream->failed_order)
-		status = is_delivered ? MROCE_STATUS_COMPLETE_FLUSHED : MROCE_STATUS_FLUSHED;
-	else if (!is_delivered)
-		return false;
-	*completion = (struct mrc_completion_entry){
-		.id = message->work.id,
-		.length = status ? 0 : message->work.length,
-		.status = (uint8_t)status,
-		.source = MRC_FROM_SEND_QUEUE,
-		.opcode = (uint8_t)message->work.opcode,
-		.tag = (uint8_t)stream->shared->number,
-	};
-	remove_message(stream, message);
-	return true;
+	if (message && (message->is_void || message_is_finished(message)))
+		return take_off(stream, message);
+	/* Flushes come in order, after the error that caused them. */
+	TAILQ_FOREACH(message, &stream->finished, finished_link) {
+		if (message->order < stream->failed_order)
+			return take_off(stream, message);
+	}
+	return NULL;
 }

@@ -1,29 +1,29 @@
 /*
- * A tag's sending half: which packet of which message goes next, the wait for a receive after a
- * BRNR (§4.10), and completion in the order of posting (§3.3.1). It knows nothing of flows.
+ * One of a tag's two outgoing sequences of messages, its requests or its responses: which packet
+ * goes next, fences, the wait for a receive after a BRNR (§4.10), and the order of completion
+ * (§3.3). It knows nothing of flows.
  */
 #pragma once
 
-#include <sys/queue.h>
-
-#include "abi/send_queue.h"
+#include "core/message.h"
 #include "core/settings.h"
-#include "mroce/mroce.h"
 
-struct message {
-	TAILQ_ENTRY(message) link;
-	struct stream *stream;
-	struct mrc_send_entry work;
-	uint64_t order; /* its place among the stream's messages; the MSN without the wrap */
-	uint32_t packets;
-	uint32_t next_posn; /* the first that has never been sent */
-	uint32_t delivered;
-	uint16_t msn;
-	uint16_t csn;
-	/* POSNs that were refused and wait for a new FSN. */
-	uint16_t *refused;
-	uint32_t refused_count;
-	uint32_t refused_capacity;
+/* What the streams of a QP have in common. */
+struct stream_terms {
+	const struct settings *settings;
+	uint32_t mtu;
+	uint32_t peer_window; /* messages of a tag that the peer can track */
+	/* Reads and atomics that await their response. */
+	uint32_t asked;
+	uint32_t max_asked;
+	uint32_t max_asked_by_one;
+	uint32_t unsent_responses; /* with a packet that has never left */
+};
+
+enum stream_kind {
+	STREAM_ORDERED,
+	STREAM_UNORDERED,
+	STREAM_RESPONSES, /* each succeeds or fails by itself */
 };
 
 /* The wait for a receive. Messages before the held one go on. */
@@ -36,17 +36,20 @@ struct hold {
 
 struct stream {
 	TAILQ_ENTRY(stream) link;
-	const struct settings *settings;
+	bool is_active; /* on its sender's list */
+	enum stream_kind kind;
+	struct stream_terms *terms;
 	struct mrc_tag *shared;
-	TAILQ_HEAD(, message) messages;
-	struct message *cursor; /* no message before this one has a packet to send */
+	struct message_list messages;
+	struct message_list finished; /* those that need not wait for their turn */
+	struct message *cursor;	      /* no message before this one has a packet to send */
 	struct hold hold;
 	uint64_t next_order;
-	uint64_t failed_order; /* the first message that will not succeed, or NEVER */
+	uint64_t failed_order; /* the first request that will not succeed, or NEVER */
 	enum mroce_status failed_status;
-	uint32_t mtu;
-	uint32_t peer_window; /* messages that the peer can track */
-	uint16_t first_msn;
+	uint32_t asked;
+	/* A response may still be landing in a failed request's buffer. The owner clears it. */
+	bool has_abandoned;
 	uint16_t next_csn;
 };
 
@@ -57,12 +60,16 @@ struct stream_packet {
 	bool is_probe;
 };
 
-void stream_init(struct stream *stream, const struct settings *settings, struct mrc_tag *shared,
-		 uint16_t first_msn, uint16_t first_csn);
+void stream_init(struct stream *stream, enum stream_kind kind, struct stream_terms *terms,
+		 struct mrc_tag *shared);
+
+/* For requests, before the first is posted. */
+void stream_number_from(struct stream *stream, uint16_t first_msn, uint16_t first_csn);
+
 void stream_free(struct stream *stream);
 
-/* Queues a work request. Returns NULL if there is no memory. */
-struct message *stream_post(struct stream *stream, const struct mrc_send_entry *work);
+/* Takes a message whose `entry` is filled, and for a response its `msn`. */
+void stream_post(struct stream *stream, struct message *message, uint64_t now);
 
 bool stream_can_send(struct stream *stream, uint64_t now);
 
@@ -74,23 +81,35 @@ uint64_t stream_deadline(const struct stream *stream, uint64_t now);
 
 void stream_on_delivered(struct message *message);
 
+/* Looks at the responses that have come. Returns the first request whose response failed. */
+struct message *stream_take_answers(struct stream *stream, enum mroce_status *status);
+
 /* Queues a packet to be sent under a new FSN. Returns false if there is no memory. */
 bool stream_requeue(struct message *message, uint16_t posn);
 
 /* Holds the stream after a BRNR. Returns false if the message has waited too long. */
 bool stream_hold(struct message *message, uint32_t backoff_code, uint64_t now);
 
-/*
- * Stops the stream at message `order`, unless it has stopped earlier. The caller sees to it that
- * no flow refers to that message or a later one any more.
- */
+/* Lets go the messages that an RNR-Cancel has receives for. Returns whether there were any. */
+bool stream_release(struct stream *stream, uint16_t posted_csn, uint64_t now);
+
+/* Stops a stream of requests at message `order`, unless it has stopped earlier. */
 void stream_fail(struct stream *stream, uint64_t order, enum mroce_status status);
 
-/* The order of the first message that has not been delivered whole. */
-uint64_t stream_first_undelivered(const struct stream *stream);
+void stream_fail_response(struct message *message, enum mroce_status status);
 
-/* Takes the oldest message off the stream if it has succeeded or failed. */
-bool stream_complete(struct stream *stream, struct mrc_completion_entry *completion);
+/* The first message that has not finished, or NULL. */
+struct message *stream_first_unfinished(const struct stream *stream);
+
+/* Takes off a message that may complete, with its status set. Returns NULL if there is none. */
+struct message *stream_complete(struct stream *stream);
+
+/* The order of the oldest message that has not completed. */
+static inline uint64_t stream_oldest(const struct stream *stream)
+{
+	return TAILQ_EMPTY(&stream->messages) ? stream->next_order
+					      : TAILQ_FIRST(&stream->messages)->order;
+}
 
 static inline bool stream_has_failed(const struct stream *stream)
 {
@@ -100,5 +119,5 @@ static inline bool stream_has_failed(const struct stream *stream)
 /* Whether it has failed, and every message before the failed one has been taken off. */
 static inline bool stream_has_ended(const struct stream *stream)
 {
-	return stream_has_failed(stream) && TAILQ_EMPTY(&stream->messages);
+	return stream_oldest(stream) >= stream->failed_order;
 }

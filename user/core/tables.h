@@ -13,6 +13,7 @@ struct tables {
 	struct mrc_qp_index *qp_index;
 	struct mrc_region *regions; /* MRC_RANDOM_SLOTS of them */
 	struct mrc_cq *cqs;	    /* MRC_MAX_CQS */
+	struct mrc_srq *srqs;	    /* MRC_MAX_SRQS */
 	struct chunk_list qps;
 	struct chunk_list tags;
 	uint8_t *pieces[MRC_MAX_PIECES];
@@ -47,13 +48,23 @@ static inline struct mrc_ring_header *tables_ring(const struct tables *tables,
 	return (struct mrc_ring_header *)(tables->pieces[ring->piece] + ring->offset);
 }
 
-/* The bytes of a range that `key` lets `domain` read, or NULL. */
-static inline const uint8_t *tables_source(const struct tables *tables, uint32_t domain,
-					   uint32_t key, uint64_t address, uint64_t length)
-{
-	struct mrc_region *region = tables_region(tables, key);
+/* Where a range is that a key allows. */
+struct location {
+	uint8_t *bytes;	  /* NULL in ordinary memory */
+	uint64_t address; /* in the client, in ordinary memory */
+};
 
-	if (!mrc_region_allows(region, key, domain, 0, address, length))
-		return NULL;
-	return tables->pieces[region->piece] + region->offset + (address - region->address);
+static inline bool tables_locate(const struct tables *tables, uint32_t domain, uint32_t access,
+				 const struct mrc_segment *segment, struct location *location)
+{
+	struct mrc_region *region = tables_region(tables, segment->key);
+
+	if (!mrc_region_allows(region, segment->key, domain, access, segment->address,
+			       segment->length))
+		return false;
+	location->address = region->offset + (segment->address - region->address);
+	location->bytes = region->piece == MRC_ORDINARY
+				  ? NULL
+				  : tables->pieces[region->piece] + location->address;
+	return true;
 }

@@ -1,0 +1,117 @@
+/*
+ * The whole transport of one host, with no I/O and no clock. Its owner sets `now`, gives it frames
+ * and doorbells, and carries out its copies to ordinary memory. One thread at a time may use it.
+ */
+#pragma once
+
+#include "abi/doorbell.h"
+#include "base/timers.h"
+#include "core/datagram.h"
+#include "core/loopback.h"
+#include "core/receiver.h"
+#include "core/sender.h"
+
+struct device;
+struct echo;
+struct endpoint;
+struct space;
+struct tag;
+
+/* How to reach a peer. Frames whose two addresses are the same never leave the device. */
+struct next_hop {
+	struct mrc_envelope envelope;
+	bool is_known;
+};
+
+/* None of these may call back into the device. */
+struct device_ops {
+	/* Room for a frame, aligned to two bytes, or NULL. Frames of one lane keep their order. */
+	uint8_t *(*next_frame)(struct device *device, uint32_t lane, uint32_t length);
+	void (*commit)(struct device *device, uint32_t lane, uint32_t length);
+	void (*on_endpoint_failed)(struct device *device, struct endpoint *endpoint);
+	/* It has failed while its QP goes on, or has lost its first completion. */
+	void (*on_tag_trouble)(struct device *device, struct tag *tag);
+	void (*on_echo_response)(struct device *device, const struct echo *echo);
+};
+
+/* A shared receive queue, beyond its struct mrc_srq. */
+struct srq {
+	struct space *space;
+	TAILQ_HEAD(, tag) starved;
+	uint32_t index;
+};
+
+struct device {
+	const struct device_ops *ops;
+	const struct settings *settings;
+	const struct tables *tables;
+	uint64_t now;
+	struct mrc_counters counters;
+	struct receiver receiver;
+	struct timers timers;
+	struct loopback loopback;
+	TAILQ_HEAD(, endpoint) ready;	 /* those that may have something to send */
+	TAILQ_HEAD(, space) busy_spaces; /* those with a batch to start */
+	/* For the next response, so that nothing is allocated while a flow's lock is held. */
+	struct message *spare_response;
+	struct burst burst;
+	uint8_t gathered[MRC_MAX_MTU];
+	struct endpoint *endpoints[MRC_MAX_QPS];
+	struct tag *tags[MRC_MAX_ALL_TAGS];
+	struct srq *srqs[MRC_MAX_SRQS];
+};
+
+/* `device` must be all zeros. Errors: -ENOMEM. */
+int device_init(struct device *device, const struct device_ops *ops,
+		const struct settings *settings, const struct tables *tables);
+
+/* After its endpoints and spaces have gone. */
+void device_free(struct device *device);
+
+/* Takes a frame, aligned to two bytes, that is addressed to this host's MetaRoCE port. */
+void device_take_frame(struct device *device, const uint8_t *frame, uint32_t length);
+
+/* Each of these returns whether there was anything to do. */
+
+/* The frames that the device has sent to itself. */
+bool device_take_looped(struct device *device);
+
+/* What the receive core has announced about QPs and tags. Completion queues are the owner's. */
+bool device_take_news(struct device *device);
+
+/* What the client with this space has posted. */
+bool device_take_doorbell(struct device *device, struct space *space,
+			  struct mrc_doorbell *doorbell);
+
+/* Call it after all that could cancel a timer. */
+void device_run_timers(struct device *device);
+
+static inline bool device_can_transmit(const struct device *device)
+{
+	return !TAILQ_EMPTY(&device->ready);
+}
+
+/* Gives the next QP its turn, of MAX_BURST frames at most. Returns the packets that it took. */
+uint32_t device_transmit(struct device *device);
+
+/* When there is next something to do but transmitting, unless a bell rings first; or NEVER. */
+uint64_t device_deadline(const struct device *device);
+
+/* `ring` holds entries of mrc_receive_entry_bytes(). Remove it after the tags that use it. */
+void device_add_srq(struct device *device, struct srq *srq, struct space *space, uint32_t index,
+		    const struct mrc_ring *ring);
+void device_remove_srq(struct device *device, struct srq *srq);
+
+/* For the core's own files. */
+
+/* Sends a frame, or returns false. */
+bool device_send(struct device *device, const struct mrc_envelope *envelope, uint32_t lane,
+		 const struct datagram *datagram);
+
+/* Runs the receive core again on a frame that waited for ordinary memory, and acts on that. */
+enum mrc_verdict device_retake_frame(struct device *device, const uint8_t *frame, uint32_t length,
+				     enum ordinary_parts parts_state);
+
+/* The envelope for a packet that is not data. */
+struct mrc_envelope device_control_envelope(const struct device *device,
+					    const struct next_hop *next_hop, uint16_t source_port);

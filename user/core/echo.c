@@ -1,0 +1,114 @@
+#include "core/echo.h"
+
+#include "base/address.h"
+#include "core/endpoint.h"
+
+#define HEADER_BYTES (MRC_HEADER_BYTES(MRC_HAS_CONTROL) + sizeof(struct mrc_echo_header))
+
+static bool send_echo(struct device *device, const struct mrc_envelope *envelope,
+		      enum mrc_control_type type, const struct echo *echo)
+{
+	struct mrc_headers headers;
+	struct datagram datagram = {&headers, HEADER_BYTES, echo->payload, echo->payload_length, 0};
+
+	mrc_encode_base(&headers, &(struct mrc_packet){.opcode = MRC_OP_CONTROL,
+						       .flow = echo->flow,
+						       .dest_qp = echo->dest_qp,
+						       .source_qp = echo->source_qp});
+	headers.control = (struct mrc_control_header){
+		.type = mrc_swap16((uint16_t)type),
+		.identifier = mrc_swap16(echo->identifier),
+		.timestamp = mrc_swap32(echo->timestamp),
+	};
+	headers.echo = (struct mrc_echo_header){
+		.tag = echo->tag,
+		.state = echo->state,
+		.flows = mrc_swap16(echo->flows),
+		.active_ports = mrc_swap16(echo->active_ports),
+	};
+	return device_send(device, envelope, echo->flow, &datagram);
+}
+
+bool echo_request(struct device *device, const struct next_hop *next_hop, uint16_t source_port,
+		  const struct echo *echo)
+{
+	struct mrc_envelope envelope = device_control_envelope(device, next_hop, source_port);
+	bool is_sent = next_hop->is_known && send_echo(device, &envelope, MRC_CONTROL_ECHO, echo);
+
+	device->counters.echoes_sent += is_sent;
+	return is_sent;
+}
+
+/* Table 8.6 */
+static enum mroce_ping_state judge(const struct endpoint *endpoint, const struct echo *echo,
+				   const struct mrc_envelope *envelope)
+{
+	if (!endpoint)
+		return MROCE_PING_UNKNOWN_QP;
+	if (!endpoint->tags[echo->tag])
+		return MROCE_PING_UNKNOWN_TAG;
+	if (!endpoint->next_hop ||
+	    !address_equals(&endpoint->next_hop->envelope.dest, &envelope->source))
+		return MROCE_PING_WRONG_SOURCE;
+	if (echo->flow >= endpoint->shared->rx_flow_count)
+		return MROCE_PING_UNKNOWN_FLOW;
+	return address_equals(&endpoint->next_hop->envelope.source, &envelope->dest)
+		       ? MROCE_PING_OK
+		       : MROCE_PING_WRONG_DESTINATION;
+}
+
+static void answer(struct device *device, const struct echo *request)
+{
+	const struct mrc_envelope *received = &device->receiver.arrival.envelope;
+	const struct mrc_qp *qp = receiver_find_qp(&device->receiver, request->dest_qp);
+	const struct endpoint *endpoint = qp ? device->endpoints[qp->index] : NULL;
+	struct echo response = *request;
+	struct mrc_envelope envelope;
+
+	response.dest_qp = request->source_qp;
+	response.source_qp = request->dest_qp;
+	response.state = (uint8_t)judge(endpoint, request, received);
+	response.flows =
+		qp && qp->rx_flow_count ? qp->rx_flow_count : (uint16_t)device->settings->rx_flows;
+	response.active_ports = 0;
+	mrc_reverse_envelope(&envelope, received, device->tables->config->ack_traffic_class);
+	device->counters.echoes_answered +=
+		send_echo(device, &envelope, MRC_CONTROL_ECHO_RESPONSE, &response);
+}
+
+void echo_take(struct device *device)
+{
+	const struct mrc_arrival *arrival = &device->receiver.arrival;
+	const struct mrc_packet *packet = &arrival->packet;
+	const struct mrc_headers *headers = &arrival->headers;
+	uint16_t type = mrc_swap16(headers->control.type);
+
+	if (type > MRC_CONTROL_ECHO_RESPONSE) {
+		device->counters.drop_unexpected++;
+		return;
+	}
+	/* No transmitter sends a length that is not a multiple of four (§4.1), so nor does this. */
+	if (packet->payload_length < sizeof(headers->echo) || packet->payload_length % 4) {
+		device->counters.drop_bad_length++;
+		return;
+	}
+
+	struct echo echo = {
+		.dest_qp = packet->dest_qp,
+		.source_qp = packet->source_qp,
+		.timestamp = mrc_swap32(headers->control.timestamp),
+		.identifier = mrc_swap16(headers->control.identifier),
+		.flow = packet->flow,
+		.flows = mrc_swap16(headers->echo.flows),
+		.active_ports = mrc_swap16(headers->echo.active_ports),
+		.tag = headers->echo.tag,
+		.state = headers->echo.state,
+		.payload = receiver_payload(&device->receiver) + sizeof(headers->echo),
+		.payload_length = packet->payload_length - (uint32_t)sizeof(headers->echo),
+	};
+
+	if (type == MRC_CONTROL_ECHO)
+		answer(device, &echo);
+	else
+		device->ops->on_echo_response(device, &echo);
+}

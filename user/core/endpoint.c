@@ -1,0 +1,217 @@
+#include "core/endpoint.h"
+
+#include <string.h>
+
+#include "base/status.h"
+#include "core/responder.h"
+#include "core/space.h"
+#include "core/starvation.h"
+
+static mrc_handle *index_slot(const struct endpoint *endpoint)
+{
+	return &endpoint->device->tables->qp_index
+			->by_number[endpoint->shared->number % MRC_RANDOM_SLOTS];
+}
+
+void endpoint_init(struct endpoint *endpoint, struct device *device, struct space *space,
+		   mrc_handle handle, const struct settings *settings)
+{
+	struct mrc_qp *shared = tables_qp(device->tables, handle);
+
+	*endpoint = (struct endpoint){
+		.device = device,
+		.space = space,
+		.shared = shared,
+		.settings = *settings,
+		.notice_at = NEVER,
+	};
+	TAILQ_INIT(&endpoint->tag_list);
+	LIST_INSERT_HEAD(&space->endpoints, endpoint, space_link);
+	sender_init(&endpoint->sender, &endpoint->settings, &device->counters, shared);
+	device->endpoints[shared->index] = endpoint;
+	shared->rnr_backoff = (uint8_t)settings->rnr_backoff;
+	shared->state = MRC_QP_CREATED;
+	mrc_store(index_slot(endpoint), handle);
+}
+
+int endpoint_connect(struct endpoint *endpoint, const struct endpoint_terms *terms,
+		     const struct next_hop *next_hop)
+{
+	struct mrc_qp *shared = endpoint->shared;
+	struct tag *tag;
+
+	shared->mtu = terms->mtu;
+	shared->tx_flow_count = terms->tx_flows;
+
+	int error = sender_connect(&endpoint->sender, terms->limits, terms->entropy);
+
+	if (error) {
+		shared->mtu = shared->tx_flow_count = 0;
+		return error;
+	}
+	shared->peer_number = terms->peer_number;
+	shared->rx_flow_count = terms->rx_flows;
+	shared->exact_sends = terms->exact_sends;
+	receiver_prepare_flows(shared);
+	endpoint->terms = *terms;
+	endpoint->next_hop = next_hop;
+	TAILQ_FOREACH(tag, &endpoint->tag_list, link)
+		tag_connect(tag);
+	/* A full barrier: a packet that finds the QP unready sets `owes_cancel`, and looks again.
+	 */
+	mrc_exchange(&shared->state, MRC_QP_READY);
+	return 0;
+}
+
+void endpoint_start(struct endpoint *endpoint)
+{
+	struct tag *tag;
+
+	sender_start(&endpoint->sender);
+	TAILQ_FOREACH(tag, &endpoint->tag_list, link)
+		tag_take_work(tag);
+}
+
+void endpoint_set_ready(struct endpoint *endpoint, bool is_ready)
+{
+	if (is_ready == endpoint->is_ready || (is_ready && endpoint->awaits_burst))
+		return;
+	if (is_ready)
+		TAILQ_INSERT_TAIL(&endpoint->device->ready, endpoint, ready_link);
+	else
+		TAILQ_REMOVE(&endpoint->device->ready, endpoint, ready_link);
+	endpoint->is_ready = is_ready;
+}
+
+/* A timer is only moved forward; one that fires early is set again then. */
+void endpoint_update_timer(struct endpoint *endpoint)
+{
+	struct device *device = endpoint->device;
+	uint64_t deadline = sender_deadline(&endpoint->sender, device->now);
+
+	deadline = MIN(deadline, endpoint->notice_at);
+	if (deadline < timer_deadline(&endpoint->timer))
+		timers_set(&device->timers, &endpoint->timer, deadline);
+}
+
+struct mrc_packet endpoint_packet(const struct endpoint *endpoint, uint8_t opcode, uint16_t flow)
+{
+	return (struct mrc_packet){
+		.opcode = opcode,
+		.flow = flow,
+		.dest_qp = endpoint->shared->peer_number,
+		.source_qp = endpoint->shared->number,
+	};
+}
+
+bool endpoint_send_control(struct endpoint *endpoint, uint32_t flow,
+			   const struct mrc_headers *headers, uint32_t length)
+{
+	const struct sender *sender = &endpoint->sender;
+	struct mrc_envelope envelope =
+		device_control_envelope(endpoint->device, endpoint->next_hop,
+					sender->flows[flow % sender->flow_count].source_port);
+
+	if (endpoint->next_hop->is_known)
+		return device_send(endpoint->device, &envelope, flow,
+				   &(struct datagram){.headers = headers, .header_length = length});
+	endpoint->device->counters.tx_no_next_hop++;
+	return false;
+}
+
+/* With no farewell on its way, only a NAK can tell the peer (§5.2.6). */
+static void close_tags(struct endpoint *endpoint)
+{
+	bool is_orderly = !endpoint->failure && endpoint->terms.has_farewell;
+	struct tag *tag;
+
+	TAILQ_FOREACH(tag, &endpoint->tag_list, link)
+		tag_stop_receiving(tag, is_orderly ? MRC_CLOSED_IN_ORDER : MRC_CLOSED_BY_FAILURE);
+}
+
+void endpoint_end(struct endpoint *endpoint)
+{
+	struct tag *tag;
+
+	if (endpoint->has_ended)
+		return;
+	endpoint->has_ended = true;
+	close_tags(endpoint);
+	sender_harvest(&endpoint->sender, endpoint->device->now);
+	TAILQ_FOREACH(tag, &endpoint->tag_list, link)
+		tag_close(tag);
+	sender_abort(&endpoint->sender, MROCE_STATUS_FLUSHED, 0);
+	TAILQ_FOREACH(tag, &endpoint->tag_list, link)
+		tag_take_work(tag);
+	if (!endpoint->failure && endpoint->tag_count == 1)
+		endpoint->failure = tag_failure(endpoint->tags[0]);
+	endpoint->device->counters.qp_errors += endpoint->failure != NULL;
+}
+
+void endpoint_fail(struct endpoint *endpoint, uint8_t tag, const char *failure)
+{
+	if (endpoint->has_ended)
+		return;
+	endpoint->failure = failure;
+	endpoint->failed_tag = tag;
+	endpoint_end(endpoint);
+	endpoint->device->ops->on_endpoint_failed(endpoint->device, endpoint);
+}
+
+/* Completing can take any stream off the sender's list, so they are noted first. */
+static void settle_active_tags(struct endpoint *endpoint)
+{
+	uint64_t active[MRC_MAX_TAGS / 64] = {0};
+	const struct stream *stream;
+
+	TAILQ_FOREACH(stream, &endpoint->sender.streams, link)
+		active[stream->shared->number / 64] |= mrc_bit(stream->shared->number);
+	for (uint32_t word = 0; word < ARRAY_LENGTH(active); word++) {
+		FOR_EACH_BIT(bit, active[word])
+			tag_settle(endpoint->tags[(uint64_t)64 * word + bit]);
+	}
+}
+
+void endpoint_service(struct endpoint *endpoint)
+{
+	struct mrc_qp *shared = endpoint->shared;
+	struct sender *sender = &endpoint->sender;
+
+	if (!endpoint->next_hop)
+		return;
+	sender_harvest(sender, endpoint->device->now);
+	if (mrc_peek(&shared->news) && mrc_exchange(&shared->news, 0) & MRC_NEWS_BAD_OPCODE)
+		endpoint_fail(endpoint, 0, "the peer sent an opcode that MetaRoCE does not define");
+	if (sender->failure)
+		endpoint_fail(endpoint, sender->failed_tag, status_message(sender->failure));
+	settle_active_tags(endpoint);
+	endpoint_set_ready(endpoint, true);
+}
+
+void endpoint_on_deadline(struct endpoint *endpoint)
+{
+	/* It gets a turn, and with that a timer, when the burst has left. */
+	if (endpoint->awaits_burst)
+		return;
+	if (endpoint->device->now >= endpoint->notice_at)
+		responder_send_notices(endpoint);
+	sender_on_deadline(&endpoint->sender, endpoint->device->now);
+	endpoint_service(endpoint);
+}
+
+void endpoint_remove(struct endpoint *endpoint)
+{
+	struct device *device = endpoint->device;
+	struct tag *tag;
+
+	mrc_store(index_slot(endpoint), 0);
+	close_tags(endpoint);
+	TAILQ_FOREACH(tag, &endpoint->tag_list, link)
+		tag_remove(tag);
+	space_forget(endpoint);
+	LIST_REMOVE(endpoint, space_link);
+	endpoint_set_ready(endpoint, false);
+	timers_set(&device->timers, &endpoint->timer, NEVER);
+	sender_free(&endpoint->sender);
+	device->endpoints[endpoint->shared->index] = NULL;
+}

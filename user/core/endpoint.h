@@ -1,0 +1,84 @@
+/* One end of a connection, as the device sees it: made, connected, ended and removed. */
+#pragma once
+
+#include "core/tag.h"
+
+/* Everything that an endpoint is connected with. */
+struct endpoint_terms {
+	uint32_t peer_number;
+	uint32_t mtu;
+	uint16_t tx_flows;
+	uint16_t rx_flows;
+	uint16_t entropy;
+	struct peer_limits limits;
+	struct mroce_sequence sequence; /* for tags that have none of their own */
+	bool exact_sends;		/* as in struct mrc_qp */
+	bool has_farewell;		/* the owner tells the peer when the endpoint ends */
+};
+
+struct endpoint {
+	TAILQ_ENTRY(endpoint) ready_link;
+	LIST_ENTRY(endpoint) space_link;
+	struct device *device;
+	struct space *space;
+	struct mrc_qp *shared;
+	struct settings settings;
+	struct endpoint_terms terms;
+	const struct next_hop *next_hop; /* NULL until it is connected */
+	struct sender sender;
+	struct timer timer;
+	uint64_t notice_at;	  /* when a tag's notice is next due, or NEVER */
+	uint32_t waiting_atomics; /* of all its tags */
+	uint32_t failed_tags;
+	bool is_ready;	   /* on the device's list */
+	bool awaits_burst; /* which needs ordinary memory; no other may overtake it */
+	bool awaits_space; /* it has buffers to give back once no copy is running */
+	bool has_ended;
+	/* Why it failed at this end, or NULL, and on which tag. */
+	const char *failure;
+	uint8_t failed_tag;
+	uint32_t tag_count;
+	TAILQ_HEAD(, tag) tag_list;
+	struct tag *tags[MRC_MAX_TAGS];
+};
+
+/*
+ * `handle` names a struct mrc_qp that is all zeros but for its number, index and domain. Packets
+ * can find it from here on, and draw HRNRs.
+ */
+void endpoint_init(struct endpoint *endpoint, struct device *device, struct space *space,
+		   mrc_handle handle, const struct settings *settings);
+
+/*
+ * Makes it receive, respond and take work; it has tag 0 by now. Requests leave after
+ * endpoint_start(). Errors: -ENOMEM.
+ */
+int endpoint_connect(struct endpoint *endpoint, const struct endpoint_terms *terms,
+		     const struct next_hop *next_hop);
+void endpoint_start(struct endpoint *endpoint);
+
+/* Completes all of its work, and all that is posted from now on (§5.3.4). */
+void endpoint_end(struct endpoint *endpoint);
+
+/*
+ * Takes it and its tags out of the device, with no completions but for receives drawn from an SRQ.
+ * No batch of its space may be running, unless that is abandoned. Rule 5 of proto/state.h then
+ * applies to their shared state; until that is reused, tag_farewell() still works.
+ */
+void endpoint_remove(struct endpoint *endpoint);
+
+/* For the core's own files. */
+
+/* Applies acknowledgments, completes what can be, and gives it a turn to send. */
+void endpoint_service(struct endpoint *endpoint);
+void endpoint_on_deadline(struct endpoint *endpoint);
+void endpoint_fail(struct endpoint *endpoint, uint8_t tag, const char *failure);
+void endpoint_set_ready(struct endpoint *endpoint, bool is_ready);
+void endpoint_update_timer(struct endpoint *endpoint);
+
+/* Sends a packet that is not data. */
+bool endpoint_send_control(struct endpoint *endpoint, uint32_t flow,
+			   const struct mrc_headers *headers, uint32_t length);
+
+/* The base header of a packet to the peer. */
+struct mrc_packet endpoint_packet(const struct endpoint *endpoint, uint8_t opcode, uint16_t flow);

@@ -1,0 +1,141 @@
+/* What time does to the sender: retransmission timers, holds, and the limits of §5.4. */
+#include "core/sender.h"
+
+/* So many times within the QP's patience. */
+#define ANSWER_CHECKS 4
+
+/* §5.4: when the stream's oldest request has taken too long, or NEVER. */
+static uint64_t work_deadline(const struct sender *sender, const struct stream *stream)
+{
+	const struct message *oldest = TAILQ_FIRST(&stream->messages);
+
+	if (!sender->settings->work_timeout || stream->kind == STREAM_RESPONSES || !oldest ||
+	    oldest->is_void || message_is_finished(oldest))
+		return NEVER;
+	return oldest->posted_at + sender->settings->work_timeout;
+}
+
+static uint64_t tail_deadline(const struct sender *sender, uint32_t number)
+{
+	if (!sender->is_drained || sender->hold.is_on || sender->tail_flows & mrc_bit(number))
+		return NEVER;
+	return flow_tail_deadline(&sender->flows[number], sender->settings);
+}
+
+uint64_t sender_deadline(const struct sender *sender, uint64_t now)
+{
+	uint64_t deadline = sender->answer_watch.check_at;
+	const struct stream *stream;
+
+	if (sender->hold.is_on)
+		deadline = MIN(deadline, sender->hold.until);
+	for (uint32_t i = 0; i < sender->window.flows; i++) {
+		if (!sender->flows[i].in_flight)
+			continue;
+
+		uint64_t tail = tail_deadline(sender, i);
+
+		deadline = MIN(deadline, MIN(sender->flows[i].deadline, tail));
+	}
+	TAILQ_FOREACH(stream, &sender->streams, link) {
+		uint64_t probe = stream_deadline(stream, now);
+		uint64_t work = work_deadline(sender, stream);
+
+		deadline = MIN(deadline, MIN(probe, work));
+	}
+	return deadline;
+}
+
+void sender_end_hold(struct sender *sender, uint64_t now)
+{
+	sender->hold.is_on = false;
+	for (uint32_t i = 0; i < sender->window.flows; i++) {
+		if (sender->flows[i].in_flight) {
+			flow_restart(&sender->flows[i], sender->settings, now);
+			sender->repair_flows |= mrc_bit(i);
+		}
+	}
+}
+
+static void on_flow_timeout(struct sender *sender, uint32_t number, uint64_t now)
+{
+	const struct settings *settings = sender->settings;
+	struct flow *flow = &sender->flows[number];
+
+	if (sender->hold.is_on && !flow_carries_response(flow)) {
+		flow->deadline = NEVER;
+		return;
+	}
+	sender->counters->timeouts++;
+	flow_on_timeout(flow, settings, now);
+	sender->repair_flows |= mrc_bit(number);
+	if (flow->timeouts > settings->entropy_timeouts) {
+		flow->source_port = sender_next_source_port(sender);
+		sender->counters->entropy_changes++;
+	}
+	if (flow->silence >= settings_patience(settings))
+		sender_abort(sender, MROCE_STATUS_RETRY_EXCEEDED,
+			     (uint8_t)flow_find(flow, flow->una)->message->stream->shared->number);
+}
+
+/* A stream whose oldest request lacks nothing but its response, or NULL. */
+static const struct stream *find_unanswered(const struct sender *sender)
+{
+	const struct stream *stream;
+
+	TAILQ_FOREACH(stream, &sender->streams, link) {
+		const struct message *oldest = TAILQ_FIRST(&stream->messages);
+
+		if (oldest && oldest->awaits_answer && oldest->delivered)
+			break;
+	}
+	return stream;
+}
+
+static void check_answers(struct sender *sender, uint64_t now)
+{
+	struct answer_watch *watch = &sender->answer_watch;
+	const struct stream *stream = find_unanswered(sender);
+	uint64_t packets = 0;
+
+	for (uint32_t i = 0; i < sender->shared->rx_flow_count; i++)
+		packets += mrc_peek(&sender->shared->rx_flows[i].packets);
+	watch->silent_checks = stream && packets == watch->packets ? watch->silent_checks + 1 : 0;
+	watch->packets = packets;
+	watch->check_at = NEVER;
+	if (stream && watch->silent_checks > ANSWER_CHECKS)
+		sender_abort(sender, MROCE_STATUS_RETRY_EXCEEDED, (uint8_t)stream->shared->number);
+	sender_watch_answers(sender, now);
+}
+
+void sender_watch_answers(struct sender *sender, uint64_t now)
+{
+	if (sender->terms.asked && sender->answer_watch.check_at == NEVER)
+		sender->answer_watch.check_at =
+			now + settings_patience(sender->settings) / ANSWER_CHECKS;
+}
+
+void sender_on_deadline(struct sender *sender, uint64_t now)
+{
+	struct stream *stream;
+
+	sender_harvest(sender, now);
+	if (sender->hold.is_on && now >= sender->hold.until)
+		sender_end_hold(sender, now);
+	for (uint32_t i = 0; i < sender->window.flows; i++) {
+		if (now >= sender->flows[i].deadline)
+			on_flow_timeout(sender, i, now);
+		else if (now >= tail_deadline(sender, i))
+			sender->tail_flows |= mrc_bit(i);
+	}
+	TAILQ_FOREACH(stream, &sender->streams, link) {
+		if (now < work_deadline(sender, stream))
+			continue;
+		sender_take_answers(sender, stream);
+		if (now >= work_deadline(sender, stream))
+			sender_fail_message(sender, TAILQ_FIRST(&stream->messages),
+					    MROCE_STATUS_TIMEOUT);
+	}
+	if (now >= sender->answer_watch.check_at)
+		check_answers(sender, now);
+}

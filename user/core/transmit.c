@@ -1,0 +1,124 @@
+#include "core/transmit.h"
+
+#include <string.h>
+
+#include "core/space.h"
+#include "core/starvation.h"
+
+/* Looked up for each packet, since a region may have gone meanwhile. */
+uint32_t transmit_locate(const struct endpoint *endpoint, const struct outgoing *outgoing,
+			 struct source_part parts[MRC_MAX_SEGMENTS])
+{
+	struct message *message = outgoing->message;
+	uint32_t access = message->request_opcode ? MRC_ACCESS_REMOTE_READ : 0;
+	uint32_t offset = outgoing->packet.data.posn * endpoint->shared->mtu;
+	uint32_t left = outgoing->packet.payload_length;
+	uint32_t count = 0;
+
+	if (message->entry.work.flags & MRC_WORK_INLINE) {
+		parts[0] = (struct source_part){{(uint8_t *)message->segments + offset, 0}, left};
+		return 1;
+	}
+	for (const struct mrc_segment *segment = message->segments; left; segment++) {
+		if (offset >= segment->length) {
+			offset -= segment->length;
+			continue;
+		}
+
+		struct source_part *part = &parts[count++];
+
+		if (!tables_locate(endpoint->device->tables, endpoint->shared->domain, access,
+				   segment, &part->location))
+			return 0;
+		if (part->location.bytes)
+			part->location.bytes += offset;
+		part->location.address += offset;
+		part->length = MIN(left, segment->length - offset);
+		left -= part->length;
+		offset = 0;
+	}
+	return count;
+}
+
+/* For a payload that is not in ordinary memory. It lasts until the next call. */
+static const uint8_t *gather(struct endpoint *endpoint, const struct outgoing *outgoing)
+{
+	struct source_part parts[MRC_MAX_SEGMENTS];
+	uint32_t count = transmit_locate(endpoint, outgoing, parts);
+	uint8_t *end = endpoint->device->gathered;
+
+	if (count <= 1)
+		return count ? parts[0].location.bytes : NULL;
+	for (uint32_t i = 0; i < count; i++) {
+		if (!parts[i].location.bytes)
+			return NULL;
+		end = mempcpy(end, parts[i].location.bytes, parts[i].length);
+	}
+	return endpoint->device->gathered;
+}
+
+void transmit_packet(struct endpoint *endpoint, const struct burst *burst,
+		     const struct outgoing *outgoing, const uint8_t *payload)
+{
+	struct mrc_envelope envelope = endpoint->next_hop->envelope;
+	struct mrc_headers headers;
+
+	if (outgoing->packet.payload_length && !payload) {
+		sender_fail_message(&endpoint->sender, outgoing->message,
+				    MROCE_STATUS_LOCAL_PROTECTION);
+		receiver_announce(&endpoint->device->receiver, outgoing->message->stream->shared,
+				  MRC_NEWS_ADVANCE);
+		return;
+	}
+
+	struct datagram datagram = datagram_of_data(&headers, &outgoing->packet, payload);
+
+	envelope.source_port = burst->source_port;
+	device_send(endpoint->device, &envelope, burst->flow, &datagram);
+}
+
+static bool needs_space(const struct burst *burst)
+{
+	for (uint32_t i = 0; i < burst->count; i++) {
+		if (burst->packets[i].message->is_ordinary)
+			return true;
+	}
+	return false;
+}
+
+static void send_burst(struct endpoint *endpoint, const struct burst *burst)
+{
+	if (!endpoint->next_hop->is_known) {
+		endpoint->device->counters.tx_no_next_hop += burst->count;
+		return;
+	}
+	if (needs_space(burst)) {
+		endpoint->awaits_burst = space_add_burst(endpoint, burst);
+		return;
+	}
+	for (uint32_t i = 0; i < burst->count; i++) {
+		const struct outgoing *outgoing = &burst->packets[i];
+
+		if (flow_find(&endpoint->sender.flows[burst->flow], outgoing->packet.data.fsn))
+			transmit_packet(endpoint, burst, outgoing,
+					outgoing->packet.payload_length ? gather(endpoint, outgoing)
+									: NULL);
+	}
+}
+
+uint32_t transmit_turn(struct endpoint *endpoint)
+{
+	struct device *device = endpoint->device;
+	struct burst *burst = &device->burst;
+
+	endpoint_set_ready(endpoint, false);
+	if (sender_next_burst(&endpoint->sender, device->now, burst)) {
+		send_burst(endpoint, burst);
+		endpoint_set_ready(endpoint, true);
+	} else if (endpoint->sender.failure && !endpoint->has_ended) {
+		endpoint_service(endpoint);
+	}
+	starvation_review_endpoint(endpoint);
+	endpoint_update_timer(endpoint);
+	return burst->count;
+}

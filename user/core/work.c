@@ -1,0 +1,130 @@
+#include "core/work.h"
+
+#include <string.h>
+
+#define KNOWN_FLAGS \
+	(MRC_WORK_COMPLETION_FENCE | MRC_WORK_FENCE | MRC_WORK_UNSIGNALLED | MRC_WORK_INLINE)
+
+_Static_assert(MROCE_MAX_BUFFERS == MRC_MAX_SEGMENTS && MROCE_MAX_INLINE == MRC_MAX_INLINE &&
+		       MROCE_MAX_TAGS == MRC_MAX_TAGS,
+	       "the API's limits are the core's");
+
+static size_t extra_bytes(const struct mrc_work *work)
+{
+	return work->flags & MRC_WORK_INLINE ? work->length
+					     : work->segment_count * sizeof(struct mrc_segment);
+}
+
+static enum mroce_status check_segments(const struct endpoint *endpoint, struct message *message)
+{
+	uint32_t access = message_asks(message) ? MRC_ACCESS_LOCAL_WRITE : 0;
+	uint64_t length = 0;
+
+	for (uint32_t i = 0; i < message->entry.work.segment_count; i++) {
+		struct location location;
+
+		if (!message->segments[i].length)
+			continue;
+		if (!tables_locate(endpoint->device->tables, endpoint->shared->domain, access,
+				   &message->segments[i], &location))
+			return MROCE_STATUS_LOCAL_PROTECTION;
+		message->is_ordinary |= !location.bytes && !access;
+		length += message->segments[i].length;
+	}
+	return length == message->entry.work.length ? MROCE_STATUS_SUCCESS
+						    : MROCE_STATUS_LOCAL_OPERATION;
+}
+
+static enum mroce_status check(const struct endpoint *endpoint, struct message *message)
+{
+	const struct mrc_work *work = &message->entry.work;
+	bool is_atomic = mrc_is_atomic(message_wire_opcode(message, true, true));
+
+	if (work->opcode > MROCE_OP_COMPARE_SWAP || work->flags & ~KNOWN_FLAGS ||
+	    work->segment_count > MRC_MAX_SEGMENTS ||
+	    (work->opcode == MROCE_OP_WRITE && !work->length) ||
+	    (work->flags & MRC_WORK_INLINE && message_asks(message)))
+		return MROCE_STATUS_LOCAL_OPERATION;
+	if (work->length > (uint64_t)endpoint->shared->mtu * MRC_MAX_MESSAGE_PACKETS ||
+	    (is_atomic && work->length != MRC_ATOMIC_BYTES))
+		return MROCE_STATUS_LOCAL_LENGTH;
+	return work->flags & MRC_WORK_INLINE ? MROCE_STATUS_SUCCESS
+					     : check_segments(endpoint, message);
+}
+
+/* Returns false if there is no memory for it. */
+static bool take(struct tag *tag, const uint8_t *slot)
+{
+	struct endpoint *endpoint = tag->endpoint;
+	struct mrc_send_entry entry;
+
+	memcpy(&entry, slot, sizeof(entry));
+	/* Keeps the compiler from going back to the client's memory for a field. */
+	__asm__ volatile("" : "+m"(entry));
+
+	bool fits = extra_bytes(&entry.work) <= tag->setup.sends.entry_bytes - sizeof(entry);
+	size_t extra = fits ? extra_bytes(&entry.work) : 0;
+	struct message *message = message_create(extra);
+
+	if (!message)
+		return false;
+	message->entry = entry;
+	memcpy(message->segments, slot + sizeof(entry), extra);
+	__asm__ volatile("" : : "r"(message) : "memory");
+
+	enum mroce_status status = fits ? check(endpoint, message) : MROCE_STATUS_LOCAL_OPERATION;
+
+	sender_post(&endpoint->sender, &tag->requests, message, endpoint->device->now);
+	if (status)
+		sender_fail_message(&endpoint->sender, message, status);
+	return true;
+}
+
+void work_fetch(struct tag *tag)
+{
+	struct device *device = tag->endpoint->device;
+	const struct mrc_ring *ring = &tag->setup.sends;
+	struct mrc_ring_header *header = tables_ring(device->tables, ring);
+	const struct stream *requests = &tag->requests;
+	uint32_t fetched = (uint32_t)requests->next_order;
+	uint32_t posted = mrc_load(&header->client_index.value) - fetched;
+
+	for (uint32_t count =
+		     MIN(posted, ring->depth - (fetched - (uint32_t)stream_oldest(requests)));
+	     count; count--) {
+		if (!take(tag, (const uint8_t *)header +
+				       mrc_ring_slot(ring->depth, fetched++, ring->entry_bytes))) {
+			/* It stays in the ring until there is memory. */
+			receiver_announce(&device->receiver, tag->shared, MRC_NEWS_ADVANCE);
+			return;
+		}
+	}
+}
+
+void work_complete(struct tag *tag)
+{
+	struct endpoint *endpoint = tag->endpoint;
+	struct device *device = endpoint->device;
+	struct mrc_ring_header *header = tables_ring(device->tables, &tag->setup.sends);
+
+	for (struct message *message; (message = stream_complete(&tag->requests));) {
+		const struct mrc_work *work = &message->entry.work;
+		struct mrc_completion_entry completion = {
+			.id = work->id,
+			.length = message->status ? 0 : work->length,
+			.qp_number = endpoint->shared->number,
+			.status = (uint8_t)message->status,
+			.source = MRC_FROM_SEND_QUEUE,
+			.opcode = work->opcode,
+			.tag = tag->setup.number,
+		};
+
+		/* The slot is freed first, so that a client which sees the completion can post. */
+		mrc_store(&header->device_index.value, (uint32_t)stream_oldest(&tag->requests));
+		device->counters.tx_messages += !message->status;
+		if (message->status || !(work->flags & MRC_WORK_UNSIGNALLED))
+			receiver_complete(&device->receiver, tag->shared, tag->setup.send_cq,
+					  &completion);
+		sender_retire(&endpoint->sender, message);
+	}
+}
