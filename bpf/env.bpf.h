@@ -75,8 +75,10 @@ ENV_FUNCTION void *mrc_env_cell(mrc_env *env UNUSED, uint32_t piece, uint64_t of
 
 	uint8_t *element = lookup(elements, (uint32_t)(offset / MRC_ELEMENT_BYTES));
 
+	if (!element)
+		return NULL;
 	MRC_OPAQUE(offset);
-	return element ? element + (offset & (MRC_ELEMENT_BYTES - MRC_CELL_BYTES)) : NULL;
+	return element + (offset & (MRC_ELEMENT_BYTES - MRC_CELL_BYTES));
 }
 
 ENV_FUNCTION enum mrc_placement mrc_env_place(mrc_env *env, uint32_t from, uint32_t piece,
