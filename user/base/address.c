@@ -27,6 +27,15 @@ bool address_is_link_local(const struct mrc_address *address)
 	return IN6_IS_ADDR_LINKLOCAL(&in6);
 }
 
+bool address_is_loopback(const struct mrc_address *address)
+{
+	size_t length;
+	const uint8_t *bytes = address_bytes(address, &length);
+
+	return address_is_ipv4(address) ? bytes[0] == IN_LOOPBACKNET
+					: !memcmp(bytes, &in6addr_loopback, length);
+}
+
 bool address_equals(const struct mrc_address *a, const struct mrc_address *b)
 {
 	return !memcmp(a, b, sizeof(*a));

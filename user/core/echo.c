@@ -3,13 +3,12 @@
 #include "base/address.h"
 #include "core/endpoint.h"
 
-#define HEADER_BYTES (MRC_HEADER_BYTES(MRC_HAS_CONTROL) + sizeof(struct mrc_echo_header))
-
 static bool send_echo(struct device *device, const struct mrc_envelope *envelope,
 		      enum mrc_control_type type, const struct echo *echo)
 {
 	struct mrc_headers headers;
-	struct datagram datagram = {&headers, HEADER_BYTES, echo->payload, echo->payload_length, 0};
+	struct datagram datagram = {&headers, ECHO_HEADER_BYTES, echo->payload,
+				    echo->payload_length, 0};
 
 	mrc_encode_base(&headers, &(struct mrc_packet){.opcode = MRC_OP_CONTROL,
 						       .flow = echo->flow,

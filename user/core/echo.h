@@ -3,6 +3,9 @@
 
 #include "core/device.h"
 
+#define ECHO_HEADER_BYTES \
+	((uint32_t)(MRC_HEADER_BYTES(MRC_HAS_CONTROL) + sizeof(struct mrc_echo_header)))
+
 struct echo {
 	uint32_t dest_qp;
 	uint32_t source_qp;

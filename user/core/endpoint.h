@@ -13,7 +13,8 @@ struct endpoint_terms {
 	struct peer_limits limits;
 	struct mroce_sequence sequence; /* for tags that have none of their own */
 	bool exact_sends;		/* as in struct mrc_qp */
-	bool has_farewell;		/* the owner tells the peer when the endpoint ends */
+	bool has_farewell; /* daemons agreed on `sequence` for all tags, and tell each other of the
+			      end */
 };
 
 struct endpoint {

@@ -66,7 +66,9 @@ void tag_connect(struct tag *tag)
 {
 	struct endpoint *endpoint = tag->endpoint;
 	const struct mroce_sequence *sequence =
-		tag->setup.has_sequence ? &tag->setup.sequence : &endpoint->terms.sequence;
+		tag->setup.has_sequence && !endpoint->terms.has_farewell
+			? &tag->setup.sequence
+			: &endpoint->terms.sequence;
 
 	stream_number_from(&tag->requests, sequence->send_msn, sequence->send_csn);
 	receiver_prepare_tag(tag->shared, sequence->receive_msn, sequence->receive_csn);

@@ -18,8 +18,9 @@ struct queued_event {
 };
 
 static const char *const kind_names[OBJECT_KINDS] = {
-	[OBJECT_LISTENER] = "listener", [OBJECT_QP] = "QP",	   [OBJECT_CQ] = "completion queue",
-	[OBJECT_REGION] = "region",	[OBJECT_PIECE] = "memory",
+	[OBJECT_LISTENER] = "listener",	  [OBJECT_QP] = "QP",
+	[OBJECT_CQ] = "completion queue", [OBJECT_SRQ] = "shared receive queue",
+	[OBJECT_REGION] = "region",	  [OBJECT_PIECE] = "memory",
 };
 
 void call_pass(struct call *call, int fd)
@@ -202,7 +203,9 @@ int client_hello(struct call *call)
 	if (error)
 		return error;
 	engine_lock(engine);
-	error = engine_add_client(engine, &client->engine);
+	client->engine.space = copier_create_space(&engine->copier);
+	error = client->engine.space ? engine_add_client(engine, &client->engine)
+				     : FAIL(ENOMEM, "the daemon is out of memory");
 	engine_unlock(engine);
 	return error;
 }
@@ -211,6 +214,10 @@ void client_close(struct client *client)
 {
 	struct daemon *daemon = client->daemon;
 
+	/* No batch may finish once its endpoints are gone. */
+	engine_lock(&daemon->engine);
+	copier_abandon_space(client->engine.space);
+	engine_unlock(&daemon->engine);
 	for (uint32_t kind = 0; kind < OBJECT_KINDS; kind++) {
 		for (struct object *object = LIST_FIRST(&client->objects_of_kind[kind]), *next;
 		     object; object = next) {
@@ -221,6 +228,7 @@ void client_close(struct client *client)
 	piece_abandon(client->awaited_piece);
 	engine_lock(&daemon->engine);
 	engine_remove_client(&daemon->engine, &client->engine);
+	copier_release_space(client->engine.space);
 	engine_unlock(&daemon->engine);
 	if (client->engine.doorbell)
 		munmap(client->engine.doorbell, sizeof(*client->engine.doorbell));

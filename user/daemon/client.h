@@ -10,6 +10,7 @@
 enum object_kind {
 	OBJECT_LISTENER,
 	OBJECT_QP,
+	OBJECT_SRQ,
 	OBJECT_CQ,
 	OBJECT_REGION,
 	OBJECT_PIECE,
@@ -38,13 +39,15 @@ struct client {
 	uint32_t domain;
 	uid_t uid;
 	pid_t pid;
-	bool has_died; /* it is being closed, and did not ask to be */
+	bool is_postponed; /* its next request waits for a copy to its memory to end */
+	bool has_died;	   /* it is being closed, and did not ask to be */
 };
 
 /* One request being answered. */
 struct call {
 	struct client *client;
 	const struct mrc_request *request;
+	int passed_fd; /* that came with it, or -1; a handler that keeps it says so */
 	struct mrc_response response;
 	struct descriptors descriptors; /* closed once they are sent */
 	bool is_deferred;		/* the handler sees to the response */

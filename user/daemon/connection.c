@@ -9,7 +9,7 @@
 #include "base/address.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "core/datagram.h"
+#include "daemon/ending.h"
 #include "daemon/listener.h"
 #include "daemon/refusal.h"
 #include "io/tcp.h"
@@ -124,7 +124,7 @@ static void on_broken(struct connection *connection, int error)
 	} else if (connection->qp) {
 		snprintf(what, sizeof(what), "the peer's daemon or host is gone (%s)",
 			 error == -EPROTO ? error_message() : strerror(-error));
-		qp_on_peer_gone(connection->qp, MROCE_EVENT_PEER_LOST, what, NULL);
+		ending_by_peer(connection->qp, MROCE_EVENT_PEER_LOST, what);
 	}
 	destroy(connection);
 }
@@ -143,20 +143,16 @@ static void on_timeout(struct alarm *alarm)
 static int survey(struct connection *connection)
 {
 	struct daemon *daemon = connection->daemon;
-	struct mrc_local_address local = {.ifindex = daemon->interface.index};
+	struct route route;
 
-	if (tcp_addresses(connection->watch.fd, &local.address, &connection->peer) ||
-	    !maps_has_address(&daemon->maps, &local) ||
-	    address_equals(&local.address, &connection->peer))
+	if (tcp_addresses(connection->watch.fd, &route.local, &route.peer))
 		return REASON_UNSERVED_ADDRESS;
-
-	uint32_t version = address_is_ipv4(&connection->peer) ? 4 : 6;
-
-	connection->local = local.address;
-	connection->mtu = interface_mtu(daemon, version);
-	mtu_choice_limit(&connection->mtu,
-			 datagram_largest_mtu(tcp_path_mtu(connection->watch.fd, version), version),
-			 "the route's MTU");
+	connection->peer = route.peer;
+	if (!path_is_served(daemon, &route))
+		return REASON_UNSERVED_ADDRESS;
+	route.mtu = tcp_path_mtu(connection->watch.fd, address_is_ipv4(&route.peer) ? 4 : 6);
+	connection->local = route.local;
+	connection->mtu = path_mtu_choice(daemon, &route);
 	return connection->mtu.mtu ? -1 : REASON_MTU;
 }
 
@@ -188,10 +184,19 @@ static void on_dialled(struct connection *connection)
 static int join(struct connection *connection, struct qp *qp, const struct qp_terms *peer_terms)
 {
 	struct mtu_choice mtu = connection->mtu;
+	struct endpoint_terms terms = {
+		.peer_number = peer_terms->number,
+		.tx_flows = peer_terms->rx_flows,
+		.limits = {peer_terms->message_window, peer_terms->served_reads},
+		.sequence = {qp->terms.first_msn, qp->terms.first_csn, peer_terms->first_msn,
+			     peer_terms->first_csn},
+		.exact_sends = peer_terms->marks_sends,
+		.has_farewell = true,
+	};
 
 	mtu_choice_limit(&mtu, qp->mtu.mtu, qp->mtu.reason);
 	mtu_choice_limit(&mtu, peer_terms->mtu, "the peer's limit");
-	return qp_connect(qp, &connection->local, &connection->peer, peer_terms, mtu);
+	return qp_connect(qp, &connection->local, &connection->peer, terms, mtu);
 }
 
 static void on_answer(struct connection *connection, const struct handshake *answer)
@@ -231,15 +236,17 @@ static void on_request(struct connection *connection, const struct handshake *re
 
 static void on_close(struct connection *connection, const struct handshake *message)
 {
+	if (connection->qp)
+		ending_take_farewells(connection->qp, message);
+	if (message->type == HANDSHAKE_FAREWELL)
+		return;
 	if (connection->qp && message->reason == REASON_APPLICATION)
-		qp_on_peer_gone(connection->qp, MROCE_EVENT_DISCONNECTED, "the peer closed it",
-				&message->farewell);
+		ending_by_peer(connection->qp, MROCE_EVENT_DISCONNECTED, "the peer closed it");
 	else if (connection->qp)
-		qp_on_peer_gone(connection->qp, MROCE_EVENT_PEER_LOST,
-				message->reason == REASON_QP_FAILED
-					? "the peer's QP failed"
-					: "the peer's program or daemon ended without closing it",
-				&message->farewell);
+		ending_by_peer(connection->qp, MROCE_EVENT_PEER_LOST,
+			       message->reason == REASON_QP_FAILED
+				       ? "the peer's QP failed"
+				       : "the peer's program or daemon ended without closing it");
 	tcp_reset_on_close(connection->watch.fd);
 	destroy(connection);
 }
@@ -257,7 +264,8 @@ static void on_message(struct connection *connection, const struct handshake *me
 	} else if (state == CONNECTION_ACCEPTED && type == HANDSHAKE_READY) {
 		set_state(connection, CONNECTION_ESTABLISHED, NEVER);
 		qp_start(connection->qp);
-	} else if (state >= CONNECTION_ACCEPTED && type == HANDSHAKE_CLOSE) {
+	} else if (state >= CONNECTION_ACCEPTED &&
+		   (type == HANDSHAKE_CLOSE || type == HANDSHAKE_FAREWELL)) {
 		on_close(connection, message);
 	} else if (state != CONNECTION_CLOSING) {
 		on_broken(connection, FAIL(EPROTO, "it spoke out of turn"));
@@ -307,13 +315,13 @@ static struct connection *create(struct daemon *daemon)
 	return connection;
 }
 
-static int dial(struct call *call, struct connection *connection)
+static int dial(struct call *call, struct connection *connection, const struct mrc_address *peer)
 {
 	const struct mrc_connect_request *request = &call->request->connect;
 	struct daemon *daemon = connection->daemon;
 	int fds[2];
 
-	connection->peer = request->address;
+	connection->peer = *peer;
 	connection->request = malloc(sizeof(*connection->request));
 	if (!connection->request)
 		return FAIL(ENOMEM, "the daemon is out of memory");
@@ -340,11 +348,12 @@ static int dial(struct call *call, struct connection *connection)
 int connection_connect(struct call *call)
 {
 	struct daemon *daemon = call->client->daemon;
+	struct mrc_address peer = call->request->connect.address;
 	struct qp *qp;
 	int error = qp_find_new(call, &qp);
 
 	error = error ? error : private_data_check(&call->request->connect.private_data);
-	error = error ? error : path_check(daemon, &call->request->connect.address);
+	error = error ? error : path_check(daemon, &peer);
 	if (error)
 		return error;
 
@@ -352,7 +361,7 @@ int connection_connect(struct call *call)
 
 	if (!connection)
 		return FAIL(ENOMEM, "the daemon is out of memory");
-	error = dial(call, connection);
+	error = dial(call, connection, &peer);
 	if (error) {
 		destroy(connection);
 		return error;
@@ -392,16 +401,24 @@ void connection_reject(struct connection *connection, enum handshake_reason reas
 	send_last_message(connection, &reject);
 }
 
-void connection_close(struct connection *connection, enum handshake_reason reason,
-		      const struct qp_farewell *farewell)
+void connection_close(struct connection *connection, enum handshake_reason reason)
 {
-	struct handshake message = {
-		.type = HANDSHAKE_CLOSE, .reason = (uint8_t)reason, .farewell = *farewell};
+	struct handshake message = {.type = HANDSHAKE_FAREWELL, .reason = (uint8_t)reason};
+	const struct qp_tag *tag;
 
-	if (is_connecting(connection))
+	if (is_connecting(connection)) {
 		destroy(connection);
-	else
-		send_last_message(connection, &message);
+		return;
+	}
+	TAILQ_FOREACH(tag, &connection->qp->tags, link) {
+		if (message.farewell_count == HANDSHAKE_MAX_FAREWELLS) {
+			send_message(connection, &message);
+			message.farewell_count = 0;
+		}
+		message.farewells[message.farewell_count++] = tag_farewell(&tag->core);
+	}
+	message.type = HANDSHAKE_CLOSE;
+	send_last_message(connection, &message);
 }
 
 static void on_accept(void *context, int fd)

@@ -44,6 +44,5 @@ int connection_accept(struct connection *connection, struct qp *qp,
 void connection_reject(struct connection *connection, enum handshake_reason reason,
 		       const struct mroce_private_data *private_data);
 
-/* Ends the connection from this side, and parts it from its QP. */
-void connection_close(struct connection *connection, enum handshake_reason reason,
-		      const struct qp_farewell *farewell);
+/* Ends the connection from this side, once its QP has, and parts the two. */
+void connection_close(struct connection *connection, enum handshake_reason reason);

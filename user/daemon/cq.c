@@ -29,8 +29,11 @@ static int set_up(struct call *call, struct cq *cq)
 	struct daemon *daemon = call->client->daemon;
 	struct mrc_ring ring;
 	int fds[2];
-	int error = ring_locate(call->client, &request->ring, request->depth, MROCE_MAX_CQ_DEPTH,
-				sizeof(struct mrc_completion_entry), &ring, &cq->piece);
+	int error = ring_locate(
+		call->client,
+		&(struct mrc_queue_request){request->ring, request->depth, MRC_CELL_BYTES},
+		&(struct ring_limits){MROCE_MAX_CQ_DEPTH, MRC_CELL_BYTES, MRC_CELL_BYTES}, &ring,
+		&cq->piece);
 
 	if (error)
 		return error;

@@ -10,31 +10,83 @@
 #include "base/channel.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "daemon/service.h"
 #include "io/loop.h"
 
-void engine_report(struct engine *engine, struct mrc_pending *set, uint32_t index)
+/* Packets queued before the kernel is called and acknowledgments are looked at again. */
+#define TRANSMIT_BATCH 16
+#define STOP_PATIENCE SECOND
+
+_Static_assert(MAX_BURST <= PORT_ROOM, "a burst fits a queue that has room");
+_Static_assert(DATAGRAM_MAX_FRAME <= PORT_MAX_FRAME, "a packet fits a frame");
+
+static struct engine *engine_of(struct device *device)
 {
-	mrc_pending_add(set, index, &engine->reports.sleeping);
+	return CONTAINER_OF(device, struct engine, device);
+}
+
+void engine_report(struct engine *engine, enum engine_report kind)
+{
+	mrc_fetch_or(&engine->reports.kinds, kind);
 	eventfd_ring(engine->report_fd);
 }
 
-static void on_doorbell(void *context, uint32_t index)
+static void report_index(struct engine *engine, struct mrc_pending *set, uint32_t index)
 {
-	struct engine_client *client = context;
-	struct engine_qp *qp = client->engine->qps[index];
+	uint32_t never_sleeps = 0;
 
-	if (qp && qp->client == client)
-		service_work_queues(client->engine, qp);
+	mrc_pending_add(set, index, &never_sleeps);
+	eventfd_ring(engine->report_fd);
 }
 
-static void on_qp_news(void *context, uint32_t index)
+static uint8_t *next_frame(struct device *device, uint32_t lane, uint32_t length)
 {
-	struct engine *engine = context;
-
-	if (engine->qps[index])
-		service_news(engine, engine->qps[index]);
+	return port_next_frame(engine_of(device)->port, lane, length);
 }
+
+static void commit(struct device *device, uint32_t lane, uint32_t length)
+{
+	port_commit(engine_of(device)->port, lane, length);
+}
+
+static void on_endpoint_failed(struct device *device, struct endpoint *endpoint)
+{
+	report_index(engine_of(device), &engine_of(device)->reports.qps, endpoint->shared->index);
+}
+
+static void on_tag_trouble(struct device *device, struct tag *tag)
+{
+	report_index(engine_of(device), &engine_of(device)->reports.tags, tag->setup.index);
+}
+
+static void on_echo_response(struct device *device, const struct echo *echo)
+{
+	struct engine_ping *ping;
+
+	LIST_FOREACH(ping, &engine_of(device)->pings, link) {
+		if (ping->sent_at && !ping->is_answered &&
+		    ping->request.identifier == echo->identifier &&
+		    ping->request.timestamp == echo->timestamp)
+			break;
+	}
+	if (!ping) {
+		device->counters.drop_unexpected++;
+		return;
+	}
+	mrc_store(&ping->is_answered, true);
+	ping->is_intact = echo->payload_length == ping->request.payload_length &&
+			  !memcmp(echo->payload, ping->request.payload, echo->payload_length);
+	ping->reply = (struct mroce_ping_reply){
+		.rtt_ns = device->now - ping->sent_at,
+		.state = echo->state,
+		.flows = echo->flows,
+		.active_ports = echo->active_ports,
+		.payload_length = echo->payload_length,
+	};
+	engine_report(engine_of(device), REPORT_PING);
+}
+
+static const struct device_ops device_ops = {next_frame, commit, on_endpoint_failed, on_tag_trouble,
+					     on_echo_response};
 
 static void on_cq_news(void *context, uint32_t index)
 {
@@ -45,41 +97,63 @@ static void on_cq_news(void *context, uint32_t index)
 		return;
 	if (cq->wake_fd >= 0)
 		channel_send(cq->wake_fd, "", 1, NULL);
-	if (!cq->is_reported && mrc_load(&engine->tables->cqs[index].overflowed)) {
+	if (!cq->is_reported && mrc_load(&engine->device.tables->cqs[index].overflowed)) {
 		cq->is_reported = true;
-		engine_report(engine, &engine->reports.cqs, index);
+		report_index(engine, &engine->reports.cqs, index);
 	}
 }
 
 static void on_frame(void *context, const uint8_t *frame, uint32_t length)
 {
-	service_frame(context, frame, length);
+	struct device *device = context;
+
+	device->now = clock_now();
+	device_take_frame(device, frame, length);
 }
 
 static bool receive_frames(struct engine *engine)
 {
-	uint32_t purges = mrc_load(&engine->tables->bell->purges);
+	uint32_t purges = mrc_load(&engine->device.tables->bell->purges);
+	bool had_frames = port_receive(engine->port, on_frame, &engine->device);
 
-	if (port_receive(engine->port, on_frame, engine))
-		return true;
-	engine->receiver.purges_done = purges;
-	return false;
+	if (!had_frames || ++engine->rounds_since > PORT_DRAIN_ROUNDS) {
+		engine->device.receiver.purges_done = had_frames ? engine->purges_seen : purges;
+		engine->purges_seen = purges;
+		engine->rounds_since = 0;
+	}
+	return had_frames;
 }
 
-/* Returns whether there was anything to do. Timers come after all that could cancel them. */
+static bool transmit(struct engine *engine)
+{
+	struct device *device = &engine->device;
+	uint32_t queued = 0;
+
+	while (queued < TRANSMIT_BATCH && device_can_transmit(device) &&
+	       port_has_room(engine->port)) {
+		device->now = clock_now();
+		queued += device_transmit(device);
+	}
+	return queued;
+}
+
+/* Returns whether there was anything to do. */
 static bool run_round(struct engine *engine, uint64_t now)
 {
-	struct mrc_bell *bell = engine->tables->bell;
+	struct device *device = &engine->device;
 	struct engine_client *client;
-	bool was_busy = receive_frames(engine);
 
-	was_busy |= mrc_pending_drain(&bell->qps, on_qp_news, engine);
-	for (struct timer *timer; (timer = timers_pop(&engine->timers, now));)
-		service_deadline(engine, CONTAINER_OF(timer, struct engine_qp, timer));
-	was_busy |= mrc_pending_drain(&bell->cqs, on_cq_news, engine);
+	device->now = now;
+
+	bool was_busy = device_take_looped(device);
+
+	was_busy |= receive_frames(engine);
+	was_busy |= device_take_news(device);
+	device_run_timers(device);
+	was_busy |= mrc_pending_drain(&device->tables->bell->cqs, on_cq_news, engine);
 	LIST_FOREACH(client, &engine->clients, link)
-		was_busy |= mrc_pending_drain(&client->doorbell->qps, on_doorbell, client);
-	was_busy |= service_transmit(engine);
+		was_busy |= device_take_doorbell(device, &client->space->core, client->doorbell);
+	was_busy |= transmit(engine);
 	port_flush(engine->port, now);
 	return was_busy;
 }
@@ -87,17 +161,19 @@ static bool run_round(struct engine *engine, uint64_t now)
 /* Says whether the engine sleeps. Returns whether anyone has rung who might not know. */
 static bool announce_sleep(struct engine *engine, uint32_t is_asleep)
 {
-	struct mrc_bell *bell = engine->tables->bell;
+	struct mrc_bell *bell = engine->device.tables->bell;
 	struct engine_client *client;
 
 	mrc_exchange(&bell->sleeping, is_asleep);
 
-	bool has_news = mrc_load(&bell->qps.groups) || mrc_load(&bell->cqs.groups) ||
-			mrc_load(&bell->purges) != engine->receiver.purges_done;
+	bool has_news = mrc_load(&bell->qps.groups) || mrc_load(&bell->tags.groups) ||
+			mrc_load(&bell->cqs.groups) ||
+			mrc_load(&bell->purges) != engine->device.receiver.purges_done;
 
 	LIST_FOREACH(client, &engine->clients, link) {
 		mrc_exchange(&client->doorbell->sleeping, is_asleep);
-		has_news |= mrc_load(&client->doorbell->qps.groups) != 0;
+		has_news |= mrc_load(&client->doorbell->tags.groups) ||
+			    mrc_load(&client->doorbell->srqs.groups);
 	}
 	return has_news;
 }
@@ -112,16 +188,17 @@ static void sleep_until(struct engine *engine, uint64_t deadline)
 		epoll_pwait2(engine->epoll_fd, events, ARRAY_LENGTH(events),
 			     clock_until(deadline, &left), NULL);
 		pthread_mutex_lock(&engine->lock);
-		ring_buffer__consume(engine->wake_ring);
+		if (engine->wake_ring)
+			ring_buffer__consume(engine->wake_ring);
 	}
 	announce_sleep(engine, 0);
 }
 
 static uint64_t next_deadline(const struct engine *engine, uint64_t now)
 {
-	if (!TAILQ_EMPTY(&engine->ready) && port_has_room(engine->port))
+	if (device_can_transmit(&engine->device) && port_has_room(engine->port))
 		return now;
-	return MIN(timers_next(&engine->timers), engine->port->flush_at);
+	return MIN(device_deadline(&engine->device), engine->port->flush_at);
 }
 
 static void *run(void *argument)
@@ -132,36 +209,70 @@ static void *run(void *argument)
 
 	/* The default slack of 50 us is a good part of a retransmission timeout. */
 	prctl(PR_SET_TIMERSLACK, MICROSECOND);
-	pthread_mutex_lock(&engine->lock);
+	pthread_setname_np(pthread_self(), "mroced-engine");
+	engine_lock(engine);
 	while (!engine->is_stopping) {
 		uint64_t now = clock_now();
 
 		if (was_busy)
 			idle_since = now;
 		was_busy = run_round(engine, now);
+		if (!TAILQ_EMPTY(&engine->device.busy_spaces)) {
+			was_busy = true;
+			if (!copier_run_next(&engine->copier))
+				break;
+			port_flush(engine->port, now);
+		}
 		if (mrc_peek(&engine->lock_is_wanted))
 			pthread_cond_wait(&engine->lock_is_free, &engine->lock);
-		else if (!was_busy && now - idle_since >= engine->settings->spin)
+		else if (!was_busy && now - idle_since >= engine->device.settings->spin)
 			sleep_until(engine, next_deadline(engine, now));
 		else if (!was_busy)
 			cpu_relax();
 	}
-	pthread_mutex_unlock(&engine->lock);
+	engine_leave(engine);
 	return NULL;
 }
 
 void engine_lock(struct engine *engine)
 {
-	mrc_exchange(&engine->lock_is_wanted, 1);
+	mrc_fetch_add(&engine->lock_is_wanted, 1);
 	pthread_mutex_lock(&engine->lock);
+	mrc_fetch_add(&engine->lock_is_wanted, UINT32_MAX);
+	engine->device.now = clock_now();
 }
 
 void engine_unlock(struct engine *engine)
 {
-	mrc_exchange(&engine->lock_is_wanted, 0);
-	pthread_cond_signal(&engine->lock_is_free);
+	pthread_cond_broadcast(&engine->lock_is_free);
 	pthread_mutex_unlock(&engine->lock);
 	eventfd_ring(engine->kick_fd);
+}
+
+int engine_spawn(struct engine *engine, void *(*start)(void *argument), void *argument)
+{
+	pthread_t thread;
+	int error = pthread_create(&thread, NULL, start, argument);
+
+	if (error)
+		return FAIL(error, "cannot start a thread: %s", strerror(error));
+	pthread_detach(thread);
+	engine->threads++;
+	return 0;
+}
+
+/* Rings while it still has the lock, since the engine may be gone right after. */
+void engine_leave(struct engine *engine)
+{
+	engine->threads--;
+	eventfd_ring(engine->kick_fd);
+	pthread_cond_broadcast(&engine->lock_is_free);
+	pthread_mutex_unlock(&engine->lock);
+}
+
+int engine_lead(struct engine *engine)
+{
+	return engine_spawn(engine, run, engine);
 }
 
 /* Eventfds are edge-triggered and never read: a client could make a read of its own one block. */
@@ -203,60 +314,65 @@ static int open_descriptors(struct engine *engine, int wake_map_fd)
 	engine->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	engine->kick_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	engine->report_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	engine->wake_ring = ring_buffer__new(wake_map_fd, ignore_record, NULL, NULL);
+	if (wake_map_fd >= 0)
+		engine->wake_ring = ring_buffer__new(wake_map_fd, ignore_record, NULL, NULL);
 	if (engine->epoll_fd < 0 || engine->kick_fd < 0 || engine->report_fd < 0 ||
-	    !engine->wake_ring)
+	    (wake_map_fd >= 0 && !engine->wake_ring))
 		return FAIL_ERRNO("cannot set up the engine");
 
 	int error = wake_on(engine, engine->kick_fd, EPOLLET);
 
-	if (!error)
+	if (!error && wake_map_fd >= 0)
 		error = wake_on(engine, wake_map_fd, 0);
-	for (uint32_t i = 0; !error && i < engine->port->queue_count; i++)
-		error = wake_on(engine, xsk_fd(&engine->port->queues[i].xsk), 0);
+	for (uint32_t i = 0; !error && i < port_fd_count(engine->port); i++)
+		error = wake_on(engine, port_fd(engine->port, i), 0);
 	return error;
 }
 
 int engine_start(struct engine *engine, const struct settings *settings,
 		 const struct tables *tables, struct port *port, int wake_map_fd)
 {
-	engine->settings = settings;
-	engine->tables = tables;
 	engine->port = port;
-	engine->receiver = (struct receiver){
-		.tables = tables, .counters = &engine->counters, .is_behind_xdp = true};
-	LIST_INIT(&engine->clients);
-	TAILQ_INIT(&engine->ready);
 	pthread_mutex_init(&engine->lock, NULL);
 	pthread_cond_init(&engine->lock_is_free, NULL);
+	copier_init(&engine->copier, engine);
 
 	int error = open_descriptors(engine, wake_map_fd);
 
 	if (!error)
-		error = timers_init(&engine->timers, MRC_MAX_QPS);
+		error = device_init(&engine->device, &device_ops, settings, tables);
 	if (error)
 		return error;
-	error = pthread_create(&engine->thread, NULL, run, engine);
-	if (error)
-		return FAIL(error, "cannot start a thread: %s", strerror(error));
-	pthread_setname_np(engine->thread, "mroced-engine");
-	engine->is_running = true;
-	return 0;
+	engine->device.receiver.is_behind_xdp = wake_map_fd >= 0;
+	engine_lock(engine);
+	error = engine_lead(engine);
+	engine_unlock(engine);
+	return error;
 }
 
-void engine_stop(struct engine *engine)
+bool engine_stop(struct engine *engine)
 {
+	uint64_t end = clock_now() + STOP_PATIENCE;
+	struct timespec deadline = {(time_t)(end / SECOND), (long)(end % SECOND)};
+
 	if (!engine->port)
-		return;
-	if (engine->is_running) {
-		engine_lock(engine);
-		engine->is_stopping = true;
-		engine_unlock(engine);
-		pthread_join(engine->thread, NULL);
+		return true;
+	engine_lock(engine);
+	engine->is_stopping = true;
+	copier_stop(&engine->copier);
+	engine_unlock(engine);
+	pthread_mutex_lock(&engine->lock);
+	while (engine->threads) {
+		/* The lock is kept, so that a thread which comes back late gets no further. */
+		if (pthread_cond_clockwait(&engine->lock_is_free, &engine->lock, CLOCK_MONOTONIC,
+					   &deadline))
+			return false;
 	}
+	pthread_mutex_unlock(&engine->lock);
 	ring_buffer__free(engine->wake_ring);
-	timers_free(&engine->timers);
+	device_free(&engine->device);
 	close_fd(&engine->epoll_fd);
 	close_fd(&engine->kick_fd);
 	close_fd(&engine->report_fd);
+	return true;
 }

@@ -1,30 +1,24 @@
 /*
- * The data-path thread. It takes work from clients' send queues, runs the senders and the frames
- * that XDP hands over, and writes send completions.
+ * The data-path thread. It runs the device: gives it the port's frames, the clients' doorbells and
+ * the time, and sends what it makes.
  *
  * The thread holds the engine's lock whenever it is awake, and gives it up between two rounds if
- * asked. The control thread takes it to touch anything in this file, or a QP's sender.
+ * asked. Any other thread takes it to touch anything in this file or in the device.
  */
 #pragma once
 
 #include <pthread.h>
 
-#include "base/timers.h"
-#include "core/receiver.h"
-#include "core/sender.h"
+#include "core/echo.h"
+#include "daemon/copier.h"
 #include "io/port.h"
-
-/* How to reach a peer. */
-struct next_hop {
-	struct mrc_envelope envelope;
-	bool is_known;
-};
 
 struct engine_client {
 	LIST_ENTRY(engine_client) link;
 	struct engine *engine;
 	struct mrc_doorbell *doorbell;
 	int doorbell_fd;
+	struct client_space *space;
 };
 
 struct engine_cq {
@@ -32,64 +26,66 @@ struct engine_cq {
 	bool is_reported;
 };
 
-/* A tag's work queues. */
-struct engine_tag {
-	struct mrc_tag *shared;
-	struct stream stream;
-	struct mrc_ring send_ring;
-	uint32_t send_cq;
-	uint32_t fetched;
-	uint32_t completed;
+/* An echo request that awaits its response. */
+struct engine_ping {
+	LIST_ENTRY(engine_ping) link;
+	struct echo request;
+	uint64_t sent_at; /* zero until it has left */
+	bool is_answered;
+	bool is_intact;
+	struct mroce_ping_reply reply;
 };
 
-struct engine_qp {
-	TAILQ_ENTRY(engine_qp) ready_link;
-	struct engine_client *client;
-	struct mrc_qp *shared;
-	struct sender sender;
-	struct engine_tag tag;
-	const struct next_hop *next_hop; /* NULL until it is connected */
-	struct timer timer;
-	bool is_ready;	  /* on the list of QPs that may have something to send */
-	bool is_reported; /* to the control thread, as having failed */
-	bool is_flushing;
-	bool saw_bad_opcode;
+enum engine_report {
+	REPORT_PING = 1 << 0,  /* one is answered */
+	REPORT_SPACE = 1 << 1, /* one that is paused has finished its batch */
+};
+
+/* What the control thread has to look at. */
+struct engine_reports {
+	uint32_t kinds; /* enum engine_report */
+	struct mrc_pending qps;
+	struct mrc_pending tags;
+	struct mrc_pending cqs;
 };
 
 struct engine {
-	const struct settings *settings;
-	const struct tables *tables;
+	struct device device;
 	struct port *port;
-	struct mrc_counters counters;
-	struct receiver receiver;
-	struct timers timers;
+	struct copier copier;
 	LIST_HEAD(, engine_client) clients;
-	TAILQ_HEAD(, engine_qp) ready;
-	struct burst burst;
-	/* Only the control thread changes these, so it may read them without the lock. */
-	struct engine_qp *qps[MRC_MAX_QPS];
+	LIST_HEAD(, engine_ping) pings;
+	/* Only the control thread changes this and the device's like it, so it reads them freely.
+	 */
 	struct engine_cq *cqs[MRC_MAX_CQS];
+	/* Rule 7 of proto/state.h: a count of purges, and the rounds since it was read. */
+	uint32_t purges_seen;
+	uint32_t rounds_since;
 
-	/* What has failed, for the control thread; `report_fd` is an eventfd that says so. */
-	struct mrc_bell reports;
-	int report_fd;
+	struct engine_reports reports;
+	int report_fd; /* an eventfd that says there are some */
 
-	pthread_t thread;
 	pthread_mutex_t lock;
 	pthread_cond_t lock_is_free;
 	uint32_t lock_is_wanted;
-	bool is_running;
+	uint32_t threads; /* the one that runs the rounds, and the copier's */
 	bool is_stopping;
 	int epoll_fd;
 	int kick_fd;
 	struct ring_buffer *wake_ring;
 };
 
-/* `wake_map_fd` is the ring buffer by which XDP wakes the thread. */
+/* `wake_map_fd` is the ring buffer by which XDP wakes the thread, or -1 if there is no XDP. */
 int engine_start(struct engine *engine, const struct settings *settings,
 		 const struct tables *tables, struct port *port, int wake_map_fd);
-void engine_stop(struct engine *engine);
 
+/*
+ * Returns false if a thread is still blocked on a client's memory. That thread touches nothing but
+ * the engine, which must then never be freed.
+ */
+bool engine_stop(struct engine *engine);
+
+/* Also sets the device's time. */
 void engine_lock(struct engine *engine);
 void engine_unlock(struct engine *engine);
 
@@ -98,5 +94,11 @@ void engine_unlock(struct engine *engine);
 int engine_add_client(struct engine *engine, struct engine_client *client);
 void engine_remove_client(struct engine *engine, struct engine_client *client);
 
-/* Tells the control thread to look at a QP or CQ; `set` is one of engine->reports'. */
-void engine_report(struct engine *engine, struct mrc_pending *set, uint32_t index);
+void engine_report(struct engine *engine, enum engine_report kind);
+
+/* Starts a thread, which ends by calling engine_leave() with the lock held. */
+int engine_spawn(struct engine *engine, void *(*run)(void *argument), void *argument);
+void engine_leave(struct engine *engine);
+
+/* Starts a thread that runs the rounds. */
+int engine_lead(struct engine *engine);

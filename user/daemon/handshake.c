@@ -6,8 +6,16 @@
 #include "core/settings.h"
 
 #define MAGIC "mroce"
-#define VERSION 1
+#define VERSION 2
 #define MAX_MESSAGE_WINDOW 32767 /* half the MSN space */
+
+#define FLAG_MARKS_SENDS 1
+
+struct farewell_wire {
+	uint8_t tag;
+	uint8_t nak;
+	mrc_be16 cdmsn;
+};
 
 struct handshake_wire {
 	char magic[sizeof(MAGIC) - 1];
@@ -21,14 +29,60 @@ struct handshake_wire {
 	mrc_be16 message_window;
 	mrc_be16 first_msn;
 	mrc_be16 first_csn;
-	mrc_be16 cdmsn;
-	mrc_be16 private_length;
-	uint8_t nak;
+	mrc_be16 served_reads;
+	mrc_be16 count; /* of private bytes or farewells */
+	uint8_t flags;
 	uint8_t reserved[35]; /* sent as zero and ignored */
-	uint8_t private_data[MROCE_MAX_PRIVATE_DATA];
+	union {
+		uint8_t private_data[MROCE_MAX_PRIVATE_DATA];
+		struct farewell_wire farewells[HANDSHAKE_MAX_FAREWELLS];
+	};
 };
 
 _Static_assert(sizeof(struct handshake_wire) == HANDSHAKE_BYTES, "no padding");
+
+static bool has_farewells(uint8_t type)
+{
+	return type == HANDSHAKE_CLOSE || type == HANDSHAKE_FAREWELL;
+}
+
+static void encode_body(const struct handshake *message, struct handshake_wire *wire)
+{
+	if (!has_farewells(message->type)) {
+		wire->count = mrc_swap16((uint16_t)message->private_data.length);
+		memcpy(wire->private_data, message->private_data.bytes,
+		       message->private_data.length);
+		return;
+	}
+	wire->count = mrc_swap16((uint16_t)message->farewell_count);
+	for (uint32_t i = 0; i < message->farewell_count; i++) {
+		const struct farewell *farewell = &message->farewells[i];
+
+		wire->farewells[i] = (struct farewell_wire){farewell->tag, farewell->nak,
+							    mrc_swap16(farewell->cdmsn)};
+	}
+}
+
+static bool decode_body(struct handshake *message, const struct handshake_wire *wire)
+{
+	uint32_t count = mrc_swap16(wire->count);
+
+	if (count > (has_farewells(wire->type) ? HANDSHAKE_MAX_FAREWELLS : MROCE_MAX_PRIVATE_DATA))
+		return false;
+	if (!has_farewells(wire->type)) {
+		message->private_data.length = count;
+		memcpy(message->private_data.bytes, wire->private_data, count);
+		return true;
+	}
+	message->farewell_count = count;
+	for (uint32_t i = 0; i < count; i++) {
+		const struct farewell_wire *farewell = &wire->farewells[i];
+
+		message->farewells[i] = (struct farewell){mrc_swap16(farewell->cdmsn),
+							  farewell->nak, farewell->tag};
+	}
+	return true;
+}
 
 void handshake_encode(const struct handshake *message, uint8_t bytes[HANDSHAKE_BYTES])
 {
@@ -44,12 +98,11 @@ void handshake_encode(const struct handshake *message, uint8_t bytes[HANDSHAKE_B
 		.message_window = mrc_swap16(message->terms.message_window),
 		.first_msn = mrc_swap16(message->terms.first_msn),
 		.first_csn = mrc_swap16(message->terms.first_csn),
-		.cdmsn = mrc_swap16(message->farewell.cdmsn),
-		.private_length = mrc_swap16((uint16_t)message->private_data.length),
-		.nak = message->farewell.nak,
+		.served_reads = mrc_swap16(message->terms.served_reads),
+		.flags = message->terms.marks_sends ? FLAG_MARKS_SENDS : 0,
 	};
 
-	memcpy(wire.private_data, message->private_data.bytes, message->private_data.length);
+	encode_body(message, &wire);
 	memcpy(bytes, &wire, sizeof(wire));
 }
 
@@ -60,7 +113,8 @@ static bool has_sound_terms(const struct handshake *message)
 	if (message->type != HANDSHAKE_REQUEST && message->type != HANDSHAKE_ACCEPT)
 		return true;
 	return is_power_of_two(terms->mtu) && terms->mtu >= MRC_MIN_MTU && terms->rx_flows &&
-	       terms->message_window && terms->message_window <= MAX_MESSAGE_WINDOW;
+	       terms->served_reads && terms->message_window &&
+	       terms->message_window <= MAX_MESSAGE_WINDOW;
 }
 
 int handshake_decode(struct handshake *message, const uint8_t bytes[HANDSHAKE_BYTES])
@@ -82,11 +136,10 @@ int handshake_decode(struct handshake *message, const uint8_t bytes[HANDSHAKE_BY
 		.terms.message_window = mrc_swap16(wire.message_window),
 		.terms.first_msn = mrc_swap16(wire.first_msn),
 		.terms.first_csn = mrc_swap16(wire.first_csn),
-		.farewell = {mrc_swap16(wire.cdmsn), wire.nak},
-		.private_data.length = mrc_swap16(wire.private_length),
+		.terms.served_reads = mrc_swap16(wire.served_reads),
+		.terms.marks_sends = wire.flags & FLAG_MARKS_SENDS,
 	};
-	if (message->private_data.length > MROCE_MAX_PRIVATE_DATA || !has_sound_terms(message))
+	if (!decode_body(message, &wire) || !has_sound_terms(message))
 		return FAIL(EPROTO, "it sent a malformed message");
-	memcpy(message->private_data.bytes, wire.private_data, message->private_data.length);
 	return 0;
 }

@@ -1,16 +1,16 @@
 /*
  * What two daemons say over TCP. MetaRoCE has no connection set-up, so this is mroce's own:
  *
- *	REQUEST ->  <- ACCEPT or REJECT   READY ->   ... CLOSE, from either end
+ *	REQUEST ->  <- ACCEPT or REJECT   READY ->   ... FAREWELLs and CLOSE, from either end
  *
  * The TCP connection lasts as long as the QPs, so its loss tells each end that the other is gone.
  */
 #pragma once
 
-#include "base/util.h"
-#include "mroce/mroce.h"
+#include "core/tag.h"
 
 #define HANDSHAKE_BYTES 320
+#define HANDSHAKE_MAX_FAREWELLS 64
 
 enum handshake_type {
 	HANDSHAKE_REQUEST = 1,
@@ -18,6 +18,7 @@ enum handshake_type {
 	HANDSHAKE_REJECT,
 	HANDSHAKE_READY,
 	HANDSHAKE_CLOSE,
+	HANDSHAKE_FAREWELL, /* for the tags that do not fit the CLOSE */
 };
 
 enum handshake_reason {
@@ -36,14 +37,11 @@ struct qp_terms {
 	uint16_t mtu; /* in a request the most it can do, in an accept the choice */
 	uint16_t rx_flows;
 	uint16_t message_window;
+	uint16_t served_reads;
+	/* Of every tag. */
 	uint16_t first_msn;
 	uint16_t first_csn;
-};
-
-/* How far a closing end got with what it was sent. */
-struct qp_farewell {
-	uint16_t cdmsn;
-	uint8_t nak; /* for the message after that, or zero */
+	bool marks_sends; /* with Send Last */
 };
 
 struct handshake {
@@ -51,8 +49,10 @@ struct handshake {
 	uint8_t reason;
 	uint16_t port;
 	struct qp_terms terms;
-	struct qp_farewell farewell;
+	/* A FAREWELL or CLOSE has farewells, and any other message private data. */
 	struct mroce_private_data private_data;
+	uint32_t farewell_count;
+	struct farewell farewells[HANDSHAKE_MAX_FAREWELLS];
 };
 
 void handshake_encode(const struct handshake *message, uint8_t bytes[HANDSHAKE_BYTES]);

@@ -5,9 +5,6 @@
 
 #include "base/error.h"
 
-/* Keys are drawn at random until one finds a free slot, so some must stay free. */
-#define MAX_REGIONS (MRC_RANDOM_SLOTS / 16 * 15)
-
 /* Making and removing a piece take milliseconds, and so happen on the worker. */
 struct piece_job {
 	struct job job;
@@ -19,12 +16,6 @@ struct piece_job {
 	struct piece_map map;
 	int error;
 	char message[MRC_MESSAGE_BYTES];
-};
-
-struct region {
-	struct object object;
-	struct piece *piece;
-	uint32_t key;
 };
 
 static void run_removal(struct job *job)
@@ -152,9 +143,8 @@ void piece_abandon(struct piece_job *job)
 		job->waiter = NULL;
 }
 
-/* The client's piece that has all `bytes` at `location`, or NULL with the message set. */
-static struct piece *find_range(struct client *client, const struct mrc_location *location,
-				uint64_t bytes)
+struct piece *piece_find_range(struct client *client, const struct mrc_location *location,
+			       uint64_t bytes)
 {
 	struct piece *piece = object_find(client, location->piece, OBJECT_PIECE);
 
@@ -165,88 +155,35 @@ static struct piece *find_range(struct client *client, const struct mrc_location
 	return piece;
 }
 
+uint32_t piece_slot(const struct piece *piece)
+{
+	return piece->job->slot;
+}
+
 void piece_release(struct piece *piece)
 {
 	if (piece)
 		piece->object.users--;
 }
 
-int ring_locate(struct client *client, const struct mrc_location *location, uint32_t depth,
-		uint32_t max_depth, size_t entry_bytes, struct mrc_ring *ring, struct piece **held)
+int ring_locate(struct client *client, const struct mrc_queue_request *request,
+		const struct ring_limits *limits, struct mrc_ring *ring, struct piece **held)
 {
-	if (!is_power_of_two(depth) || depth > max_depth || location->offset % MRC_CACHE_LINE)
-		return FAIL(EINVAL, "the queue's depth or alignment is wrong");
+	uint32_t entry_bytes = request->entry_bytes;
 
-	struct piece *piece = find_range(client, location, mrc_ring_bytes(depth, entry_bytes));
+	if (!is_power_of_two(request->depth) || request->depth > limits->max_depth ||
+	    request->ring.offset % MRC_CACHE_LINE || entry_bytes % MRC_CELL_BYTES ||
+	    entry_bytes < limits->min_entry_bytes || entry_bytes > limits->max_entry_bytes)
+		return FAIL(EINVAL, "the queue's depth, entry size or alignment is wrong");
+
+	struct piece *piece = piece_find_range(client, &request->ring,
+					       mrc_ring_bytes(request->depth, entry_bytes));
 
 	if (!piece)
 		return -EINVAL;
-	*ring = (struct mrc_ring){location->offset, piece->job->slot, depth};
+	*ring = (struct mrc_ring){request->ring.offset, piece->job->slot, request->depth,
+				  entry_bytes};
 	piece->object.users++;
 	*held = piece;
-	return 0;
-}
-
-static void destroy_region(struct object *object)
-{
-	struct region *region = CONTAINER_OF(object, struct region, object);
-	struct daemon *daemon = object->client->daemon;
-	struct mrc_region *shared = tables_region(&daemon->maps.tables, region->key);
-
-	engine_lock(&daemon->engine);
-	mrc_store(&shared->key, 0);
-	engine_unlock(&daemon->engine);
-	maps_quiesce(&daemon->maps);
-	daemon->region_count--;
-	piece_release(region->piece);
-	free(region);
-}
-
-static uint32_t draw_key(const struct tables *tables)
-{
-	for (;;) {
-		uint32_t key = daemon_random();
-
-		if (key && !tables_region(tables, key)->key)
-			return key;
-	}
-}
-
-int region_create(struct call *call)
-{
-	const struct mrc_region_request *request = &call->request->region;
-	struct daemon *daemon = call->client->daemon;
-	struct piece *piece = find_range(call->client, &request->location, request->length);
-
-	if (!piece)
-		return -EINVAL;
-	if (request->access & ~(uint64_t)(MROCE_ACCESS_READ_ONLY | MROCE_ACCESS_REMOTE_WRITE))
-		return FAIL(EINVAL, "the access flags have a bit that this version does not know");
-	if (request->access & MROCE_ACCESS_READ_ONLY && request->access & MROCE_ACCESS_REMOTE_WRITE)
-		return FAIL(EINVAL, "a region cannot be both read-only and writable by peers");
-	if (daemon->region_count == MAX_REGIONS)
-		return FAIL(ENOSPC, "the daemon holds its limit of %d regions; deregister some",
-			    MAX_REGIONS);
-
-	struct region *region = object_create(call, OBJECT_REGION, sizeof(*region), destroy_region);
-
-	if (!region)
-		return -ENOMEM;
-	region->piece = piece;
-	region->key = call->response.number = draw_key(&daemon->maps.tables);
-	piece->object.users++;
-	daemon->region_count++;
-
-	struct mrc_region *shared = tables_region(&daemon->maps.tables, region->key);
-
-	shared->access =
-		(request->access & MROCE_ACCESS_READ_ONLY ? 0 : MRC_ACCESS_LOCAL_WRITE) |
-		(request->access & MROCE_ACCESS_REMOTE_WRITE ? MRC_ACCESS_REMOTE_WRITE : 0);
-	shared->domain = call->client->domain;
-	shared->piece = piece->job->slot;
-	shared->address = request->address;
-	shared->length = request->length;
-	shared->offset = request->location.offset;
-	mrc_store(&shared->key, region->key);
 	return 0;
 }

@@ -6,26 +6,64 @@
 #include "base/address.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "io/tcp.h"
 
 #define RETRY_INTERVAL SECOND
 
-int path_check(struct daemon *daemon, const struct mrc_address *peer)
+struct own_address {
+	struct mrc_address address;
+	bool is_found;
+};
+
+static bool is_own(struct daemon *daemon, const struct mrc_address *address)
+{
+	return maps_has_address(&daemon->maps,
+				&(struct mrc_local_address){daemon->interface.index, *address});
+}
+
+static void pick_address(void *context, const struct mrc_address *address)
+{
+	struct own_address *own = context;
+
+	if (!own->is_found ||
+	    (address_is_link_local(&own->address) && !address_is_link_local(address)))
+		*own = (struct own_address){*address, true};
+}
+
+static int check_local(struct daemon *daemon, struct mrc_address *peer)
+{
+	const struct interface *interface = &daemon->interface;
+	struct own_address own = {0};
+
+	if (is_own(daemon, peer))
+		return 0;
+	if (!address_is_loopback(peer))
+		return FAIL(ENETUNREACH,
+			    "%s is this host's, but not on %s, which mroced serves; use localhost",
+			    address_format(peer).text, interface->name);
+	netlink_list_addresses(&daemon->netlink, interface->index, pick_address, &own);
+	if (!own.is_found)
+		return FAIL(ENETUNREACH, "%s has no address; give it one", interface->name);
+	*peer = own.address;
+	return 0;
+}
+
+int path_check(struct daemon *daemon, struct mrc_address *peer)
 {
 	const struct interface *interface = &daemon->interface;
 	struct address_text text = address_format(peer);
 	struct route_info route;
 	char other[IF_NAMESIZE] = "?";
 
+	if (address_is_loopback(peer) || is_own(daemon, peer))
+		return check_local(daemon, peer);
 	if (netlink_get_route(&daemon->netlink, peer, NULL,
 			      address_is_link_local(peer) ? interface->index : 0, &route))
 		return FAIL(ENETUNREACH,
 			    "there is no route to %s; check the address, or add a route over %s",
 			    text.text, interface->name);
 	if (route.is_local)
-		return FAIL(ENETUNREACH,
-			    "%s is this host, and a QP can only connect to another; "
-			    "scripts/lab makes two hosts on one machine",
-			    text.text);
+		return check_local(daemon, peer);
 	if (route.ifindex == interface->index)
 		return 0;
 	if_indextoname(route.ifindex, other);
@@ -34,12 +72,51 @@ int path_check(struct daemon *daemon, const struct mrc_address *peer)
 		    text.text, other, interface->name);
 }
 
+bool path_is_served(struct daemon *daemon, struct route *route)
+{
+	if (is_own(daemon, &route->peer))
+		route->local = route->peer;
+	return is_own(daemon, &route->local);
+}
+
+int path_survey(struct daemon *daemon, const struct mrc_address *peer, struct route *route)
+{
+	struct tcp_service service = {daemon->interface.index, (uint16_t)daemon->settings.port, 0};
+
+	route->peer = *peer;
+
+	int error = path_check(daemon, &route->peer);
+
+	if (error)
+		return error;
+	if (tcp_survey(&route->peer, service, &route->local, &route->mtu) ||
+	    !path_is_served(daemon, route))
+		return FAIL(ENETUNREACH,
+			    "%s has no address of its own from which to reach %s; give it one",
+			    daemon->interface.name, address_format(&route->peer).text);
+	return 0;
+}
+
+struct mtu_choice path_mtu_choice(const struct daemon *daemon, const struct route *route)
+{
+	uint32_t version = address_is_ipv4(&route->peer) ? 4 : 6;
+	struct mtu_choice choice = {(uint32_t)daemon->settings.max_mtu, "the max_mtu setting"};
+
+	if (address_equals(&route->local, &route->peer))
+		return choice;
+	choice = interface_mtu(daemon, version);
+	mtu_choice_limit(&choice, datagram_largest_mtu(route->mtu, version), "the route's MTU");
+	return choice;
+}
+
 static bool find_neighbour(struct path *path, struct mrc_envelope *envelope)
 {
 	struct daemon *daemon = path->daemon;
 	uint32_t ifindex = daemon->interface.index;
 	struct route_info route;
 
+	if (address_equals(&envelope->source, &envelope->dest))
+		return true;
 	if (netlink_get_route(&daemon->netlink, &envelope->dest, &envelope->source, ifindex,
 			      &route) ||
 	    route.ifindex != ifindex)

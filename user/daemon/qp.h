@@ -1,47 +1,49 @@
-/* Queue pairs, as the control thread sees them: made, connected, ended and destroyed. */
+/* Queue pairs, as the control thread sees them: made, connected, ended, reset and destroyed. */
 #pragma once
 
-#include "daemon/cq.h"
 #include "daemon/handshake.h"
 #include "daemon/path.h"
+#include "daemon/queues.h"
 
 struct qp {
 	struct object object;
-	struct engine_qp engine;
+	struct endpoint endpoint;
+	struct settings settings;
+	TAILQ_HEAD(, qp_tag) tags;
 	enum mroce_qp_state state;
 	struct connection *connection;
 	struct path *path;
 	struct qp_terms terms; /* its own */
-	struct mtu_choice mtu; /* what it was created with, and later what was agreed */
+	uint32_t max_mtu;
+	struct mtu_choice mtu; /* its own limit, and later what was agreed */
 	uint32_t wanted_flows;
-	struct cq *send_cq;
-	struct cq *receive_cq;
-	struct piece *send_piece;
-	struct piece *receive_piece;
+	uint32_t resets;
 	mrc_handle handle;
-	mrc_handle tag_handle;
 	uint32_t index;
 	bool has_index;
+	bool is_published;
 };
 
 int qp_create(struct call *call);
+int qp_add_tag(struct call *call);
+int qp_reset(struct call *call);
 int qp_query(struct call *call);
-int qp_disconnect(struct call *call);
 
 /* The QP that a request names, if it is new. Errors: -EINVAL, -EISCONN. */
 int qp_find_new(struct call *call, struct qp **found);
 
-/* Makes the QP receive and take work. Packets leave after qp_start(). */
+/*
+ * Makes the QP receive and take work. Requests leave after qp_start(). `terms` has all that the
+ * peer decides, with its limit as `tx_flows`.
+ */
 int qp_connect(struct qp *qp, const struct mrc_address *local, const struct mrc_address *peer,
-	       const struct qp_terms *peer_terms, struct mtu_choice mtu);
+	       struct endpoint_terms terms, struct mtu_choice mtu);
 void qp_start(struct qp *qp);
-
-/* The connection has ended from the other side; `farewell` is NULL if that said nothing. */
-void qp_on_peer_gone(struct qp *qp, enum mroce_event_type type, const char *what,
-		     const struct qp_farewell *farewell);
-
-/* The engine has seen the QP with this index fail. `context` is the daemon. */
-void qp_on_report(void *context, uint32_t index);
 
 /* Needs the engine's lock. */
 struct mroce_qp_info qp_info(const struct qp *qp);
+
+static inline struct daemon *qp_daemon(const struct qp *qp)
+{
+	return qp->object.client->daemon;
+}

@@ -7,11 +7,15 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "daemon/attach.h"
 #include "daemon/connection.h"
 #include "daemon/cq.h"
+#include "daemon/ending.h"
 #include "daemon/listener.h"
 #include "daemon/memory.h"
+#include "daemon/ping.h"
 #include "daemon/qp.h"
+#include "daemon/region.h"
 #include "daemon/stats.h"
 #include "io/wary.h"
 
@@ -26,9 +30,15 @@ static int (*const handlers[MRC_REQUEST_TYPES])(struct call *call) = {
 	[MRC_REQUEST_DESTROY] = client_destroy_object,
 	[MRC_REQUEST_QP_CONNECT] = connection_connect,
 	[MRC_REQUEST_QP_ACCEPT] = listener_accept,
-	[MRC_REQUEST_QP_DISCONNECT] = qp_disconnect,
+	[MRC_REQUEST_QP_DISCONNECT] = ending_disconnect,
 	[MRC_REQUEST_QP_QUERY] = qp_query,
 	[MRC_REQUEST_REJECT] = listener_reject,
+	[MRC_REQUEST_SPACE_OPEN] = region_open_space,
+	[MRC_REQUEST_SRQ_CREATE] = srq_create,
+	[MRC_REQUEST_TAG_CREATE] = qp_add_tag,
+	[MRC_REQUEST_QP_ATTACH] = attach_qp,
+	[MRC_REQUEST_QP_RESET] = qp_reset,
+	[MRC_REQUEST_PING] = ping_start,
 };
 
 static int handle(struct call *call, size_t length)
@@ -45,25 +55,77 @@ static int handle(struct call *call, size_t length)
 	return handlers[request->type](call);
 }
 
-static void on_request(struct watch *watch, uint32_t events UNUSED)
+/*
+ * A request can give buffers back to the client, so none is served while a copy to its ordinary
+ * memory is running. Returns whether none is.
+ */
+static bool pause_copies(struct client *client, bool is_paused)
 {
-	struct client *client = CONTAINER_OF(watch, struct client, request_watch);
+	struct client_space *space = client->engine.space;
+
+	if (!space || space->fd < 0)
+		return true;
+	engine_lock(&client->daemon->engine);
+	space_pause(&space->core, is_paused);
+
+	bool is_idle = !space->core.is_running;
+
+	engine_unlock(&client->daemon->engine);
+	return is_idle;
+}
+
+static void set_postponed(struct client *client, bool is_postponed)
+{
+	client->is_postponed = is_postponed;
+	loop_modify(&client->daemon->loop, &client->request_watch, is_postponed ? 0 : EPOLLIN);
+}
+
+void server_resume(struct daemon *daemon)
+{
+	struct client *client;
+
+	LIST_FOREACH(client, &daemon->clients, link) {
+		if (client->is_postponed)
+			set_postponed(client, false);
+	}
+}
+
+/* Returns false if the client has ended. Unless `may_serve`, it has hung up. */
+static bool serve(struct client *client, bool may_serve)
+{
 	struct mrc_request request = {0};
 	struct call call = {.client = client, .request = &request};
-	ssize_t length = wary_receive(watch->fd, &request, sizeof(request));
+	int fd = client->request_watch.fd;
+	ssize_t length = wary_receive(fd, &request, sizeof(request), &call.passed_fd);
+	bool is_goodbye = length > 0 && request.type == MRC_REQUEST_GOODBYE;
+	/* Each stray descriptor costs a thread to close, so a client gets to send only one. */
+	bool is_served = may_serve && length > 0 && !is_goodbye &&
+			 (call.passed_fd < 0 || request.type == MRC_REQUEST_SPACE_OPEN);
 
-	if (length == -EAGAIN)
-		return;
-	if (length <= 0 || request.type == MRC_REQUEST_GOODBYE) {
-		client->has_died = length <= 0;
-		client_close(client);
-		return;
+	if (is_served) {
+		int error = handle(&call, (size_t)length);
+
+		if (error || !call.is_deferred)
+			call_respond(&call, fd, error);
 	}
+	wary_close_passed(call.passed_fd);
+	if ((is_served && call.passed_fd < 0) || (length == -EAGAIN && may_serve))
+		return true;
+	client->has_died = !is_goodbye;
+	return false;
+}
 
-	int error = handle(&call, (size_t)length);
+static void on_request(struct watch *watch, uint32_t events)
+{
+	struct client *client = CONTAINER_OF(watch, struct client, request_watch);
+	bool is_idle = pause_copies(client, true);
 
-	if (error || !call.is_deferred)
-		call_respond(&call, watch->fd, error);
+	if (!is_idle && !(events & (EPOLLHUP | EPOLLERR)))
+		set_postponed(client, true);
+	else if (serve(client, is_idle))
+		pause_copies(client, false);
+	else
+		client_close(client);
 }
 
 static void on_accept(void *context, int fd)

@@ -10,3 +10,6 @@ int server_open(struct daemon *daemon, const char *path);
 
 /* Closes every client too. */
 void server_close(struct daemon *daemon);
+
+/* Serves again the clients whose requests were waiting for a copy to end. */
+void server_resume(struct daemon *daemon);

@@ -98,6 +98,23 @@ uint32_t tcp_path_mtu(int fd, uint32_t ip_version)
 	return mtu;
 }
 
+/* Connecting a datagram socket looks the route up, and does nothing more. */
+int tcp_survey(const struct mrc_address *address, struct tcp_service service,
+	       struct mrc_address *local, uint32_t *path_mtu)
+{
+	union socket_address peer;
+	socklen_t length = address_to_socket(&peer, address, service.port, service.ifindex);
+	int fd = socket(peer.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct mrc_address same;
+
+	if (fd < 0 || set_option(fd, SOL_SOCKET, SO_BINDTOIFINDEX, (int)service.ifindex) ||
+	    connect(fd, &peer.any, length) || tcp_addresses(fd, local, &same))
+		return close_with_errno(fd);
+	*path_mtu = tcp_path_mtu(fd, address_is_ipv4(address) ? 4 : 6);
+	close_fd(&fd);
+	return 0;
+}
+
 void tcp_reset_on_close(int fd)
 {
 	struct linger linger = {.l_onoff = 1};

@@ -23,5 +23,9 @@ int tcp_addresses(int fd, struct mrc_address *local, struct mrc_address *peer);
 /* The path's MTU as the kernel knows it, or UINT32_MAX. */
 uint32_t tcp_path_mtu(int fd, uint32_t ip_version);
 
+/* The local address and the MTU that a connection to `address` would have. Sends nothing. */
+int tcp_survey(const struct mrc_address *address, struct tcp_service service,
+	       struct mrc_address *local, uint32_t *path_mtu);
+
 /* Makes close() send a reset, which leaves neither end in TIME_WAIT. */
 void tcp_reset_on_close(int fd);

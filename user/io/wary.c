@@ -2,28 +2,36 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/channel.h"
 
-/* Returns 1 if the next message has descriptors, and leaves them where they are. */
-static int peek(int fd)
+/* Copies the next message's descriptor, and leaves all that it has where it is. */
+static int peek(int fd, int *passed)
 {
-	struct msghdr header = {0};
+	union {
+		struct cmsghdr header;
+		uint8_t space[CMSG_SPACE(sizeof(int))];
+	} control;
+	struct msghdr header = {.msg_control = &control, .msg_controllen = CMSG_LEN(sizeof(int))};
 
-	if (recvmsg(fd, &header, MSG_PEEK | MSG_DONTWAIT) < 0)
+	if (recvmsg(fd, &header, MSG_PEEK | MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
 		return -errno;
-	return (header.msg_flags & MSG_CTRUNC) != 0;
+	if (CMSG_FIRSTHDR(&header) && control.header.cmsg_type == SCM_RIGHTS)
+		memcpy(passed, CMSG_DATA(&control.header), sizeof(*passed));
+	return header.msg_flags & MSG_CTRUNC ? -EPROTO : 0;
 }
 
-ssize_t wary_receive(int fd, void *message, size_t capacity)
+ssize_t wary_receive(int fd, void *message, size_t capacity, int *passed)
 {
-	int result = peek(fd);
+	*passed = -1;
 
-	if (result)
-		return result < 0 ? result : -EPROTO;
-	return channel_receive(fd, message, capacity, NULL, MSG_DONTWAIT | MSG_TRUNC);
+	int error = peek(fd, passed);
+
+	return error ? error
+		     : channel_receive(fd, message, capacity, NULL, MSG_DONTWAIT | MSG_TRUNC);
 }
 
 static void *close_and_end(void *argument)
@@ -32,12 +40,17 @@ static void *close_and_end(void *argument)
 	return NULL;
 }
 
-void wary_close(int fd)
+void wary_close_passed(int fd)
 {
 	pthread_t thread;
 
-	shutdown(fd, SHUT_RDWR);
 	/* With no thread to be had, the descriptor is better lost than waited for. */
-	if (!pthread_create(&thread, NULL, close_and_end, (void *)(intptr_t)fd))
+	if (fd >= 0 && !pthread_create(&thread, NULL, close_and_end, (void *)(intptr_t)fd))
 		pthread_detach(thread);
+}
+
+void wary_close(int fd)
+{
+	shutdown(fd, SHUT_RDWR);
+	wary_close_passed(fd);
 }

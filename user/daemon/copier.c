@@ -1,0 +1,216 @@
+#include "daemon/copier.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "daemon/engine.h"
+#include "io/procmem.h"
+#include "io/wary.h"
+
+/* A copy that blocks holds the engine for at most twice this. */
+#define WATCHDOG_INTERVAL (5 * MILLISECOND)
+/* Shorter waits, as for the lock on the client's mappings, are not worth a thread. */
+#define SHORT_WAIT (200 * MICROSECOND)
+/* A client stays off the engine's thread this many times as long as it blocked, or a second. */
+#define PENALTY_FACTOR 100
+#define MAX_PENALTY SECOND
+
+void copier_init(struct copier *copier, struct engine *engine)
+{
+	*copier = (struct copier){.engine = engine};
+	sem_init(&copier->watchdog_wake, 0, 0);
+}
+
+void copier_stop(struct copier *copier)
+{
+	sem_post(&copier->watchdog_wake);
+}
+
+struct client_space *copier_create_space(struct copier *copier)
+{
+	struct client_space *space = malloc(sizeof(*space));
+
+	if (!space)
+		return NULL;
+	space_init(&space->core, &copier->engine->device);
+	space->copier = copier;
+	space->fd = -1;
+	space->is_checked = space->is_genuine = space->is_abandoned = space->is_released = false;
+	space->slow_until = 0;
+	return space;
+}
+
+static void free_space(struct client_space *space)
+{
+	space_free(&space->core);
+	wary_close_passed(space->fd);
+	free(space);
+}
+
+void copier_abandon_space(struct client_space *space)
+{
+	if (!space)
+		return;
+	space->is_abandoned = true;
+	space_pause(&space->core, true);
+}
+
+void copier_release_space(struct client_space *space)
+{
+	if (space && space->core.is_running)
+		space->is_released = true;
+	else if (space)
+		free_space(space);
+}
+
+static void take_over(struct copier *copier)
+{
+	if (engine_lead(copier->engine))
+		return;
+	copier->engine->device.counters.ordinary_stalls++;
+	mrc_store(&copier->serial, copier->serial + 1);
+}
+
+static void sleep_while_idle(struct copier *copier, uint32_t serial)
+{
+	mrc_exchange(&copier->watchdog_sleeps, 1);
+	if (mrc_load(&copier->serial) == serial)
+		sem_wait(&copier->watchdog_wake);
+}
+
+static void *watch(void *argument)
+{
+	const struct timespec interval = {.tv_nsec = WATCHDOG_INTERVAL};
+	struct copier *copier = argument;
+	struct engine *engine = copier->engine;
+
+	pthread_setname_np(pthread_self(), "mroced-watchdog");
+	for (;;) {
+		uint32_t serial = mrc_load(&copier->serial);
+
+		nanosleep(&interval, NULL);
+		if (mrc_load(&copier->serial) != serial)
+			continue;
+		engine_lock(engine);
+		if (engine->is_stopping)
+			break;
+		if (copier->serial == serial && serial & 1)
+			take_over(copier);
+		engine_unlock(engine);
+		if (!(serial & 1))
+			sleep_while_idle(copier, serial);
+	}
+	engine_leave(engine);
+	return NULL;
+}
+
+int copier_open_space(struct client_space *space, int fd)
+{
+	struct copier *copier = space->copier;
+	int error = copier->has_watchdog ? 0 : engine_spawn(copier->engine, watch, copier);
+
+	if (error)
+		return error;
+	copier->has_watchdog = true;
+	space->fd = fd;
+	return 0;
+}
+
+static long times_blocked(void)
+{
+	struct rusage usage = {0};
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_nvcsw;
+}
+
+/* Needs no lock. Returns the time it took if it blocked; being preempted is not the client's fault.
+ */
+static uint64_t copy(struct client_space *space)
+{
+	struct space *core = &space->core;
+	uint64_t start = clock_now();
+	long blocked = times_blocked();
+
+	if (!space->is_checked)
+		space->is_genuine = procmem_is_genuine(space->fd);
+	space->is_checked = true;
+	if (space->is_genuine)
+		procmem_copy(space->fd, core->copies, core->copy_count);
+	for (uint32_t i = 0; !space->is_genuine && i < core->copy_count; i++)
+		core->copies[i].has_failed = true;
+
+	uint64_t time = clock_now() - start;
+
+	return time > SHORT_WAIT && times_blocked() != blocked ? time : 0;
+}
+
+static void finish(struct client_space *space, uint64_t blocked_for)
+{
+	struct engine *engine = space->copier->engine;
+
+	if (space->is_abandoned) {
+		space->core.is_running = false;
+		if (space->is_released)
+			free_space(space);
+		return;
+	}
+	if (blocked_for)
+		space->slow_until =
+			engine->device.now + MIN(PENALTY_FACTOR * blocked_for, MAX_PENALTY);
+	space_finish(&space->core);
+	if (space->core.is_paused)
+		engine_report(engine, REPORT_SPACE);
+}
+
+static void *copy_apart(void *argument)
+{
+	struct client_space *space = argument;
+	struct engine *engine = space->copier->engine;
+
+	pthread_setname_np(pthread_self(), "mroced-copy");
+
+	uint64_t blocked_for = copy(space);
+
+	engine_lock(engine);
+	finish(space, blocked_for);
+	engine_leave(engine);
+	return NULL;
+}
+
+static bool copy_here(struct copier *copier, struct client_space *space)
+{
+	struct engine *engine = copier->engine;
+	uint32_t serial = mrc_fetch_add(&copier->serial, 1) + 1;
+
+	if (mrc_must_wake(&copier->watchdog_sleeps))
+		sem_post(&copier->watchdog_wake);
+	pthread_mutex_unlock(&engine->lock);
+
+	uint64_t blocked_for = copy(space);
+
+	engine_lock(engine);
+
+	bool is_leader = copier->serial == serial;
+
+	if (is_leader)
+		mrc_store(&copier->serial, serial + 1);
+	finish(space, blocked_for);
+	return is_leader;
+}
+
+bool copier_run_next(struct copier *copier)
+{
+	struct engine *engine = copier->engine;
+	struct space *core = space_begin_next(&engine->device);
+	struct client_space *space = CONTAINER_OF(core, struct client_space, core);
+
+	if (!core->copy_count) {
+		finish(space, 0);
+		return true;
+	}
+	if (engine->device.now < space->slow_until && !engine_spawn(engine, copy_apart, space))
+		return true;
+	return copy_here(copier, space);
+}

@@ -1,0 +1,139 @@
+#include "daemon/ending.h"
+
+#include <stdio.h>
+
+#include "base/address.h"
+#include "base/error.h"
+#include "daemon/connection.h"
+
+static void tell(struct qp *qp, enum mroce_event_type type, uint32_t tag, const char *what)
+{
+	struct mrc_event event = {
+		.type = type,
+		.tag = tag,
+		.resets = qp->resets,
+		.object = qp->object.id,
+		.peer = qp->path->next_hop.envelope.dest,
+	};
+	struct address_text peer = address_format(&event.peer);
+
+	if (type == MROCE_EVENT_TAG_ERROR || type == MROCE_EVENT_TAG_OVERFLOW)
+		snprintf(event.message, sizeof(event.message), "tag %u of the connection to %s: %s",
+			 tag, peer.text, what);
+	else
+		snprintf(event.message, sizeof(event.message), "connection to %s: %s", peer.text,
+			 what);
+	client_send_event(qp->object.client, &event);
+}
+
+static void tell_of_tag(struct qp *qp, struct qp_tag *tag)
+{
+	struct engine *engine = &qp_daemon(qp)->engine;
+
+	engine_lock(engine);
+	const char *failure = tag->core.failure;
+	bool has_overflowed = tag->core.has_overflowed;
+	engine_unlock(engine);
+
+	if (has_overflowed && !tag->has_told_overflow)
+		tell(qp, MROCE_EVENT_TAG_OVERFLOW, tag->setup.number,
+		     "a completion found its queue full, and is lost");
+	if (failure && !tag->has_told_failure)
+		tell(qp, MROCE_EVENT_TAG_ERROR, tag->setup.number, failure);
+	tag->has_told_overflow = has_overflowed;
+	tag->has_told_failure = failure;
+}
+
+void ending_on_tag_report(void *context, uint32_t index)
+{
+	struct tag *tag = ((struct daemon *)context)->engine.device.tags[index];
+
+	if (tag)
+		tell_of_tag(CONTAINER_OF(tag->endpoint, struct qp, endpoint),
+			    CONTAINER_OF(tag, struct qp_tag, core));
+}
+
+/* Flushes a connected QP. Returns why it has failed at this end, or NULL. */
+static const char *flush(struct qp *qp)
+{
+	struct engine *engine = &qp_daemon(qp)->engine;
+
+	engine_lock(engine);
+	endpoint_end(&qp->endpoint);
+	const char *failure = qp->endpoint.failure;
+	engine_unlock(engine);
+
+	return failure;
+}
+
+/* A failure at this end outranks `type`. */
+void ending_by_peer(struct qp *qp, enum mroce_event_type type, const char *what)
+{
+	if (qp->state != MROCE_QP_CONNECTED)
+		return;
+
+	const char *failure = flush(qp);
+
+	qp->state =
+		!failure && type == MROCE_EVENT_DISCONNECTED ? MROCE_QP_CLOSED : MROCE_QP_FAILED;
+	/* Its tags' news comes first. */
+	mrc_pending_drain(&qp_daemon(qp)->engine.reports.tags, ending_on_tag_report, qp_daemon(qp));
+	if (failure)
+		tell(qp, MROCE_EVENT_QP_ERROR, qp->endpoint.failed_tag, failure);
+	else
+		tell(qp, type, 0, what);
+}
+
+void ending_take_farewells(struct qp *qp, const struct handshake *message)
+{
+	struct engine *engine = &qp_daemon(qp)->engine;
+
+	engine_lock(engine);
+	for (uint32_t i = 0; i < message->farewell_count; i++) {
+		struct tag *tag = qp->endpoint.tags[message->farewells[i].tag];
+
+		if (tag) {
+			tag->peer_farewell = message->farewells[i];
+			tag->has_peer_farewell = true;
+		}
+	}
+	engine_unlock(engine);
+}
+
+void ending_on_qp_report(void *context, uint32_t index)
+{
+	struct engine *engine = &((struct daemon *)context)->engine;
+	struct endpoint *endpoint = engine->device.endpoints[index];
+
+	if (!endpoint)
+		return;
+
+	struct qp *qp = CONTAINER_OF(endpoint, struct qp, endpoint);
+
+	/* The index may have gone to another QP since the report. */
+	engine_lock(engine);
+	bool has_ended = endpoint->has_ended;
+	engine_unlock(engine);
+
+	if (!has_ended || qp->state != MROCE_QP_CONNECTED)
+		return;
+	ending_by_peer(qp, MROCE_EVENT_QP_ERROR, "the QP failed");
+	if (qp->connection)
+		connection_close(qp->connection, REASON_QP_FAILED);
+}
+
+int ending_disconnect(struct call *call)
+{
+	struct qp *qp = object_find(call->client, call->request->object, OBJECT_QP);
+
+	if (!qp)
+		return -EINVAL;
+	if (!qp->path)
+		return FAIL(ENOTCONN, "the QP is not connected");
+	if (qp->state != MROCE_QP_CONNECTED)
+		return 0;
+	qp->state = flush(qp) ? MROCE_QP_FAILED : MROCE_QP_CLOSED;
+	if (qp->connection)
+		connection_close(qp->connection, REASON_APPLICATION);
+	return 0;
+}

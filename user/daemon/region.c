@@ -1,0 +1,133 @@
+#include "daemon/region.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "daemon/memory.h"
+
+/* Keys are drawn at random until one finds a free slot, so some must stay free. */
+#define MAX_REGIONS (MRC_RANDOM_SLOTS / 16 * 15)
+
+#define REMOTE_RIGHTS                                                                        \
+	(MROCE_ACCESS_REMOTE_WRITE | MROCE_ACCESS_REMOTE_READ | MROCE_ACCESS_REMOTE_ATOMIC | \
+	 MROCE_ACCESS_REMOTE_INVALIDATE)
+#define IS_SAME_BIT(name) ((int)MROCE_ACCESS_##name == (int)MRC_ACCESS_##name)
+
+_Static_assert(IS_SAME_BIT(REMOTE_WRITE) && IS_SAME_BIT(REMOTE_READ) &&
+		       IS_SAME_BIT(REMOTE_ATOMIC) && IS_SAME_BIT(REMOTE_INVALIDATE),
+	       "the API's remote rights are the core's");
+
+struct region {
+	struct object object;
+	struct piece *piece; /* NULL in ordinary memory */
+	uint32_t key;
+};
+
+int region_open_space(struct call *call)
+{
+	struct engine *engine = &call->client->daemon->engine;
+	struct client_space *space = call->client->engine.space;
+
+	if (call->passed_fd < 0 || space->fd >= 0)
+		return FAIL(EPROTO, "the request must bring /proc/self/mem, and only once");
+	engine_lock(engine);
+
+	int error = copier_open_space(space, call->passed_fd);
+
+	engine_unlock(engine);
+	if (!error)
+		call->passed_fd = -1;
+	return error;
+}
+
+static void destroy_region(struct object *object)
+{
+	struct region *region = CONTAINER_OF(object, struct region, object);
+	struct daemon *daemon = object->client->daemon;
+	struct mrc_region *shared = tables_region(&daemon->maps.tables, region->key);
+
+	engine_lock(&daemon->engine);
+	mrc_store(&shared->key, 0);
+	engine_unlock(&daemon->engine);
+	maps_quiesce(&daemon->maps);
+	daemon->region_count--;
+	piece_release(region->piece);
+	free(region);
+}
+
+static uint32_t draw_key(const struct tables *tables)
+{
+	for (;;) {
+		uint32_t key = daemon_random();
+
+		if (key && !tables_region(tables, key)->key)
+			return key;
+	}
+}
+
+static int check_access(const struct mrc_region_request *request)
+{
+	uint64_t access = request->access;
+
+	if (access & ~(uint64_t)(MROCE_ACCESS_READ_ONLY | REMOTE_RIGHTS))
+		return FAIL(EINVAL, "the access flags have a bit that this version does not know");
+	if (access & MROCE_ACCESS_READ_ONLY &&
+	    access & (MROCE_ACCESS_REMOTE_WRITE | MROCE_ACCESS_REMOTE_ATOMIC))
+		return FAIL(EINVAL, "a region cannot be both read-only and writable by peers");
+	/* The daemon's own atomic instructions would be misaligned. */
+	if (access & MROCE_ACCESS_REMOTE_ATOMIC && request->location.piece &&
+	    (request->address - request->location.offset) % MRC_ATOMIC_BYTES)
+		return FAIL(EINVAL, "a region for atomics must have its memory's alignment");
+	return 0;
+}
+
+static int find_memory(struct client *client, const struct mrc_region_request *request,
+		       struct piece **piece)
+{
+	if (request->location.piece) {
+		*piece = piece_find_range(client, &request->location, request->length);
+		return *piece ? 0 : -EINVAL;
+	}
+	if (client->engine.space->fd < 0)
+		return FAIL(EINVAL, "the context has not opened its ordinary memory to the daemon");
+	if (request->address > INT64_MAX || request->length > INT64_MAX - request->address)
+		return FAIL(EINVAL, "the range reaches outside the address space");
+	return 0;
+}
+
+int region_create(struct call *call)
+{
+	const struct mrc_region_request *request = &call->request->region;
+	struct daemon *daemon = call->client->daemon;
+	struct piece *piece = NULL;
+	int error = find_memory(call->client, request, &piece);
+
+	error = error ? error : check_access(request);
+	if (error)
+		return error;
+	if (daemon->region_count == MAX_REGIONS)
+		return FAIL(ENOSPC, "the daemon holds its limit of %d regions; deregister some",
+			    MAX_REGIONS);
+
+	struct region *region = object_create(call, OBJECT_REGION, sizeof(*region), destroy_region);
+
+	if (!region)
+		return -ENOMEM;
+	region->piece = piece;
+	region->key = call->response.number = draw_key(&daemon->maps.tables);
+	if (piece)
+		piece->object.users++;
+	daemon->region_count++;
+
+	struct mrc_region *shared = tables_region(&daemon->maps.tables, region->key);
+
+	shared->access = (uint32_t)(request->access & REMOTE_RIGHTS) |
+			 (request->access & MROCE_ACCESS_READ_ONLY ? 0 : MRC_ACCESS_LOCAL_WRITE);
+	shared->domain = call->client->domain;
+	shared->piece = piece ? piece_slot(piece) : MRC_ORDINARY;
+	shared->address = request->address;
+	shared->length = request->length;
+	shared->offset = piece ? request->location.offset : request->address;
+	mrc_store(&shared->key, region->key);
+	return 0;
+}
