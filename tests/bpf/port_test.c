@@ -1,7 +1,7 @@
 /* The AF_XDP port on a real interface, in virtual time. */
 #include <string.h>
 
-#include "io/port.h"
+#include "io/xsk.h"
 #include "rig/check.h"
 #include "rig/target.h"
 

@@ -38,20 +38,44 @@ static intmax_t number_of(const json_t *object, const char *key)
 	return json_integer_value(json_object_get(object, key));
 }
 
+static void print_xdp(const json_t *interface)
+{
+	printf("  XDP      %s (%s), program id %jd\n", text_of(interface, "xdp_mode"),
+	       text_of(interface, "xdp_mode_reason"), number_of(interface, "program_id"));
+	printf("  AF_XDP   %s (%s), queues %jd\n", text_of(interface, "af_xdp_mode"),
+	       text_of(interface, "af_xdp_mode_reason"), number_of(interface, "queues"));
+}
+
+static void print_udp(const json_t *udp)
+{
+	printf("  send     GSO %s (%s), dropped %jd\n",
+	       json_is_true(json_object_get(udp, "gso")) ? "on" : "off", text_of(udp, "gso_reason"),
+	       number_of(udp, "send_drops"));
+	printf("  receive  GRO %s, buffer %jd KiB, dropped %jd\n",
+	       json_is_true(json_object_get(udp, "gro")) ? "on" : "off",
+	       number_of(udp, "receive_buffer_bytes") >> 10, number_of(udp, "receive_drops"));
+	printf("  ports    %jd bound of %jd at most, packets sent from another %jd\n",
+	       number_of(udp, "source_sockets"), number_of(udp, "source_socket_limit"),
+	       number_of(udp, "sent_from_other_port"));
+}
+
 static void print_datapath(const json_t *stats)
 {
 	const json_t *in_use = json_object_get(stats, "in_use");
 	const json_t *interface;
 	size_t i;
 
-	printf("mroced %s, datapath %s\n", text_of(stats, "version"), text_of(stats, "datapath"));
+	printf("mroced %s, datapath %s (%s)\n", text_of(stats, "version"),
+	       text_of(stats, "datapath"), text_of(stats, "datapath_reason"));
 	json_array_foreach(json_object_get(stats, "interfaces"), i, interface) {
-		printf("%s: link MTU %jd, queues %jd\n", text_of(interface, "name"),
-		       number_of(interface, "link_mtu"), number_of(interface, "queues"));
-		printf("  XDP      %s (%s), program id %jd\n", text_of(interface, "xdp_mode"),
-		       text_of(interface, "xdp_mode_reason"), number_of(interface, "program_id"));
-		printf("  AF_XDP   %s (%s)\n", text_of(interface, "af_xdp_mode"),
-		       text_of(interface, "af_xdp_mode_reason"));
+		const json_t *udp = json_object_get(interface, "udp");
+
+		printf("%s: link MTU %jd\n", text_of(interface, "name"),
+		       number_of(interface, "link_mtu"));
+		if (udp)
+			print_udp(udp);
+		else
+			print_xdp(interface);
 		printf("  QP MTU   up to %jd (%s)\n", number_of(interface, "max_qp_mtu"),
 		       text_of(interface, "max_qp_mtu_reason"));
 		if (number_of(interface, "max_qp_mtu_ipv6") != number_of(interface, "max_qp_mtu"))

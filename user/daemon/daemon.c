@@ -1,13 +1,14 @@
 /* Bringing the daemon's parts up in order, and down in the reverse. */
 #include "daemon/daemon.h"
 
-#include <linux/capability.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -17,7 +18,6 @@
 #include "daemon/qp.h"
 #include "daemon/server.h"
 
-#define CLAIM_TRIES 3
 /* One for each connection and path, and a few more. */
 #define MAX_ALARMS (2 * MRC_MAX_QPS + MAX_LOOSE_CONNECTIONS + 8)
 
@@ -30,23 +30,6 @@ void daemon_abort(struct daemon *daemon, int error)
 {
 	daemon->error = error;
 	daemon->is_stopping = true;
-}
-
-static int check_privilege(void)
-{
-	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-
-	syscall(SYS_capget, &header, sets);
-
-	uint64_t held = (uint64_t)sets[1].effective << 32 | sets[0].effective;
-	uint64_t needed = mrc_bit(CAP_SYS_ADMIN) | mrc_bit(CAP_NET_ADMIN) | mrc_bit(CAP_NET_RAW);
-
-	if ((held & needed) != needed)
-		return FAIL(EPERM,
-			    "loading XDP needs CAP_SYS_ADMIN, CAP_NET_ADMIN and CAP_NET_RAW; "
-			    "run mroced as root");
-	return 0;
 }
 
 /* Each connection and completion queue takes a descriptor. */
@@ -76,6 +59,7 @@ static int watch_signals(struct daemon *daemon)
 	sigaddset(&signals, SIGHUP);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN); /* a client chooses the size of a memfd */
 	daemon->signal_watch = (struct watch){signalfd(-1, &signals, SFD_CLOEXEC), on_signal};
 	return loop_add(&daemon->loop, &daemon->signal_watch, EPOLLIN);
 }
@@ -87,41 +71,6 @@ static void on_report(struct watch *watch, uint32_t events UNUSED)
 	eventfd_clear(watch->fd);
 	mrc_pending_drain(&daemon->engine.reports.qps, qp_on_report, daemon);
 	mrc_pending_drain(&daemon->engine.reports.cqs, cq_on_report, daemon);
-}
-
-/* The program that is found may belong to a daemon that is just ending, and go with it. */
-static int claim_interface(struct daemon *daemon, const char *object_path)
-{
-	const struct interface *interface = &daemon->interface;
-	struct program *program = &daemon->program;
-	int error = program_find_or_load(program, interface->name, interface->index, object_path);
-
-	if (!error)
-		error = program_attach(program, interface->name, interface->index);
-	if (!error)
-		error = port_open(&daemon->port, interface->name, interface->link.mtu,
-				  program->is_generic);
-	return error ? error : program_check_attached(program, interface->name, interface->index);
-}
-
-/* Binding the queues comes before the wipe: it fails if another daemon is using these maps. */
-static int open_datapath(struct daemon *daemon, const struct daemon_options *options)
-{
-	int error = claim_interface(daemon, options->object_path);
-
-	for (uint32_t tries = 1; error == -EAGAIN && tries < CLAIM_TRIES; tries++) {
-		port_close(&daemon->port);
-		program_close(&daemon->program);
-		error = claim_interface(daemon, options->object_path);
-	}
-	if (!error)
-		error = maps_open(&daemon->maps, &daemon->program);
-	if (error)
-		return error;
-	daemon->has_adopted_maps = !daemon->program.object;
-	if (daemon->has_adopted_maps)
-		maps_wipe(&daemon->maps);
-	return port_register(&daemon->port, daemon->maps.fd[MAP_SOCKETS], 0);
 }
 
 static int start_threads(struct daemon *daemon)
@@ -136,7 +85,7 @@ static int start_threads(struct daemon *daemon)
 	return error ? error : worker_start(&daemon->worker, &daemon->loop);
 }
 
-static void enable_xdp(struct daemon *daemon)
+static void enable_receiving(struct daemon *daemon)
 {
 	const struct settings *settings = &daemon->settings;
 
@@ -148,6 +97,25 @@ static void enable_xdp(struct daemon *daemon)
 	};
 }
 
+/* The server makes the socket's folder if that is missing, but no folder above it. */
+static int check_socket_folder(const char *path)
+{
+	char copy[PATH_MAX];
+
+	snprintf(copy, sizeof(copy), "%s", path);
+
+	char *folder = dirname(copy);
+
+	if (access(folder, F_OK) && errno == ENOENT)
+		folder = dirname(folder);
+	if (!faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) || (errno != EACCES && errno != EROFS))
+		return 0;
+	return FAIL(errno,
+		    "cannot make the socket %s, since this user may not write to %s; set "
+		    "MROCE_SOCKET to a path of your own, for mroced and for its clients",
+		    path, folder);
+}
+
 static int start(struct daemon *daemon, const struct daemon_options *options)
 {
 	int error = loop_open(&daemon->loop, MAX_ALARMS);
@@ -155,15 +123,15 @@ static int start(struct daemon *daemon, const struct daemon_options *options)
 	error = error ? error : watch_signals(daemon);
 	error = error ? error : netlink_open(&daemon->netlink);
 	error = error ? error : interface_find(daemon, options->ifname);
-	error = error ? error : check_privilege();
-	error = error ? error : open_datapath(daemon, options);
+	error = error ? error : datapath_open(daemon, options->datapath, options->object_path);
 	error = error ? error : start_threads(daemon);
 	error = error ? error : connections_listen(daemon);
+	error = error ? error : check_socket_folder(options->socket_path);
 	error = error ? error : server_check_path(options->socket_path);
 	error = error ? error : interface_follow(daemon);
 	if (error)
 		return error;
-	enable_xdp(daemon);
+	enable_receiving(daemon);
 	/* Last, so that a script can take the socket's appearance to mean that all is ready. */
 	return server_open(daemon, options->socket_path);
 }
@@ -175,13 +143,7 @@ static void stop(struct daemon *daemon)
 	worker_stop(&daemon->worker);
 	ledger_free(&daemon->ledger);
 	engine_stop(&daemon->engine);
-	/* An adopted program outlives the daemon, and would keep its clients' memory. */
-	if (daemon->has_adopted_maps)
-		maps_wipe(&daemon->maps);
-	/* The queues go last: a successor that gets them then sees whether the program stayed. */
-	maps_close(&daemon->maps);
-	program_close(&daemon->program);
-	port_close(&daemon->port);
+	datapath_close(daemon);
 	netlink_close(&daemon->netlink);
 	loop_remove(&daemon->loop, &daemon->signal_watch);
 	loop_close(&daemon->loop);
@@ -191,13 +153,9 @@ static void announce(struct daemon *daemon)
 {
 	struct mtu_choice mtu = interface_mtu(daemon, 4);
 
-	log_line("ready on %s and %s: %s XDP (%s), AF_XDP in %s mode on %u queue%s, QP MTU up to "
-		 "%u (%s)",
-		 daemon->interface.name, daemon->socket_path,
-		 daemon->program.is_generic ? "generic" : "native",
-		 daemon->program.object ? daemon->program.mode_reason : "adopted",
-		 port_is_zero_copy(&daemon->port) ? "zero-copy" : "copy", daemon->port.queue_count,
-		 daemon->port.queue_count == 1 ? "" : "s", mtu.mtu, mtu.reason);
+	log_line("ready on %s and %s: datapath %s (%s), %s, QP MTU up to %u (%s)",
+		 daemon->interface.name, daemon->socket_path, datapath_name(daemon->datapath.kind),
+		 daemon->datapath.reason, datapath_summarize(daemon).text, mtu.mtu, mtu.reason);
 }
 
 static int serve(struct daemon *daemon)
@@ -223,7 +181,6 @@ int daemon_run(const struct daemon_options *options)
 	if (!daemon->settings.memory_limit)
 		daemon->settings.memory_limit = (uint64_t)sysconf(_SC_PHYS_PAGES) *
 						(uint64_t)sysconf(_SC_PAGESIZE) / 2 / MIB * MIB;
-	daemon->program = PROGRAM_INIT;
 	daemon->signal_watch.fd = -1;
 	daemon->entropy = (uint16_t)daemon_random();
 	raise_descriptor_limit();

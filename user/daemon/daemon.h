@@ -1,6 +1,7 @@
 /* The daemon as a whole. All but the engine and the worker belong to the control thread. */
 #pragma once
 
+#include "daemon/datapath.h"
 #include "daemon/engine.h"
 #include "daemon/interface.h"
 #include "io/acceptor.h"
@@ -17,9 +18,8 @@ struct daemon {
 	struct loop loop;
 	struct netlink netlink;
 	struct interface interface;
-	struct program program;
+	struct datapath datapath;
 	struct maps maps;
-	bool has_adopted_maps; /* and no other daemon is using them */
 	struct port port;
 	struct engine engine;
 	struct worker worker;
@@ -51,6 +51,7 @@ struct daemon {
 
 struct daemon_options {
 	struct settings settings;
+	enum datapath_kind datapath;
 	const char *ifname;
 	const char *socket_path;
 	const char *object_path;

@@ -112,7 +112,8 @@ static void sleep_until(struct engine *engine, uint64_t deadline)
 		epoll_pwait2(engine->epoll_fd, events, ARRAY_LENGTH(events),
 			     clock_until(deadline, &left), NULL);
 		pthread_mutex_lock(&engine->lock);
-		ring_buffer__consume(engine->wake_ring);
+		if (engine->wake_ring)
+			ring_buffer__consume(engine->wake_ring);
 	}
 	announce_sleep(engine, 0);
 }
@@ -203,17 +204,18 @@ static int open_descriptors(struct engine *engine, int wake_map_fd)
 	engine->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	engine->kick_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	engine->report_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	engine->wake_ring = ring_buffer__new(wake_map_fd, ignore_record, NULL, NULL);
+	if (wake_map_fd >= 0)
+		engine->wake_ring = ring_buffer__new(wake_map_fd, ignore_record, NULL, NULL);
 	if (engine->epoll_fd < 0 || engine->kick_fd < 0 || engine->report_fd < 0 ||
-	    !engine->wake_ring)
+	    (wake_map_fd >= 0 && !engine->wake_ring))
 		return FAIL_ERRNO("cannot set up the engine");
 
 	int error = wake_on(engine, engine->kick_fd, EPOLLET);
 
-	if (!error)
+	if (!error && wake_map_fd >= 0)
 		error = wake_on(engine, wake_map_fd, 0);
-	for (uint32_t i = 0; !error && i < engine->port->queue_count; i++)
-		error = wake_on(engine, xsk_fd(&engine->port->queues[i].xsk), 0);
+	for (uint32_t i = 0; !error && i < port_fd_count(engine->port); i++)
+		error = wake_on(engine, port_fd(engine->port, i), 0);
 	return error;
 }
 
@@ -224,7 +226,7 @@ int engine_start(struct engine *engine, const struct settings *settings,
 	engine->tables = tables;
 	engine->port = port;
 	engine->receiver = (struct receiver){
-		.tables = tables, .counters = &engine->counters, .is_behind_xdp = true};
+		.tables = tables, .counters = &engine->counters, .is_behind_xdp = wake_map_fd >= 0};
 	LIST_INIT(&engine->clients);
 	TAILQ_INIT(&engine->ready);
 	pthread_mutex_init(&engine->lock, NULL);

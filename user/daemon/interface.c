@@ -29,8 +29,6 @@ int interface_find(struct daemon *daemon, const char *name)
 	    netlink_get_link(&daemon->netlink, interface->index, &interface->link))
 		return FAIL(ENODEV, "there is no interface '%s'; ip link lists them", name);
 	snprintf(interface->name, sizeof(interface->name), "%s", name);
-	if (!interface->link.is_ethernet)
-		return FAIL(EINVAL, "%s is not an Ethernet interface; name one that is", name);
 	if (!interface->link.is_up)
 		return FAIL(ENETDOWN, "%s is down; bring it up with: ip link set dev %s up", name,
 			    name);
@@ -61,16 +59,6 @@ static int publish_addresses(struct daemon *daemon)
 	return maps_set_addresses(&daemon->maps, 0, list.addresses, list.count);
 }
 
-static int check_program(const struct daemon *daemon)
-{
-	const struct interface *interface = &daemon->interface;
-
-	if (program_check_attached(&daemon->program, interface->name, interface->index) == -EAGAIN)
-		return FAIL(ENOLINK, "the XDP program was taken off %s; start mroced again",
-			    interface->name);
-	return 0;
-}
-
 static int reread_link(struct daemon *daemon)
 {
 	struct interface *interface = &daemon->interface;
@@ -78,7 +66,7 @@ static int reread_link(struct daemon *daemon)
 	if (netlink_get_link(&daemon->netlink, interface->index, &interface->link))
 		return FAIL(ENODEV, "%s has gone; start mroced again when it is back",
 			    interface->name);
-	return check_program(daemon);
+	return datapath_check(daemon);
 }
 
 static void on_neighbour(void *context, const struct mrc_address *address)
@@ -106,7 +94,7 @@ static void on_notices(struct watch *watch, uint32_t events UNUSED)
 static void on_check_due(struct alarm *alarm)
 {
 	struct daemon *daemon = CONTAINER_OF(alarm, struct daemon, interface.check);
-	int error = check_program(daemon);
+	int error = datapath_check(daemon);
 
 	if (error)
 		daemon_abort(daemon, error);
@@ -119,7 +107,9 @@ int interface_follow(struct daemon *daemon)
 	int error = publish_addresses(daemon);
 
 	daemon->interface.check.on_due = on_check_due;
-	loop_set_alarm(&daemon->loop, &daemon->interface.check, clock_now() + CHECK_INTERVAL);
+	if (daemon->datapath.kind == DATAPATH_XDP)
+		loop_set_alarm(&daemon->loop, &daemon->interface.check,
+			       clock_now() + CHECK_INTERVAL);
 	*watch = (struct watch){netlink_notice_fd(&daemon->netlink), on_notices};
 	return error ? error : loop_add(&daemon->loop, watch, EPOLLIN);
 }

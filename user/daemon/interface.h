@@ -23,7 +23,7 @@ struct mtu_choice {
 
 int interface_find(struct daemon *daemon, const char *name);
 
-/* Tells XDP the interface's addresses, now and whenever they change, and keeps paths current. */
+/* Publishes the interface's addresses, now and whenever they change, and keeps paths current. */
 int interface_follow(struct daemon *daemon);
 
 /* The largest QP MTU that the link, the kernel and the settings allow. */

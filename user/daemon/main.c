@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/channel.h"
@@ -16,17 +15,19 @@
 
 static void print_help(void)
 {
-	printf("Usage: mroced --iface IF [--socket PATH] [--datapath auto|xdp] [--set "
-	       "KEY=VALUE]...\n"
+	printf("Usage: mroced --iface IF [--socket PATH] [--datapath auto|xdp|udp]\n"
+	       "              [--set KEY=VALUE]...\n"
 	       "\n"
-	       "Serves MetaRoCE on an Ethernet interface, in the foreground, until SIGTERM.\n"
-	       "It adopts the interface's XDP program if that is mroce's, or else attaches its "
-	       "own.\n"
+	       "Serves MetaRoCE on an interface, in the foreground, until SIGTERM.\n"
 	       "\n"
 	       "  --iface IF        the interface\n"
 	       "  --socket PATH     where clients connect; default $MROCE_SOCKET, or else\n"
 	       "                    " MROCE_DEFAULT_SOCKET "\n"
-	       "  --datapath NAME   how packets move; auto means xdp\n"
+	       "  --datapath NAME   how packets move:\n"
+	       "      xdp           needs root and Ethernet; adopts the interface's XDP program\n"
+	       "                    if that is mroce's, or else attaches its own\n"
+	       "      udp           plain sockets; needs no privilege\n"
+	       "      auto          the default: xdp where it has what it needs, or else udp\n"
 	       "  --set KEY=VALUE   change a setting\n"
 	       "  --help, --version\n"
 	       "\n"
@@ -51,9 +52,7 @@ static int apply_option(struct daemon_options *options, int option, const char *
 		options->socket_path = optarg;
 		return 0;
 	case 'd':
-		if (strcmp(optarg, "auto") != 0 && strcmp(optarg, "xdp") != 0)
-			return FAIL(EINVAL, "--datapath takes auto or xdp, not '%s'", optarg);
-		return 0;
+		return datapath_parse(optarg, &options->datapath);
 	case 'S':
 		return settings_assign(&options->settings, optarg);
 	case 'h':

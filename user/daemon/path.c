@@ -59,7 +59,8 @@ static void refresh(struct path *path)
 	struct next_hop next_hop = path->next_hop;
 
 	next_hop.envelope.source_mac = daemon->interface.link.mac;
-	next_hop.is_known = find_neighbour(path, &next_hop.envelope);
+	next_hop.is_known =
+		!port_needs_neighbours(&daemon->port) || find_neighbour(path, &next_hop.envelope);
 	loop_set_alarm(&daemon->loop, &path->retry,
 		       next_hop.is_known ? NEVER : clock_now() + RETRY_INTERVAL);
 	engine_lock(&daemon->engine);

@@ -9,7 +9,7 @@
 #define TRANSMIT_BATCH 16
 
 _Static_assert(MAX_BURST <= PORT_ROOM, "a burst fits a queue that has room");
-_Static_assert(DATAGRAM_MAX_FRAME <= XSK_MAX_FRAME, "a packet fits a frame");
+_Static_assert(DATAGRAM_MAX_FRAME <= PORT_MAX_FRAME, "a packet fits a frame");
 
 static void make_ready(struct engine *engine, struct engine_qp *qp)
 {

@@ -54,23 +54,17 @@ static json_t *describe_settings(const struct settings *settings)
 	return values;
 }
 
-static json_t *describe_interface(const struct daemon *daemon)
+static json_t *describe_interface(struct daemon *daemon)
 {
-	const struct program *program = &daemon->program;
-	bool is_zero_copy = port_is_zero_copy(&daemon->port);
 	struct mtu_choice mtu = interface_mtu(daemon, 4);
+	json_t *interface =
+		json_pack("{s:s, s:I, s:I, s:s, s:I}", "name", daemon->interface.name, "link_mtu",
+			  (json_int_t)daemon->interface.link.mtu, "max_qp_mtu", (json_int_t)mtu.mtu,
+			  "max_qp_mtu_reason", mtu.reason, "max_qp_mtu_ipv6",
+			  (json_int_t)interface_mtu(daemon, 6).mtu);
 
-	return json_pack(
-		"{s:s, s:s, s:s, s:b, s:I, s:s, s:s, s:I, s:I, s:I, s:s, s:I}", "name",
-		daemon->interface.name, "xdp_mode", program->is_generic ? "generic" : "native",
-		"xdp_mode_reason", program->mode_reason, "adopted", !program->object, "program_id",
-		(json_int_t)program->id, "af_xdp_mode", is_zero_copy ? "zero-copy" : "copy",
-		"af_xdp_mode_reason",
-		is_zero_copy ? "the driver supports it" : "the driver offers no zero-copy here",
-		"queues", (json_int_t)daemon->port.queue_count, "link_mtu",
-		(json_int_t)daemon->interface.link.mtu, "max_qp_mtu", (json_int_t)mtu.mtu,
-		"max_qp_mtu_reason", mtu.reason, "max_qp_mtu_ipv6",
-		(json_int_t)interface_mtu(daemon, 6).mtu);
+	json_object_update_new(interface, datapath_describe(daemon));
+	return interface;
 }
 
 static struct qp_snapshot take_snapshot(const struct qp *qp)
@@ -147,11 +141,12 @@ static json_t *describe(struct daemon *daemon, uid_t viewer, const struct mrc_co
 	struct mrc_counters host = daemon->engine.counters;
 	engine_unlock(&daemon->engine);
 
-	return json_pack("{s:s, s:s, s:[o], s:{s:I, s:I, s:I, s:I}, s:o, s:o, s:o}", "version",
-			 MROCE_VERSION, "datapath", "xdp", "interfaces", describe_interface(daemon),
-			 "in_use", "clients", clients, "qps", (json_int_t)qp_count, "regions",
-			 (json_int_t)daemon->region_count, "memory_bytes",
-			 (json_int_t)daemon->memory_bytes, "qps", qps, "counters",
+	return json_pack("{s:s, s:s, s:s, s:[o], s:{s:I, s:I, s:I, s:I}, s:o, s:o, s:o}", "version",
+			 MROCE_VERSION, "datapath", datapath_name(daemon->datapath.kind),
+			 "datapath_reason", daemon->datapath.reason, "interfaces",
+			 describe_interface(daemon), "in_use", "clients", clients, "qps",
+			 (json_int_t)qp_count, "regions", (json_int_t)daemon->region_count,
+			 "memory_bytes", (json_int_t)daemon->memory_bytes, "qps", qps, "counters",
 			 describe_counters(kernel, &host), "settings",
 			 describe_settings(&daemon->settings));
 }

@@ -1,29 +1,41 @@
-/* The daemon's hold on the XDP program's maps, which it sees as struct tables. */
+/*
+ * The state that the receive core works on, which the daemon sees as struct tables. It is in the
+ * XDP program's maps, or in plain memory where there is no program.
+ */
 #pragma once
 
 #include "base/ids.h"
 #include "core/tables.h"
 #include "io/program.h"
 
+/* The arrays that the daemon maps. X(NAME, the map's name, its pointer in struct maps, bytes) */
+#define SHARED_MAPS(X)                                                                            \
+	X(CONFIG, "mroce_config", tables.config, sizeof(struct mrc_config))                       \
+	X(REACH, "mroce_reach", reach, sizeof(struct mrc_reach))                                  \
+	X(BELL, "mroce_bell", tables.bell, sizeof(struct mrc_bell))                               \
+	X(QP_INDEX, "mroce_qp_index", tables.qp_index, sizeof(struct mrc_qp_index))               \
+	X(REGIONS, "mroce_regions", tables.regions, MRC_RANDOM_SLOTS * sizeof(struct mrc_region)) \
+	X(CQS, "mroce_cqs", tables.cqs, MRC_MAX_CQS * sizeof(struct mrc_cq))                      \
+	X(QPS, "mroce_qps", tables.qps.chunk[0], MRC_FIRST_CHUNK_ENTRIES * sizeof(struct mrc_qp)) \
+	X(TAGS, "mroce_tags", tables.tags.chunk[0],                                               \
+	  MRC_FIRST_CHUNK_ENTRIES * sizeof(struct mrc_tag))
+
+/* The maps that only an XDP program has. X(NAME, the map's name) */
+#define KERNEL_MAPS(X)                  \
+	X(MORE_QPS, "mroce_more_qps")   \
+	X(MORE_TAGS, "mroce_more_tags") \
+	X(PIECES, "mroce_pieces")       \
+	X(COUNTERS, "mroce_counters")   \
+	X(CPU, "mroce_cpu")             \
+	X(ADDRESSES, "mroce_addresses") \
+	X(SOCKETS, "mroce_sockets")     \
+	X(WAKE, "mroce_wake")
+
+#define MAP_ENUMERATOR(NAME, ...) MAP_##NAME,
 enum map_name {
-	MAP_CONFIG,
-	MAP_REACH,
-	MAP_BELL,
-	MAP_QP_INDEX,
-	MAP_REGIONS,
-	MAP_CQS,
-	MAP_QPS,
-	MAP_TAGS,
-	MAP_MORE_QPS,
-	MAP_MORE_TAGS,
-	MAP_PIECES,
-	MAP_COUNTERS,
-	MAP_CPU,
-	MAP_ADDRESSES,
-	MAP_SOCKETS,
-	MAP_WAKE,
-	MAP_COUNT,
+	SHARED_MAPS(MAP_ENUMERATOR) KERNEL_MAPS(MAP_ENUMERATOR) MAP_COUNT
 };
+#undef MAP_ENUMERATOR
 
 /* A table that grows by chunks, and never shrinks. */
 struct growing_table {
@@ -36,17 +48,21 @@ struct growing_table {
 };
 
 struct maps {
-	int fd[MAP_COUNT];
-	uint32_t open_count;
+	const struct maps_backend *backend;
+	int fd[MAP_COUNT]; /* all -1 in plain memory */
 	void *memory[MAP_COUNT];
 	struct mrc_reach *reach;
 	struct tables tables;
 	struct growing_table qps;
 	struct growing_table tags;
+
+	/* With a program: room to read the per-CPU maps into. */
 	uint32_t cpus;
-	struct mrc_cpu *cpu_states; /* room to read the per-CPU maps into */
+	struct mrc_cpu *cpu_states;
 	struct mrc_counters *cpu_counters;
 	uint64_t *gates;
+
+	struct address_set *addresses; /* without one */
 };
 
 /* A piece of client memory. */
@@ -54,20 +70,21 @@ struct piece_map {
 	int fd;
 	uint8_t *memory;
 	uint64_t bytes;
-	uint32_t id;
+	uint32_t id; /* for the ledger; zero unless it is kernel memory */
 };
 
-/* `maps` must be all zeros. */
+/* `maps` must be all zeros. With no `program`, the state is in plain memory. */
 int maps_open(struct maps *maps, const struct program *program);
 void maps_close(struct maps *maps);
 
-/* Makes XDP pass every frame, and drops all state, that of an earlier daemon included. */
+/* Makes XDP pass every frame, and drops all state, that of an earlier daemon included. Needs a
+ * program. */
 void maps_wipe(struct maps *maps);
 
 /* Returns once every CPU has left the XDP run that it was in. Rule 5 of proto/state.h. */
 void maps_quiesce(struct maps *maps);
 
-/* The sum over all CPUs. */
+/* XDP's counters, summed over all CPUs. */
 int maps_read_counters(struct maps *maps, struct mrc_counters *sum);
 
 /* Takes a zeroed entry. Adding a chunk takes milliseconds. */
@@ -79,7 +96,7 @@ int maps_create_piece(const struct maps *maps, uint32_t slot, uint64_t bytes,
 		      struct piece_map *piece);
 void maps_destroy_piece(const struct maps *maps, uint32_t slot, struct piece_map *piece);
 
-/* Makes `addresses` the ones that XDP receives on. */
+/* Makes `addresses` the ones that are served. */
 int maps_set_addresses(const struct maps *maps, uint32_t port,
 		       const struct mrc_local_address *addresses, uint32_t count);
 bool maps_has_address(const struct maps *maps, const struct mrc_local_address *address);

@@ -1,42 +1,74 @@
-/* An interface as a way to move frames: an AF_XDP socket on each of its queues. */
+/* An interface as a way to move frames, whatever moves them. One thread at a time may use it. */
 #pragma once
 
-#include "abi/maps.h"
-#include "io/xsk.h"
+#include "base/util.h"
 
-struct port_queue {
-	struct xsk xsk;
-	uint64_t backlogged_since; /* zero unless the kernel has been leaving it frames */
-	bool is_busy;
+/* Room for a payload of 8192 bytes and its headers. */
+#define PORT_MAX_FRAME (8192 + 1024)
+/* Frames that any lane that is not stuck can take while port_has_room() is true. */
+#define PORT_ROOM 32
+/* After this many calls of port_receive(), every frame that was in an AF_XDP socket is taken. */
+#define PORT_DRAIN_ROUNDS 16
+
+struct port;
+
+/* The frame is aligned to two bytes, and lasts only as long as the call. */
+typedef void port_frame_fn(void *context, const uint8_t *frame, uint32_t length);
+
+struct port_backend {
+	bool (*receive)(struct port *port, port_frame_fn *on_frame, void *context);
+	uint8_t *(*next_frame)(struct port *port, uint32_t lane, uint32_t length);
+	void (*commit)(struct port *port, uint32_t lane, uint32_t length);
+	void (*flush)(struct port *port, uint64_t now);
+	int (*fd)(const struct port *port, uint32_t i);
+	void (*close)(struct port *port);
+	bool needs_neighbours;
 };
 
+/* io/xdp_port.h and io/udp_port.h open one. */
 struct port {
-	struct port_queue *queues;
-	uint32_t queue_count;
-	uint32_t tx_queue_count; /* the first ones; a NIC may have more that only receive */
+	const struct port_backend *backend;
+	union {
+		struct xdp_port *xdp;
+		struct udp_port *udp;
+	};
+	uint32_t fd_count;
 	uint32_t max_frame;
 	bool lacks_multi_buffer; /* the link's MTU needs it, and the kernel does not have it */
 	bool is_congested;
-	uint32_t busy_count; /* queues that have frames to flush or too few free slots */
-	uint16_t busy[MRC_MAX_QUEUES];
 	uint64_t flush_at; /* when port_flush() is due even if nothing is committed, or NEVER */
 };
 
-/* Frames that any queue that is not stuck can take while port_has_room() is true. */
-#define PORT_ROOM 32
+/* Accepts a port that is all zeros, or whose opening failed. */
+static inline void port_close(struct port *port)
+{
+	if (port->backend)
+		port->backend->close(port);
+	*port = (struct port){0};
+}
 
-/*
- * Binds every queue, which no other daemon can then do. XDP knows nothing of them yet. Zero-copy
- * works only with a program in the driver; otherwise set `must_copy`.
- */
-int port_open(struct port *port, const char *ifname, uint32_t link_mtu, bool must_copy);
-void port_close(struct port *port);
+/* The descriptors that are readable while frames wait. */
+static inline uint32_t port_fd_count(const struct port *port)
+{
+	return port->fd_count;
+}
 
-/* Puts the sockets in the XDP program's map, as those of port `number`. */
-int port_register(const struct port *port, int socket_map_fd, uint32_t number);
+static inline int port_fd(const struct port *port, uint32_t i)
+{
+	return port->backend->fd(port, i);
+}
 
-/* Returns whether there were any frames. */
-bool port_receive(struct port *port, xsk_frame_fn *on_frame, void *context);
+/* Whether a frame's MAC addresses matter. If not, any unicast ones will do, zeros included. */
+static inline bool port_needs_neighbours(const struct port *port)
+{
+	return port->backend->needs_neighbours;
+}
+
+/* Passes on the frames that are waiting, up to a batch. Returns whether there were any. */
+static inline bool port_receive(struct port *port, port_frame_fn *on_frame, void *context)
+{
+	return port->backend->receive(port, on_frame, context);
+}
 
 static inline bool port_has_room(const struct port *port)
 {
@@ -44,12 +76,17 @@ static inline bool port_has_room(const struct port *port)
 }
 
 /* Frames with the same `lane` keep their order. Returns NULL if its queue is full. */
-uint8_t *port_next_frame(struct port *port, uint32_t lane, uint32_t length);
-void port_commit(struct port *port, uint32_t lane, uint32_t length);
-
-void port_flush(struct port *port, uint64_t now);
-
-static inline bool port_is_zero_copy(const struct port *port)
+static inline uint8_t *port_next_frame(struct port *port, uint32_t lane, uint32_t length)
 {
-	return port->queues[0].xsk.is_zero_copy;
+	return port->backend->next_frame(port, lane, length);
+}
+
+static inline void port_commit(struct port *port, uint32_t lane, uint32_t length)
+{
+	port->backend->commit(port, lane, length);
+}
+
+static inline void port_flush(struct port *port, uint64_t now)
+{
+	port->backend->flush(port, now);
 }

@@ -28,6 +28,13 @@ static int read_info(int fd, void *info, uint32_t bytes)
 							: 0;
 }
 
+bool program_is_allowed(void)
+{
+	uint32_t id;
+
+	return !bpf_prog_get_next_id(0, &id) || errno == ENOENT;
+}
+
 int program_load(struct program *program, const char *path)
 {
 	struct bpf_prog_info info = {0};

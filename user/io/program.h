@@ -19,6 +19,9 @@ struct program {
 
 #define PROGRAM_INIT ((struct program){.fd = -1, .link_fd = -1})
 
+/* Capabilities do not tell: those of a user namespace count for nothing with BPF. */
+bool program_is_allowed(void);
+
 /* Loads the object at `path`, and attaches it nowhere. */
 int program_load(struct program *program, const char *path);
 

@@ -12,27 +12,39 @@
 #define XDP_PKT_CONTD (1 << 0)
 #endif
 
-/* A slot is two chunks, so that a frame is contiguous here and two descriptors to the kernel. */
-#define SLOT_BYTES (2 * XSK_CHUNK_BYTES)
 /* Drivers expect the headers in the first. */
 #define MIN_FIRST_DESCRIPTOR 128
-#define TX_BYTES ((size_t)XSK_TX_SLOTS * SLOT_BYTES)
-#define TX_RING (2 * XSK_TX_SLOTS)
 #define RX_RING 1024
 #define RX_BATCH 64
-/* In copy mode each frame is charged to the socket until the NIC has sent it. */
-#define SEND_BUFFER_BYTES (XSK_TX_SLOTS * 2 * SLOT_BYTES)
 
-_Static_assert(XSK_MAX_FRAME <= SLOT_BYTES, "a frame fits its slot");
+_Static_assert(RX_RING <= PORT_DRAIN_ROUNDS * RX_BATCH, "that many batches empty the ring");
+
+uint32_t xsk_max_frame(uint32_t link_frame)
+{
+	if (link_frame <= XSK_MAX_LINEAR_FRAME)
+		return XSK_MAX_LINEAR_FRAME;
+	return link_frame <= 2 * XSK_CHUNK_BYTES ? 2 * XSK_CHUNK_BYTES : PORT_MAX_FRAME;
+}
+
+static uint32_t tx_bytes(const struct xsk *xsk)
+{
+	return XSK_TX_SLOTS * xsk->slot_bytes;
+}
+
+/* A descriptor for every chunk of every slot, so that there is always room. */
+static uint32_t tx_ring_size(const struct xsk *xsk)
+{
+	return round_up_to_power_of_two(tx_bytes(xsk) / XSK_CHUNK_BYTES);
+}
 
 static int open_umem(struct xsk *xsk, uint32_t rx_chunks)
 {
 	struct xsk_umem_config config = {
 		.fill_size = round_up_to_power_of_two(rx_chunks),
-		.comp_size = TX_RING,
+		.comp_size = tx_ring_size(xsk),
 		.frame_size = XSK_CHUNK_BYTES,
 	};
-	size_t bytes = TX_BYTES + (size_t)rx_chunks * XSK_CHUNK_BYTES;
+	size_t bytes = tx_bytes(xsk) + (size_t)rx_chunks * XSK_CHUNK_BYTES;
 	void *area = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (area == MAP_FAILED)
@@ -46,9 +58,10 @@ static int bind_socket(struct xsk *xsk, const struct xsk_options *options)
 {
 	struct xsk_socket_config config = {
 		.rx_size = RX_RING,
-		.tx_size = TX_RING,
+		.tx_size = tx_ring_size(xsk),
 		.libxdp_flags = XSK_LIBXDP_FLAGS__INHIBIT_PROG_LOAD,
-		.bind_flags = XDP_USE_NEED_WAKEUP | (options->multi_buffer ? XDP_USE_SG : 0) |
+		.bind_flags = XDP_USE_NEED_WAKEUP |
+			      (options->max_frame > XSK_MAX_LINEAR_FRAME ? XDP_USE_SG : 0) |
 			      (options->must_copy ? XDP_COPY : 0),
 	};
 	int error = xsk_socket__create(&xsk->socket, options->ifname, options->queue, xsk->umem,
@@ -59,7 +72,8 @@ static int bind_socket(struct xsk *xsk, const struct xsk_options *options)
 
 	struct xdp_options mode = {0};
 	socklen_t length = sizeof(mode);
-	int send_buffer = SEND_BUFFER_BYTES;
+	/* In copy mode each frame is charged to the socket until the NIC has sent it. */
+	uint32_t send_buffer = 2 * tx_bytes(xsk);
 
 	getsockopt(xsk_fd(xsk), SOL_XDP, XDP_OPTIONS, &mode, &length);
 	xsk->is_zero_copy = mode.flags & XDP_OPTIONS_ZEROCOPY;
@@ -82,12 +96,13 @@ int xsk_open(struct xsk *xsk, const struct xsk_options *options)
 	uint32_t rx_chunks = RX_RING + options->nic_ring + 2 * RX_BATCH;
 
 	memset(xsk, 0, sizeof(*xsk));
+	xsk->slot_bytes = howmany(options->max_frame, XSK_CHUNK_BYTES) * XSK_CHUNK_BYTES;
 
 	int error = open_umem(xsk, rx_chunks);
 
 	if (!error) {
 		for (uint32_t i = 0; i < rx_chunks; i++)
-			refill(xsk, TX_BYTES + (uint64_t)i * XSK_CHUNK_BYTES);
+			refill(xsk, tx_bytes(xsk) + (uint64_t)i * XSK_CHUNK_BYTES);
 		xsk_ring_prod__submit(&xsk->fill, rx_chunks);
 		error = bind_socket(xsk, options);
 	}
@@ -118,7 +133,7 @@ int xsk_fd(const struct xsk *xsk)
 }
 
 static void take_descriptor(struct xsk *xsk, const struct xdp_desc *descriptor,
-			    xsk_frame_fn *on_frame, void *context)
+			    port_frame_fn *on_frame, void *context)
 {
 	const uint8_t *bytes = xsk->area + descriptor->addr;
 	bool is_last = !(descriptor->options & XDP_PKT_CONTD);
@@ -129,7 +144,7 @@ static void take_descriptor(struct xsk *xsk, const struct xdp_desc *descriptor,
 	}
 
 	/* A frame that is too long is cut, and then fails the length check. */
-	uint32_t length = MIN(descriptor->len, XSK_MAX_FRAME - xsk->joined_length);
+	uint32_t length = MIN(descriptor->len, PORT_MAX_FRAME - xsk->joined_length);
 
 	memcpy((uint8_t *)xsk->joined + xsk->joined_length, bytes, length);
 	xsk->joined_length += length;
@@ -139,7 +154,7 @@ static void take_descriptor(struct xsk *xsk, const struct xdp_desc *descriptor,
 	}
 }
 
-bool xsk_receive(struct xsk *xsk, xsk_frame_fn *on_frame, void *context)
+bool xsk_receive(struct xsk *xsk, port_frame_fn *on_frame, void *context)
 {
 	uint32_t first = 0;
 	uint32_t count = xsk_ring_cons__peek(&xsk->rx, RX_BATCH, &first);
@@ -165,11 +180,12 @@ bool xsk_receive(struct xsk *xsk, xsk_frame_fn *on_frame, void *context)
  */
 static uint64_t next_address(const struct xsk *xsk, uint32_t length)
 {
-	uint64_t slot_start = (uint64_t)xsk->free_slots[xsk->free_count - 1] * SLOT_BYTES;
+	uint64_t slot_start = (uint64_t)xsk->free_slots[xsk->free_count - 1] * xsk->slot_bytes;
 
 	if (length <= XSK_CHUNK_BYTES)
 		return slot_start;
-	return slot_start + XSK_CHUNK_BYTES - MAX(length - XSK_CHUNK_BYTES, MIN_FIRST_DESCRIPTOR);
+	return slot_start + XSK_CHUNK_BYTES -
+	       MAX((length - 1) % XSK_CHUNK_BYTES + 1, MIN_FIRST_DESCRIPTOR);
 }
 
 uint8_t *xsk_next_frame(struct xsk *xsk, uint32_t length)
@@ -182,7 +198,6 @@ void xsk_commit(struct xsk *xsk, uint32_t length)
 	uint64_t address = next_address(xsk, length);
 	uint16_t slot = xsk->free_slots[--xsk->free_count];
 
-	/* The ring has two descriptors for every slot. */
 	while (length) {
 		uint32_t part =
 			MIN(length, XSK_CHUNK_BYTES - (uint32_t)(address % XSK_CHUNK_BYTES));
@@ -201,10 +216,11 @@ void xsk_commit(struct xsk *xsk, uint32_t length)
 static void reclaim_slots(struct xsk *xsk)
 {
 	uint32_t first = 0;
-	uint32_t count = xsk_ring_cons__peek(&xsk->done, TX_RING, &first);
+	uint32_t count = xsk_ring_cons__peek(&xsk->done, xsk->done.size, &first);
 
 	for (uint32_t i = 0; i < count; i++) {
-		uint64_t slot = *xsk_ring_cons__comp_addr(&xsk->done, first + i) / SLOT_BYTES;
+		uint32_t address = (uint32_t)*xsk_ring_cons__comp_addr(&xsk->done, first + i);
+		uint32_t slot = address / xsk->slot_bytes;
 
 		if (!--xsk->descriptors_out[slot])
 			xsk->free_slots[xsk->free_count++] = (uint16_t)slot;
@@ -214,7 +230,7 @@ static void reclaim_slots(struct xsk *xsk)
 
 static uint32_t unsent(struct xsk *xsk)
 {
-	return TX_RING - xsk_prod_nb_free(&xsk->tx, TX_RING);
+	return xsk->tx.size - xsk_prod_nb_free(&xsk->tx, xsk->tx.size);
 }
 
 bool xsk_flush(struct xsk *xsk)

@@ -3,19 +3,18 @@
 
 #include <xdp/xsk.h>
 
-#include "base/util.h"
+#include "io/port.h"
 
 #define XSK_CHUNK_BYTES 4096
-/* The longest frame that one chunk can receive, and the longest at all. */
+/* The longest frame that one chunk can receive. */
 #define XSK_MAX_LINEAR_FRAME (XSK_CHUNK_BYTES - 256)
-#define XSK_MAX_FRAME (XSK_CHUNK_BYTES + 1024)
 #define XSK_TX_SLOTS 512
 
 struct xsk_options {
 	const char *ifname;
 	uint32_t queue;
-	uint32_t nic_ring; /* descriptors in the NIC's own receive ring */
-	bool multi_buffer;
+	uint32_t nic_ring;  /* descriptors in the NIC's own receive ring */
+	uint32_t max_frame; /* from xsk_max_frame() */
 	bool must_copy;
 };
 
@@ -30,6 +29,9 @@ struct xsk {
 	struct xsk_ring_cons done;
 	bool is_zero_copy;
 
+	/* A slot is whole chunks: a frame is contiguous here, and a descriptor a chunk to the
+	 * kernel. */
+	uint32_t slot_bytes;
 	/* A stack, so that the slots in use stay in the cache. */
 	uint16_t free_slots[XSK_TX_SLOTS];
 	uint32_t free_count;
@@ -37,11 +39,12 @@ struct xsk {
 	uint32_t unsubmitted;
 
 	/* A received frame that spans chunks, as far as it has come. */
-	uint16_t joined[XSK_MAX_FRAME / 2];
+	uint16_t joined[PORT_MAX_FRAME / 2];
 	uint32_t joined_length;
 };
 
-typedef void xsk_frame_fn(void *context, const uint8_t *frame, uint32_t length);
+/* The longest frame that fits the smallest buffers that suit a link's frames. */
+uint32_t xsk_max_frame(uint32_t link_frame);
 
 /* Errors: -EBUSY (the queue has a socket), -EINVAL (the kernel lacks multi-buffer), others. */
 int xsk_open(struct xsk *xsk, const struct xsk_options *options);
@@ -49,7 +52,7 @@ void xsk_close(struct xsk *xsk);
 int xsk_fd(const struct xsk *xsk);
 
 /* Passes on the frames that are waiting, up to a batch. Returns whether there were any. */
-bool xsk_receive(struct xsk *xsk, xsk_frame_fn *on_frame, void *context);
+bool xsk_receive(struct xsk *xsk, port_frame_fn *on_frame, void *context);
 
 /* Room for a frame of even `length`, aligned to two bytes, or NULL if no slot is free. */
 uint8_t *xsk_next_frame(struct xsk *xsk, uint32_t length);

@@ -17,7 +17,7 @@
 #include "base/error.h"
 #include "check.h"
 #include "io/maps.h"
-#include "io/port.h"
+#include "io/xdp_port.h"
 #include "target.h"
 
 /* Not zero, so that a socket's key differs from its queue. */
@@ -94,7 +94,7 @@ static int ignore_record(void *context UNUSED, void *data UNUSED, size_t size UN
 
 int kernel_open(void)
 {
-	if (enter_namespace() || load_program() || port_open(&port, "lo", 1500, true) ||
+	if (enter_namespace() || load_program() || xdp_port_open(&port, "lo", 1500, true) ||
 	    add_piece(RING_PIECE, &ring_piece) || add_piece(DATA_PIECE, &data_piece))
 		return -1;
 	wakes = ring_buffer__new(maps.fd[MAP_WAKE], ignore_record, NULL, NULL);
@@ -148,7 +148,7 @@ static void prepare(uint32_t chunks)
 	add_chunks(&maps.qps, chunks);
 	add_chunks(&maps.tags, chunks);
 	set_addresses(LOOPBACK_INDEX);
-	must(port_register(&port, maps.fd[MAP_SOCKETS], PORT_NUMBER));
+	must(xdp_port_register(&port, maps.fd[MAP_SOCKETS], PORT_NUMBER));
 }
 
 static void read_counts(struct mrc_counters *counts)

@@ -1,0 +1,229 @@
+#include "daemon/datapath.h"
+
+#include <linux/capability.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "daemon/daemon.h"
+#include "io/udp_port.h"
+#include "io/xdp_port.h"
+
+#define CLAIM_TRIES 3
+
+static const char *const names[] = {
+	[DATAPATH_AUTO] = "auto",
+	[DATAPATH_XDP] = "xdp",
+	[DATAPATH_UDP] = "udp",
+};
+
+const char *datapath_name(enum datapath_kind kind)
+{
+	return names[kind];
+}
+
+int datapath_parse(const char *name, enum datapath_kind *kind)
+{
+	for (uint32_t i = 0; i < ARRAY_LENGTH(names); i++) {
+		if (!strcmp(name, names[i])) {
+			*kind = (enum datapath_kind)i;
+			return 0;
+		}
+	}
+	return FAIL(EINVAL, "--datapath takes auto, xdp or udp, not '%s'", name);
+}
+
+static bool has_capabilities(void)
+{
+	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+
+	syscall(SYS_capget, &header, sets);
+
+	uint64_t held = (uint64_t)sets[1].effective << 32 | sets[0].effective;
+	uint64_t needed = mrc_bit(CAP_SYS_ADMIN) | mrc_bit(CAP_NET_ADMIN) | mrc_bit(CAP_NET_RAW);
+
+	return (held & needed) == needed;
+}
+
+/* Returns -EINVAL or -EPERM, and leaves the cause without a cure. */
+static int check_xdp_is_possible(const struct interface *interface)
+{
+	if (!interface->link.is_ethernet)
+		return FAIL(EINVAL, "%s is not an Ethernet interface", interface->name);
+	if (!has_capabilities())
+		return FAIL(EPERM, "XDP needs CAP_SYS_ADMIN, CAP_NET_ADMIN and CAP_NET_RAW");
+	if (!program_is_allowed())
+		return FAIL(EPERM, "the kernel denies this process BPF, as in a user namespace");
+	return 0;
+}
+
+static int choose(struct datapath *datapath, const struct interface *interface,
+		  enum datapath_kind wanted)
+{
+	int obstacle = wanted == DATAPATH_UDP ? 0 : check_xdp_is_possible(interface);
+	const char *reason = "--datapath asked for it";
+
+	if (obstacle && wanted == DATAPATH_XDP)
+		return FAIL(-obstacle, "%s; %s, or use --datapath udp", error_message(),
+			    obstacle == -EPERM ? "run mroced as root" : "name one that is");
+	datapath->kind = wanted;
+	if (wanted == DATAPATH_AUTO) {
+		datapath->kind = obstacle ? DATAPATH_UDP : DATAPATH_XDP;
+		reason = obstacle ? error_message() : "the interface and the privileges allow it";
+	}
+	snprintf(datapath->reason, sizeof(datapath->reason), "%s", reason);
+	return 0;
+}
+
+/* The program that is found may belong to a daemon that is just ending, and go with it. */
+static int claim_interface(struct daemon *daemon, const char *object_path)
+{
+	const struct interface *interface = &daemon->interface;
+	struct program *program = &daemon->datapath.program;
+	int error = program_find_or_load(program, interface->name, interface->index, object_path);
+
+	if (!error)
+		error = program_attach(program, interface->name, interface->index);
+	if (!error)
+		error = xdp_port_open(&daemon->port, interface->name, interface->link.mtu,
+				      program->is_generic);
+	return error ? error : program_check_attached(program, interface->name, interface->index);
+}
+
+/* Binding the queues comes before the wipe: it fails if another daemon is using these maps. */
+static int open_xdp(struct daemon *daemon, const char *object_path)
+{
+	struct datapath *datapath = &daemon->datapath;
+	int error = claim_interface(daemon, object_path);
+
+	for (uint32_t tries = 1; error == -EAGAIN && tries < CLAIM_TRIES; tries++) {
+		port_close(&daemon->port);
+		program_close(&datapath->program);
+		error = claim_interface(daemon, object_path);
+	}
+	if (!error)
+		error = maps_open(&daemon->maps, &datapath->program);
+	if (error)
+		return error;
+	datapath->has_adopted_maps = !datapath->program.object;
+	if (datapath->has_adopted_maps)
+		maps_wipe(&daemon->maps);
+	return xdp_port_register(&daemon->port, daemon->maps.fd[MAP_SOCKETS], 0);
+}
+
+static int open_udp(struct daemon *daemon)
+{
+	int error = udp_port_open(&daemon->port, daemon->interface.name, daemon->interface.index,
+				  (uint16_t)daemon->settings.port);
+
+	return error ? error : maps_open(&daemon->maps, NULL);
+}
+
+int datapath_open(struct daemon *daemon, enum datapath_kind wanted, const char *object_path)
+{
+	int error = choose(&daemon->datapath, &daemon->interface, wanted);
+
+	if (error)
+		return error;
+	daemon->datapath.program = PROGRAM_INIT;
+	return daemon->datapath.kind == DATAPATH_XDP ? open_xdp(daemon, object_path)
+						     : open_udp(daemon);
+}
+
+void datapath_close(struct daemon *daemon)
+{
+	/* An adopted program outlives the daemon, and would keep its clients' memory. */
+	if (daemon->datapath.has_adopted_maps)
+		maps_wipe(&daemon->maps);
+	/* The queues go last: a successor that gets them then sees whether the program stayed. */
+	maps_close(&daemon->maps);
+	if (daemon->datapath.kind == DATAPATH_XDP)
+		program_close(&daemon->datapath.program);
+	port_close(&daemon->port);
+}
+
+int datapath_check(const struct daemon *daemon)
+{
+	const struct interface *interface = &daemon->interface;
+	const struct datapath *datapath = &daemon->datapath;
+
+	if (datapath->kind == DATAPATH_XDP &&
+	    program_check_attached(&datapath->program, interface->name, interface->index) ==
+		    -EAGAIN)
+		return FAIL(ENOLINK, "the XDP program was taken off %s; start mroced again",
+			    interface->name);
+	return 0;
+}
+
+static struct udp_port_report read_udp_report(struct daemon *daemon)
+{
+	engine_lock(&daemon->engine);
+	struct udp_port_report report = udp_port_report(&daemon->port);
+	engine_unlock(&daemon->engine);
+
+	return report;
+}
+
+struct datapath_text datapath_summarize(struct daemon *daemon)
+{
+	const struct program *program = &daemon->datapath.program;
+	uint32_t queues = port_fd_count(&daemon->port);
+	struct datapath_text out;
+
+	if (daemon->datapath.kind == DATAPATH_UDP)
+		snprintf(out.text, sizeof(out.text), "receive buffer %ju KiB",
+			 (uintmax_t)(read_udp_report(daemon).receive_buffer_bytes / KIB));
+	else
+		snprintf(out.text, sizeof(out.text), "%s XDP (%s), AF_XDP in %s mode on %u queue%s",
+			 program->is_generic ? "generic" : "native",
+			 program->object ? program->mode_reason : "adopted",
+			 xdp_port_is_zero_copy(&daemon->port) ? "zero-copy" : "copy", queues,
+			 queues == 1 ? "" : "s");
+	return out;
+}
+
+static json_t *describe_xdp(const struct daemon *daemon)
+{
+	const struct program *program = &daemon->datapath.program;
+	bool is_zero_copy = xdp_port_is_zero_copy(&daemon->port);
+
+	return json_pack(
+		"{s:s, s:s, s:b, s:I, s:s, s:s, s:I}", "xdp_mode",
+		program->is_generic ? "generic" : "native", "xdp_mode_reason", program->mode_reason,
+		"adopted", !program->object, "program_id", (json_int_t)program->id, "af_xdp_mode",
+		is_zero_copy ? "zero-copy" : "copy", "af_xdp_mode_reason",
+		is_zero_copy ? "the driver supports it" : "the driver offers no zero-copy here",
+		"queues", (json_int_t)port_fd_count(&daemon->port));
+}
+
+static json_t *explain_segmenting(const struct udp_port_report *report)
+{
+	if (report->segmenting_error)
+		return json_sprintf("the kernel refused it on this route: %s",
+				    strerror(report->segmenting_error));
+	return json_string(report->is_segmenting ? "the kernel supports it"
+						 : "the kernel lacks it");
+}
+
+static json_t *describe_udp(struct daemon *daemon)
+{
+	struct udp_port_report report = read_udp_report(daemon);
+
+	return json_pack("{s:{s:b, s:o, s:b, s:I, s:I, s:I, s:I, s:I, s:I}}", "udp", "gso",
+			 report.is_segmenting, "gso_reason", explain_segmenting(&report), "gro",
+			 report.is_coalescing, "receive_buffer_bytes",
+			 (json_int_t)report.receive_buffer_bytes, "source_sockets",
+			 (json_int_t)report.source_sockets, "source_socket_limit",
+			 (json_int_t)report.source_socket_limit, "sent_from_other_port",
+			 (json_int_t)report.sent_from_other_port, "send_drops",
+			 (json_int_t)report.send_drops, "receive_drops",
+			 (json_int_t)report.receive_drops);
+}
+
+json_t *datapath_describe(struct daemon *daemon)
+{
+	return daemon->datapath.kind == DATAPATH_UDP ? describe_udp(daemon) : describe_xdp(daemon);
+}

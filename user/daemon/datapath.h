@@ -1,0 +1,41 @@
+/* Which way packets move, XDP or UDP sockets: choosing it, opening it, and saying what it is. */
+#pragma once
+
+#include <jansson.h>
+
+#include "io/program.h"
+
+struct daemon;
+
+enum datapath_kind {
+	DATAPATH_AUTO,
+	DATAPATH_XDP,
+	DATAPATH_UDP,
+};
+
+struct datapath {
+	enum datapath_kind kind; /* never DATAPATH_AUTO once it is open */
+	char reason[128];
+	struct program program;
+	bool has_adopted_maps; /* and no other daemon is using them */
+};
+
+struct datapath_text {
+	char text[256];
+};
+
+const char *datapath_name(enum datapath_kind kind);
+int datapath_parse(const char *name, enum datapath_kind *kind);
+
+/* Opens the daemon's port and maps. */
+int datapath_open(struct daemon *daemon, enum datapath_kind wanted, const char *object_path);
+
+/* Also after a failure to open, or with no attempt. */
+void datapath_close(struct daemon *daemon);
+
+/* Fails if someone has taken the XDP program away. */
+int datapath_check(const struct daemon *daemon);
+
+/* How it works here, in a few words, and as keys for the interface's statistics. */
+struct datapath_text datapath_summarize(struct daemon *daemon);
+json_t *datapath_describe(struct daemon *daemon);

@@ -1,0 +1,86 @@
+/* The state in plain memory, which takes no privilege. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/channel.h"
+#include "base/error.h"
+#include "io/maps_backend.h"
+
+struct address_set {
+	uint32_t count;
+	struct mrc_local_address list[MRC_MAX_ADDRESSES];
+};
+
+static int open_maps(struct maps *maps, const struct program *program UNUSED)
+{
+	for (uint32_t i = 0; i < MAP_COUNT; i++) {
+		if (map_list[i].shared_bytes &&
+		    !(maps->memory[i] = maps_map_memory(-1, map_list[i].shared_bytes)))
+			return FAIL_ERRNO("cannot allocate %s", map_list[i].name);
+	}
+	maps->addresses = calloc(1, sizeof(*maps->addresses));
+	return maps->addresses ? 0 : FAIL(ENOMEM, "out of memory");
+}
+
+static void close_maps(struct maps *maps)
+{
+	free(maps->addresses);
+}
+
+static int add_chunk(struct maps *maps UNUSED, struct growing_table *table, uint32_t chunk,
+		     uint32_t entries)
+{
+	table->chunks->chunk[chunk] = maps_map_memory(-1, entries * table->entry_bytes);
+	if (!table->chunks->chunk[chunk])
+		return FAIL_ERRNO("cannot enlarge %s", map_list[table->first].name);
+	return 0;
+}
+
+/*
+ * The seals keep a client from shrinking the file, which would fault the daemon. The piece gets no
+ * id: any client can make such memory by itself, so the ledger has no reason to follow it.
+ */
+static int create_piece(const struct maps *maps UNUSED, uint32_t slot UNUSED,
+			struct piece_map *piece)
+{
+	piece->fd = memfd_create("mroce-memory", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (piece->fd >= 0 && !ftruncate(piece->fd, (off_t)piece->bytes) &&
+	    !fcntl(piece->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+		piece->memory = maps_map_memory(piece->fd, piece->bytes);
+	if (piece->memory)
+		return 0;
+
+	int error = FAIL(errno,
+			 "cannot allocate %ju KiB of shared memory: %m; check mroced's ulimit -a",
+			 (uintmax_t)(piece->bytes / KIB));
+
+	close_fd(&piece->fd);
+	return error;
+}
+
+static int set_addresses(const struct maps *maps, uint32_t port UNUSED,
+			 const struct mrc_local_address *addresses, uint32_t count)
+{
+	struct address_set *set = maps->addresses;
+
+	set->count = MIN(count, MRC_MAX_ADDRESSES);
+	for (uint32_t i = 0; i < set->count; i++)
+		set->list[i] = addresses[i];
+	return 0;
+}
+
+static bool has_address(const struct maps *maps, const struct mrc_local_address *address)
+{
+	return maps_is_listed(address, maps->addresses->list, maps->addresses->count);
+}
+
+const struct maps_backend maps_in_plain_memory = {
+	.open = open_maps,
+	.close = close_maps,
+	.add_chunk = add_chunk,
+	.create_piece = create_piece,
+	.set_addresses = set_addresses,
+	.has_address = has_address,
+};

@@ -1,0 +1,177 @@
+#include "io/udp_port.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/channel.h"
+#include "base/error.h"
+#include "io/udp_inbox.h"
+#include "io/udp_outbox.h"
+#include "io/udp_sources.h"
+
+/* A quarter of the entropy ports, and of the descriptors: others need some of both. */
+#define SOURCE_SHARE 4
+
+struct udp_port {
+	int fds[2];   /* IPv4's receiver, and IPv6's if the kernel has that */
+	uint64_t now; /* as of the latest port_flush() */
+	uint64_t sent_from_other_port;
+	struct udp_inbox inbox;
+	struct udp_outbox outbox;
+	struct udp_sources sources;
+};
+
+static bool receive(struct port *port, port_frame_fn *on_frame, void *context)
+{
+	struct udp_port *udp = port->udp;
+	bool got_any = false;
+
+	for (uint32_t i = 0; i < port->fd_count; i++)
+		got_any |= udp_inbox_receive(&udp->inbox, udp->fds[i], on_frame, context);
+	return got_any;
+}
+
+/* From another port the datagrams still arrive; their flow only loses its own way there. */
+static int choose_socket(void *context, const struct mrc_envelope *envelope, uint32_t count)
+{
+	struct udp_port *udp = context;
+	int receiver = udp->fds[envelope->ip_version == 6];
+
+	if (envelope->source_port == udp->inbox.port)
+		return receiver;
+
+	int fd = udp_sources_get(&udp->sources, envelope->ip_version, envelope->source_port,
+				 udp->now);
+
+	if (fd >= 0)
+		return fd;
+	udp->sent_from_other_port += count;
+	return receiver;
+}
+
+static uint8_t *next_frame(struct port *port, uint32_t lane UNUSED, uint32_t length UNUSED)
+{
+	struct udp_port *udp = port->udp;
+
+	if (udp_outbox_is_full(&udp->outbox))
+		udp_outbox_send(&udp->outbox, choose_socket, udp);
+	return udp_outbox_next_frame(&udp->outbox);
+}
+
+static void commit(struct port *port, uint32_t lane UNUSED, uint32_t length)
+{
+	udp_outbox_commit(&port->udp->outbox, length);
+}
+
+static void flush(struct port *port, uint64_t now)
+{
+	struct udp_port *udp = port->udp;
+
+	udp->now = now;
+	udp_outbox_send(&udp->outbox, choose_socket, udp);
+	port->flush_at = udp_sources_expire(&udp->sources, now);
+}
+
+static int receiver_fd(const struct port *port, uint32_t i)
+{
+	return port->udp->fds[i];
+}
+
+static void close_sockets(struct port *port)
+{
+	for (uint32_t i = 0; i < port->fd_count; i++)
+		close(port->udp->fds[i]);
+	udp_sources_close(&port->udp->sources);
+	free(port->udp);
+}
+
+static const struct port_backend backend = {
+	.receive = receive,
+	.next_frame = next_frame,
+	.commit = commit,
+	.flush = flush,
+	.fd = receiver_fd,
+	.close = close_sockets,
+};
+
+static int open_receiver(struct port *port, const char *ifname, struct udp_binding binding)
+{
+	int fd = udp_open_receiver(binding);
+
+	if (fd == -EAFNOSUPPORT && binding.ip_version == 6)
+		return 0;
+	if (fd == -EADDRINUSE)
+		return FAIL(
+			EADDRINUSE,
+			"another mroced or other program has UDP port %u of %s; stop it, or set "
+			"another port on every host",
+			binding.port, ifname);
+	if (fd == -EACCES)
+		return FAIL(
+			EACCES,
+			"this user may not bind UDP port %u; set a port above 1023 on every host",
+			binding.port);
+	if (fd < 0)
+		return FAIL(-fd,
+			    "cannot open UDP port %u of %s: %s; mroce needs Linux 6.1 or later",
+			    binding.port, ifname, strerror(-fd));
+	port->udp->fds[port->fd_count++] = fd;
+	return 0;
+}
+
+/* Once a process has threads, each growth of its table of descriptors takes milliseconds. */
+static void grow_descriptor_table(int any_fd, uint32_t size)
+{
+	int fd = fcntl(any_fd, F_DUPFD_CLOEXEC, size);
+
+	close_fd(&fd);
+}
+
+int udp_port_open(struct port *port, const char *ifname, uint32_t ifindex, uint16_t number)
+{
+	uint32_t limit = (uint32_t)MIN(getdtablesize(), UDP_ENTROPY_PORTS) / SOURCE_SHARE;
+	struct udp_port *udp = calloc(1, sizeof(*udp));
+
+	if (!udp)
+		return FAIL(ENOMEM, "out of memory");
+	*port = (struct port){
+		.backend = &backend, .udp = udp, .max_frame = PORT_MAX_FRAME, .flush_at = NEVER};
+	udp->fds[1] = -1;
+	udp_inbox_init(&udp->inbox, number);
+	udp_sources_init(&udp->sources, ifindex, limit);
+
+	int error = open_receiver(port, ifname, (struct udp_binding){ifindex, number, 4});
+
+	if (!error)
+		error = open_receiver(port, ifname, (struct udp_binding){ifindex, number, 6});
+	if (error)
+		return error;
+	udp->outbox.ifindex = ifindex;
+	udp->outbox.is_segmenting = udp_can_segment(udp->fds[0]);
+	grow_descriptor_table(udp->fds[0], limit);
+	return 0;
+}
+
+struct udp_port_report udp_port_report(const struct port *port)
+{
+	const struct udp_port *udp = port->udp;
+	struct udp_port_report report = {
+		.is_segmenting = udp->outbox.is_segmenting,
+		.segmenting_error = udp->outbox.segmenting_error,
+		.is_coalescing = udp_is_coalescing(udp->fds[0]),
+		.source_sockets = udp->sources.count,
+		.source_socket_limit = udp->sources.limit,
+		.sent_from_other_port = udp->sent_from_other_port,
+		.send_drops = udp->outbox.refused,
+	};
+
+	for (uint32_t i = 0; i < port->fd_count; i++) {
+		struct udp_socket_usage usage = udp_socket_usage(udp->fds[i]);
+
+		report.receive_buffer_bytes = usage.receive_buffer_bytes;
+		report.receive_drops += usage.drops;
+	}
+	return report;
+}

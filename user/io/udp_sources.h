@@ -1,0 +1,37 @@
+/*
+ * A flow is a UDP source port (§7.1), and the kernel sends only from a socket's own. These are the
+ * sockets of the ports in use, bound on demand and shared by all QPs.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "io/udp_socket.h"
+#include "proto/wire.h"
+
+#define UDP_ENTROPY_PORTS (UINT16_MAX + 1 - MRC_FIRST_ENTROPY_PORT)
+
+struct udp_source {
+	TAILQ_ENTRY(udp_source) link;
+	uint64_t time; /* of the latest use if it is open, or else when it may next be tried */
+	int fd;
+	bool is_open;
+};
+
+struct udp_sources {
+	uint32_t ifindex;
+	uint32_t count;
+	uint32_t limit;
+	TAILQ_HEAD(, udp_source) by_age; /* the open ones, from the least recently used */
+	struct udp_source by_port[2][UDP_ENTROPY_PORTS]; /* IPv4 and IPv6 */
+};
+
+/* `sources` must be all zeros. */
+void udp_sources_init(struct udp_sources *sources, uint32_t ifindex, uint32_t limit);
+void udp_sources_close(struct udp_sources *sources);
+
+/* The socket that sends from `port`, valid until the next call, or -1 if there can be none. */
+int udp_sources_get(struct udp_sources *sources, uint8_t ip_version, uint16_t port, uint64_t now);
+
+/* Gives idle ports back to the host, a few at a time. Returns when to call again, or NEVER. */
+uint64_t udp_sources_expire(struct udp_sources *sources, uint64_t now);

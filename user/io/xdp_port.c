@@ -1,0 +1,222 @@
+#include "io/xdp_port.h"
+
+#include <bpf/bpf.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "abi/maps.h"
+#include "base/channel.h"
+#include "base/error.h"
+#include "io/xsk.h"
+
+/* The kernel frees the queues of a daemon that has just ended a little later. */
+#define BUSY_RETRIES 100
+#define BUSY_RETRY_US 10000
+/* Nothing says when a NIC takes frames again, so a backlog is looked at this often. */
+#define BACKLOG_INTERVAL (200 * MICROSECOND)
+/*
+ * A full queue holds all senders back, but only for this long. Then its frames are lost like any
+ * others, so that the other queues go on and a dead link ends in an error.
+ */
+#define STUCK_AFTER (20 * MILLISECOND)
+
+struct port_queue {
+	struct xsk xsk;
+	uint64_t backlogged_since; /* zero unless the kernel has been leaving it frames */
+	bool is_busy;
+};
+
+struct xdp_port {
+	uint32_t tx_queue_count; /* the first ones; a NIC may have more that only receive */
+	uint32_t busy_count;	 /* queues that have frames to flush or too few free slots */
+	uint16_t busy[MRC_MAX_QUEUES];
+	struct port_queue queues[]; /* the port's fd_count of them are open */
+};
+
+static bool receive(struct port *port, port_frame_fn *on_frame, void *context)
+{
+	bool got_any = false;
+
+	for (uint32_t i = 0; i < port->fd_count; i++)
+		got_any |= xsk_receive(&port->xdp->queues[i].xsk, on_frame, context);
+	return got_any;
+}
+
+static uint8_t *next_frame(struct port *port, uint32_t lane, uint32_t length)
+{
+	return xsk_next_frame(&port->xdp->queues[lane % port->xdp->tx_queue_count].xsk, length);
+}
+
+static bool is_short(const struct port_queue *queue)
+{
+	return queue->xsk.free_count < PORT_ROOM;
+}
+
+static void commit(struct port *port, uint32_t lane, uint32_t length)
+{
+	uint32_t number = lane % port->xdp->tx_queue_count;
+	struct port_queue *queue = &port->xdp->queues[number];
+
+	xsk_commit(&queue->xsk, length);
+	if (!queue->is_busy)
+		port->xdp->busy[port->xdp->busy_count++] = (uint16_t)number;
+	queue->is_busy = true;
+	port->is_congested |= is_short(queue);
+}
+
+static void flush_queue(struct port *port, struct port_queue *queue, uint64_t now)
+{
+	uint32_t was_free = queue->xsk.free_count;
+
+	queue->is_busy = !xsk_flush(&queue->xsk) || is_short(queue);
+	if (!queue->is_busy || queue->xsk.free_count > was_free)
+		queue->backlogged_since = 0;
+	if (!queue->is_busy)
+		return;
+	if (!queue->backlogged_since)
+		queue->backlogged_since = now;
+
+	bool is_stuck = now - queue->backlogged_since > STUCK_AFTER;
+
+	port->is_congested |= is_short(queue) && !is_stuck;
+	port->flush_at = MIN(port->flush_at, now + (is_stuck ? STUCK_AFTER : BACKLOG_INTERVAL));
+}
+
+static void flush(struct port *port, uint64_t now)
+{
+	struct xdp_port *xdp = port->xdp;
+	uint32_t count = xdp->busy_count;
+
+	xdp->busy_count = 0;
+	port->is_congested = false;
+	port->flush_at = NEVER;
+	for (uint32_t i = 0; i < count; i++) {
+		uint16_t number = xdp->busy[i];
+
+		flush_queue(port, &xdp->queues[number], now);
+		if (xdp->queues[number].is_busy)
+			xdp->busy[xdp->busy_count++] = number;
+	}
+}
+
+static int queue_fd(const struct port *port, uint32_t i)
+{
+	return xsk_fd(&port->xdp->queues[i].xsk);
+}
+
+static void close_queues(struct port *port)
+{
+	for (uint32_t i = 0; i < port->fd_count; i++)
+		xsk_close(&port->xdp->queues[i].xsk);
+	free(port->xdp);
+}
+
+static const struct port_backend backend = {
+	.receive = receive,
+	.next_frame = next_frame,
+	.commit = commit,
+	.flush = flush,
+	.fd = queue_fd,
+	.close = close_queues,
+	.needs_neighbours = true,
+};
+
+/* Leaves `command` as it is for a driver that does not answer. */
+static void ask_driver(const char *ifname, void *command)
+{
+	struct ifreq request = {.ifr_data = command};
+	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	strncpy(request.ifr_name, ifname, sizeof(request.ifr_name) - 1);
+	ioctl(fd, SIOCETHTOOL, &request);
+	close_fd(&fd);
+}
+
+static int open_queue(struct xsk *xsk, const struct xsk_options *options)
+{
+	int error = xsk_open(xsk, options);
+
+	for (uint32_t tries = 0; error == -EBUSY && tries < BUSY_RETRIES; tries++) {
+		usleep(BUSY_RETRY_US);
+		error = xsk_open(xsk, options);
+	}
+	if (error == -EBUSY)
+		return FAIL(EBUSY, "another mroced or AF_XDP program is using %s; stop it first",
+			    options->ifname);
+	if (error == -ENOBUFS)
+		return FAIL(
+			ENOBUFS,
+			"cannot lock memory for AF_XDP; raise ulimit -l, or grant CAP_IPC_LOCK");
+	return error;
+}
+
+static int open_queues(struct port *port, struct xsk_options *options, uint32_t count)
+{
+	for (; options->queue < count; options->queue++) {
+		struct xsk *xsk = &port->xdp->queues[options->queue].xsk;
+		int error = open_queue(xsk, options);
+
+		if (error == -EINVAL && options->max_frame > XSK_MAX_LINEAR_FRAME &&
+		    !options->queue) {
+			options->max_frame = XSK_MAX_LINEAR_FRAME;
+			port->lacks_multi_buffer = true;
+			error = open_queue(xsk, options);
+		}
+		if (error)
+			return error;
+		port->fd_count++;
+	}
+	port->max_frame = options->max_frame;
+	return 0;
+}
+
+int xdp_port_open(struct port *port, const char *ifname, uint32_t link_mtu, bool must_copy)
+{
+	struct ethtool_channels channels = {.cmd = ETHTOOL_GCHANNELS};
+	struct ethtool_ringparam rings = {.cmd = ETHTOOL_GRINGPARAM};
+
+	ask_driver(ifname, &channels);
+	ask_driver(ifname, &rings);
+
+	uint32_t count = MAX(channels.combined_count + channels.rx_count, 1);
+	struct xsk_options options = {
+		.ifname = ifname,
+		.must_copy = must_copy,
+		.nic_ring = rings.rx_pending,
+		.max_frame = xsk_max_frame(link_mtu + (uint32_t)sizeof(struct mrc_ethernet)),
+	};
+
+	if (count > MRC_MAX_QUEUES)
+		return FAIL(E2BIG, "%s has %u queues; lower that with: ethtool -L %s combined %u",
+			    ifname, count, ifname, MRC_MAX_QUEUES);
+
+	struct xdp_port *xdp = calloc(1, sizeof(*xdp) + count * sizeof(*xdp->queues));
+
+	if (!xdp)
+		return FAIL(ENOMEM, "out of memory");
+	xdp->tx_queue_count = MIN(MAX(channels.combined_count + channels.tx_count, 1), count);
+	*port = (struct port){.backend = &backend, .xdp = xdp, .flush_at = NEVER};
+	return open_queues(port, &options, count);
+}
+
+int xdp_port_register(const struct port *port, int socket_map_fd, uint32_t number)
+{
+	for (uint32_t i = 0; i < port->fd_count; i++) {
+		uint32_t key = mrc_socket_key(number, i);
+		int fd = queue_fd(port, i);
+
+		if (bpf_map_update_elem(socket_map_fd, &key, &fd, BPF_ANY))
+			return FAIL_ERRNO("cannot give XDP the socket of queue %u", i);
+	}
+	return 0;
+}
+
+bool xdp_port_is_zero_copy(const struct port *port)
+{
+	return port->xdp->queues[0].xsk.is_zero_copy;
+}
