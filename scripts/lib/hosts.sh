@@ -62,6 +62,11 @@ start_daemon() {
 	start_on_host "$1" "$2" mroced daemon_answers mroced --iface eth0 "${@:3}"
 }
 
+# start_daemon_with LAB HOST xdp|udp [MROCED-OPTION...]: with udp it runs as nobody.
+start_daemon_with() {
+	start_on_host "$1" "$2" mroced daemon_answers "$LAB_SCRIPT" daemon "$@"
+}
+
 # start_perf_server LAB HOST
 start_perf_server() {
 	start_on_host "$1" "$2" perf perf_listens mroce perf serve

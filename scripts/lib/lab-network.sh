@@ -2,7 +2,7 @@
 # Wires up a lab: hosts a and b, each joined by a veth pair to a port of the forwarder in net.
 # The functions read the lab's name and shape from these variables.
 
-lab='' mtu=4200 queues=1 routed=0 threaded=0
+lab='' mtu=4200 queues=1 routed=0 threaded=0 bridged=0
 
 HOSTS=(a b)
 declare -A HOST_NUMBER=([a]=1 [b]=2)
@@ -145,7 +145,11 @@ build_network() {
 	for host in "${HOSTS[@]}"; do
 		add_link "$host"
 	done
-	forwarder "$role" "$BUILD_DIR/lab/forwarder.bpf.o" "${HOSTS[@]/#/to-}"
+	if ((bridged)); then
+		add_bridge
+	else
+		forwarder "$role" "$BUILD_DIR/lab/forwarder.bpf.o" "${HOSTS[@]/#/to-}"
+	fi
 
 	for host in "${HOSTS[@]}"; do
 		start_port "$host"
