@@ -6,6 +6,7 @@ RDMA_LAB=rdma-$$
 TCP_LAB=tcp-$$
 # What a run may take beyond its nominal time, mostly for TCP's handshakes under loss.
 GRACE_SECONDS=20
+TWIN_SHAPE=(--mtu 4200)
 
 twins_down() {
 	"$LAB_SCRIPT" down "$RDMA_LAB"
@@ -15,8 +16,8 @@ twins_down() {
 # twins_up [MROCED-OPTION...]: they are taken down when the script ends.
 twins_up() {
 	on_exit twins_down
-	"$LAB_SCRIPT" up "$RDMA_LAB" --mtu 4200
-	"$LAB_SCRIPT" up "$TCP_LAB" --mtu 4200
+	"$LAB_SCRIPT" up "$RDMA_LAB" "${TWIN_SHAPE[@]}"
+	"$LAB_SCRIPT" up "$TCP_LAB" "${TWIN_SHAPE[@]}"
 	start_daemon "$RDMA_LAB" a "$@"
 	start_daemon "$RDMA_LAB" b "$@"
 	start_perf_server "$RDMA_LAB" b
