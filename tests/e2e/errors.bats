@@ -101,10 +101,10 @@ setup() {
 		"${AS_NOBODY[@]}" "$PUBLIC/bin/mroce" stats
 }
 
-@test "mroced: has no privilege" {
+@test "mroced: has no privilege for XDP" {
 	publish_build
-	fails_with 1 'needs CAP_*; run mroced as root' a \
-		"${AS_NOBODY[@]}" "$PUBLIC/bin/mroced" --iface eth0
+	fails_with 1 'needs CAP_*; run mroced as root, or use --datapath udp' a \
+		"${AS_NOBODY[@]}" "$PUBLIC/bin/mroced" --iface eth0 --datapath xdp
 }
 
 @test "mroced: its XDP object is missing" {
@@ -125,7 +125,8 @@ setup() {
 
 @test "mroced: the interface is unknown, not Ethernet, or down" {
 	fails_with 1 "no interface 'eth9'; ip link lists" a mroced --iface eth9
-	fails_with 1 'lo is not an Ethernet interface; name one' a mroced --iface lo
+	fails_with 1 'lo is not an Ethernet interface; name one*--datapath udp' a \
+		mroced --iface lo --datapath xdp
 	on a ip link set dev eth0 down
 	fails_with 1 'eth0 is down;*ip link set dev eth0 up' a mroced --iface eth0
 }

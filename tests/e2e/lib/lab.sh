@@ -54,6 +54,12 @@ daemon_up() {
 	DAEMON[$1]=$STARTED_PID
 }
 
+# daemon_up_with HOST xdp|udp [MROCED-OPTION...]: with udp it runs as nobody.
+daemon_up_with() {
+	start_daemon_with "$LAB" "$@" || return 1
+	DAEMON[$1]=$STARTED_PID
+}
+
 # daemon_down HOST: fails after a crash or a sanitizer's report.
 daemon_down() {
 	local pid=${DAEMON[$1]}
