@@ -1,6 +1,7 @@
 /* The daemon as a whole. All but the engine and the worker belong to the control thread. */
 #pragma once
 
+#include "daemon/datapath.h"
 #include "daemon/engine.h"
 #include "daemon/interface.h"
 #include "io/acceptor.h"
@@ -17,9 +18,8 @@ struct daemon {
 	struct loop loop;
 	struct netlink netlink;
 	struct interface interface;
-	struct program program;
+	struct datapath datapath;
 	struct maps maps;
-	bool has_adopted_maps; /* and no other daemon is using them */
 	struct port port;
 	struct engine engine;
 	struct worker worker;
@@ -36,6 +36,7 @@ struct daemon {
 	LIST_HEAD(, listener) listeners;
 	LIST_HEAD(, path) paths;
 	uint32_t loose_connections;
+	uint32_t ping_count;
 	uint32_t region_count;
 	uint64_t memory_bytes;
 	uint64_t last_id;
@@ -43,6 +44,8 @@ struct daemon {
 	struct ids piece_slots;
 	struct ids cq_indices;
 	struct ids qp_indices;
+	struct ids srq_indices;
+	struct ids tag_indices;
 	uint16_t entropy;
 
 	bool is_stopping;
@@ -51,6 +54,7 @@ struct daemon {
 
 struct daemon_options {
 	struct settings settings;
+	enum datapath_kind datapath;
 	const char *ifname;
 	const char *socket_path;
 	const char *object_path;

@@ -14,7 +14,8 @@ struct qp_snapshot {
 	const struct qp *qp;
 	struct mroce_qp_info info;
 	uint32_t window;
-	uint32_t rtt_ns;
+	uint32_t tags;
+	struct rtt rtt;
 };
 
 static const char *const state_names[] = {
@@ -54,45 +55,33 @@ static json_t *describe_settings(const struct settings *settings)
 	return values;
 }
 
-static json_t *describe_interface(const struct daemon *daemon)
+static json_t *describe_interface(struct daemon *daemon)
 {
-	const struct program *program = &daemon->program;
-	bool is_zero_copy = port_is_zero_copy(&daemon->port);
 	struct mtu_choice mtu = interface_mtu(daemon, 4);
+	json_t *interface =
+		json_pack("{s:s, s:I, s:I, s:s, s:I}", "name", daemon->interface.name, "link_mtu",
+			  (json_int_t)daemon->interface.link.mtu, "max_qp_mtu", (json_int_t)mtu.mtu,
+			  "max_qp_mtu_reason", mtu.reason, "max_qp_mtu_ipv6",
+			  (json_int_t)interface_mtu(daemon, 6).mtu);
 
-	return json_pack(
-		"{s:s, s:s, s:s, s:b, s:I, s:s, s:s, s:I, s:I, s:I, s:s, s:I}", "name",
-		daemon->interface.name, "xdp_mode", program->is_generic ? "generic" : "native",
-		"xdp_mode_reason", program->mode_reason, "adopted", !program->object, "program_id",
-		(json_int_t)program->id, "af_xdp_mode", is_zero_copy ? "zero-copy" : "copy",
-		"af_xdp_mode_reason",
-		is_zero_copy ? "the driver supports it" : "the driver offers no zero-copy here",
-		"queues", (json_int_t)daemon->port.queue_count, "link_mtu",
-		(json_int_t)daemon->interface.link.mtu, "max_qp_mtu", (json_int_t)mtu.mtu,
-		"max_qp_mtu_reason", mtu.reason, "max_qp_mtu_ipv6",
-		(json_int_t)interface_mtu(daemon, 6).mtu);
+	json_object_update_new(interface, datapath_describe(daemon));
+	return interface;
 }
 
 static struct qp_snapshot take_snapshot(const struct qp *qp)
 {
-	const struct sender *sender = &qp->engine.sender;
-	uint64_t rtt_sum = 0;
-	uint32_t measured = 0;
+	const struct endpoint *endpoint = &qp->endpoint;
 
-	for (uint32_t i = 0; i < sender->window.flows; i++) {
-		rtt_sum += sender->flows[i].rtt.smoothed_ns;
-		measured += sender->flows[i].rtt.smoothed_ns != 0;
-	}
-	return (struct qp_snapshot){qp, qp_info(qp), sender->window.total,
-				    (uint32_t)(rtt_sum / MAX(measured, 1))};
+	return (struct qp_snapshot){qp, qp_info(qp), endpoint->sender.window.total,
+				    endpoint->tag_count, endpoint->sender.rtt};
 }
 
 static json_t *describe_qp(const struct qp_snapshot *snapshot)
 {
 	const struct qp *qp = snapshot->qp;
-	json_t *entry =
-		json_pack("{s:I, s:I, s:s}", "number", (json_int_t)qp->terms.number, "pid",
-			  (json_int_t)qp->object.client->pid, "state", state_names[qp->state]);
+	json_t *entry = json_pack("{s:I, s:I, s:s}", "number", (json_int_t)qp->terms.number, "pid",
+				  (json_int_t)qp->object.client->pid, "state",
+				  state_names[snapshot->info.state]);
 
 	if (!qp->path)
 		return entry;
@@ -103,7 +92,11 @@ static json_t *describe_qp(const struct qp_snapshot *snapshot)
 	json_object_set_new(entry, "mtu_reason", json_string(qp->mtu.reason));
 	set_number(entry, "flows", snapshot->info.flows);
 	set_number(entry, "window", snapshot->window);
-	set_number(entry, "rtt_ns", snapshot->rtt_ns);
+	set_number(entry, "rtt_ns", snapshot->rtt.smoothed_ns);
+	set_number(entry, "rtt_deviation_ns", snapshot->rtt.deviation_ns);
+	set_number(entry, "tags", snapshot->tags);
+	set_number(entry, "failed_tags", snapshot->info.failed_tags);
+	set_number(entry, "max_reads", snapshot->info.max_reads);
 	set_number(entry, "packets_sent", snapshot->info.packets_sent);
 	set_number(entry, "retransmits", snapshot->info.retransmits);
 	return entry;
@@ -144,14 +137,15 @@ static json_t *describe(struct daemon *daemon, uid_t viewer, const struct mrc_co
 	LIST_FOREACH(client, &daemon->clients, link)
 		clients++;
 	engine_lock(&daemon->engine);
-	struct mrc_counters host = daemon->engine.counters;
+	struct mrc_counters host = daemon->engine.device.counters;
 	engine_unlock(&daemon->engine);
 
-	return json_pack("{s:s, s:s, s:[o], s:{s:I, s:I, s:I, s:I}, s:o, s:o, s:o}", "version",
-			 MROCE_VERSION, "datapath", "xdp", "interfaces", describe_interface(daemon),
-			 "in_use", "clients", clients, "qps", (json_int_t)qp_count, "regions",
-			 (json_int_t)daemon->region_count, "memory_bytes",
-			 (json_int_t)daemon->memory_bytes, "qps", qps, "counters",
+	return json_pack("{s:s, s:s, s:s, s:[o], s:{s:I, s:I, s:I, s:I}, s:o, s:o, s:o}", "version",
+			 MROCE_VERSION, "datapath", datapath_name(daemon->datapath.kind),
+			 "datapath_reason", daemon->datapath.reason, "interfaces",
+			 describe_interface(daemon), "in_use", "clients", clients, "qps",
+			 (json_int_t)qp_count, "regions", (json_int_t)daemon->region_count,
+			 "memory_bytes", (json_int_t)daemon->memory_bytes, "qps", qps, "counters",
 			 describe_counters(kernel, &host), "settings",
 			 describe_settings(&daemon->settings));
 }
