@@ -17,7 +17,20 @@ MRC_INLINE uint32_t mrc_tag_posted(mrc_env *env, struct mrc_tag *tag)
 	return posted ? mrc_load(posted) : 0;
 }
 
-/* Copies out the receive for `csn`. Returns false if there is none yet. */
+MRC_INLINE uint64_t *mrc_tag_early_word(struct mrc_tag *tag, uint64_t csn)
+{
+	MRC_OPAQUE(csn);
+	return &tag->early_receives[csn % MRC_MESSAGE_WINDOW / 64];
+}
+
+MRC_INLINE bool mrc_tag_completed_early(struct mrc_tag *tag, uint32_t csn)
+{
+	uint64_t *word = mrc_tag_early_word(tag, csn);
+
+	return mrc_load(word) & mrc_bit(csn);
+}
+
+/* Copies out the receive for `csn`. Returns false if there is none yet, or none any more. */
 MRC_STEP int mrc_tag_find_receive(mrc_env *env, struct mrc_tag *tag, uint32_t csn,
 				  struct mrc_buffers *receive)
 {
@@ -27,6 +40,8 @@ MRC_STEP int mrc_tag_find_receive(mrc_env *env, struct mrc_tag *tag, uint32_t cs
 	uint32_t done = mrc_load(&tag->receives_done);
 	uint32_t ahead = mrc_distance(tag->first_csn + done, csn);
 
+	if (tag->is_unordered && (ahead >= MRC_MESSAGE_WINDOW || mrc_tag_completed_early(tag, csn)))
+		return false;
 	if (ahead >= tag->receives.depth || ahead >= mrc_tag_posted(env, tag) - done ||
 	    !mrc_read_work(env, receive, tag->receives.piece,
 			   mrc_ring_entry(&tag->receives, done + ahead)))
@@ -41,6 +56,9 @@ MRC_INLINE void mrc_tag_free_receive(mrc_env *env, struct mrc_tag *tag)
 	uint32_t done = mrc_peek(&tag->receives_done) + 1;
 	uint32_t *device_index = mrc_ring_word(env, &tag->receives, device_index);
 
+	if (tag->is_unordered)
+		mrc_fetch_and(mrc_tag_early_word(tag, tag->first_csn + done - 1),
+			      ~mrc_bit(tag->first_csn + done - 1));
 	mrc_store(&tag->receives_done, done);
 	if (device_index)
 		mrc_store(device_index, done);

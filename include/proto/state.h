@@ -256,6 +256,8 @@ struct mrc_tag {
 	uint32_t starved_at;  /* the client's index in its ring or the SRQ, at the first refusal */
 	uint32_t starved_csn; /* of the latest */
 	struct mrc_ring receives;
+	/* By CSN modulo the window, with atomics: receives that completed ahead of their turn. */
+	uint64_t early_receives[MRC_MESSAGE_WINDOW / 64];
 	/* The sender's. Each entry of the send ring takes one MSN. */
 	struct mrc_ring sends __attribute__((aligned(MRC_CACHE_LINE)));
 	uint32_t first_tx_msn;

@@ -55,8 +55,9 @@ MRC_STEP int mrc_tag_deliver(mrc_env *env, uint32_t qp_number, struct mrc_tag *t
 
 	struct mrc_message *message = mrc_tag_message(tag, msn);
 	uint64_t progress = mrc_load(&message->progress);
+	uint32_t csn = mrc_progress_csn(progress);
 
-	if (!mrc_tag_find_receive(env, tag, mrc_progress_csn(progress), &receive) ||
+	if (!mrc_tag_find_receive(env, tag, csn, &receive) ||
 	    (!is_in_turn && receive.work.flags & MRC_WORK_COMPLETION_FENCE))
 		return false;
 
@@ -72,6 +73,8 @@ MRC_STEP int mrc_tag_deliver(mrc_env *env, uint32_t qp_number, struct mrc_tag *t
 
 	/* A peer that ends one message twice could otherwise claim any length. */
 	if (completion.length > receive.work.length && mrc_is_send(completion.opcode))
+		return false;
+	if (!is_in_turn && mrc_fetch_or(mrc_tag_early_word(tag, csn), mrc_bit(csn)) & mrc_bit(csn))
 		return false;
 	if (completion.opcode == MRC_OP_SEND_INVALIDATE)
 		mrc_invalidate(env, completion.immediate);

@@ -258,14 +258,8 @@ struct receive_supply receiver_supply(struct receiver *receiver, struct mrc_tag 
 	return supply;
 }
 
-enum receive_fate {
-	RECEIVE_UNFILLED,
-	RECEIVE_FILLED,
-	RECEIVE_COMPLETED,
-};
-
-/* What the messages of a closed tag did with its oldest receives. Forgets those messages. */
-static void take_fates(struct mrc_tag *tag, uint8_t fates[MRC_MESSAGE_WINDOW])
+/* Which of a closed tag's oldest receives hold a whole message. Forgets those messages. */
+static void find_filled(struct mrc_tag *tag, bool is_filled[MRC_MESSAGE_WINDOW])
 {
 	for (uint32_t i = 0; i < MRC_MESSAGE_WINDOW; i++) {
 		uint64_t progress = tag->messages[i].progress;
@@ -275,40 +269,47 @@ static void take_fates(struct mrc_tag *tag, uint8_t fates[MRC_MESSAGE_WINDOW])
 		if (!mrc_progress_is_whole(progress))
 			continue;
 		if (mrc_takes_receive(mrc_progress_opcode(progress)) && ahead < MRC_MESSAGE_WINDOW)
-			fates[ahead] = tag->settlements[i] == MRC_COMPLETED_EARLY
-					       ? RECEIVE_COMPLETED
-					       : RECEIVE_FILLED;
+			is_filled[ahead] = true;
 		tag->messages[i].progress = 0;
 		tag->settlements[i] = MRC_UNSETTLED;
 	}
 }
 
+/* Returns false if there is no receive. */
+static bool flush_oldest(struct receiver *receiver, const struct mrc_qp *qp, struct mrc_tag *tag,
+			 uint8_t status)
+{
+	uint32_t csn = tag->first_csn + tag->receives_done;
+	struct mrc_buffers receive;
+
+	if (mrc_tag_completed_early(tag, csn)) {
+		mrc_tag_free_receive(receiver, tag);
+		return true;
+	}
+	if (!mrc_tag_find_receive(receiver, tag, csn, &receive))
+		return false;
+	mrc_tag_free_receive(receiver, tag);
+	mrc_complete(receiver, tag, tag->receive_cq,
+		     &(struct mrc_completion_entry){.id = receive.work.id,
+						    .qp_number = qp->number,
+						    .status = status,
+						    .source = MRC_FROM_RECEIVE_QUEUE,
+						    .tag = (uint8_t)tag->number});
+	return true;
+}
+
 void receiver_flush(struct receiver *receiver, const struct mrc_qp *qp, struct mrc_tag *tag,
 		    uint8_t status)
 {
-	uint8_t fates[MRC_MESSAGE_WINDOW] = {0};
-	struct mrc_buffers receive;
+	bool is_filled[MRC_MESSAGE_WINDOW] = {0};
 
-	take_fates(tag, fates);
+	find_filled(tag, is_filled);
 	/* An honest client has no more posted than this, and another must not hold the daemon. */
 	for (uint32_t i = 0; i < tag->receives.depth; i++) {
-		uint8_t fate = i < MRC_MESSAGE_WINDOW ? fates[i] : RECEIVE_UNFILLED;
-
-		if (!mrc_tag_find_receive(receiver, tag, tag->first_csn + tag->receives_done,
-					  &receive))
+		if (i < MRC_MESSAGE_WINDOW && is_filled[i])
+			status = MROCE_STATUS_COMPLETE_FLUSHED;
+		if (!flush_oldest(receiver, qp, tag, status))
 			return;
-
-		struct mrc_completion_entry completion = {
-			.id = receive.work.id,
-			.qp_number = qp->number,
-			.status = fate ? MROCE_STATUS_COMPLETE_FLUSHED
-				       : (i ? MROCE_STATUS_FLUSHED : status),
-			.source = MRC_FROM_RECEIVE_QUEUE,
-			.tag = (uint8_t)tag->number,
-		};
-
-		mrc_tag_free_receive(receiver, tag);
-		if (fate != RECEIVE_COMPLETED)
-			mrc_complete(receiver, tag, tag->receive_cq, &completion);
+		status = MROCE_STATUS_FLUSHED;
 	}
 }
