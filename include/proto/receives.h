@@ -123,7 +123,8 @@ MRC_STEP int mrc_tag_draw(mrc_env *env, struct mrc_tag *tag, uint32_t csn)
 	uint32_t wanted = mrc_distance(tag->first_csn + done, csn) + 1;
 	uint64_t lacking = wanted - (tag->drawn - done);
 
-	if (wanted > tag->receives.depth || lacking > mrc_srq_available(env, srq))
+	if (wanted > mrc_min(tag->receives.depth, MRC_MESSAGE_WINDOW) ||
+	    lacking > mrc_srq_available(env, srq))
 		lacking = 0;
 	MRC_OPAQUE(lacking);
 	for (uint32_t i = 0; i < MRC_MESSAGE_WINDOW && i < lacking; i++) {
