@@ -176,14 +176,6 @@ MRC_STEP int mrc_tag_objection(struct mrc_tag *tag, uint32_t msn)
 	return closed || mrc_distance(next, msn) >= MRC_MESSAGE_WINDOW ? MRC_REFUSED : 0;
 }
 
-/* Whether the message's last packet has come, and this one would follow it (§8.8.3). */
-MRC_INLINE bool mrc_is_past_end(struct mrc_tag *tag, const struct mrc_data_fields *data)
-{
-	uint64_t total = mrc_progress_total(mrc_peek(&mrc_tag_message(tag, data->msn)->progress));
-
-	return total && data->posn >= total;
-}
-
 /* Takes any packet but a response. */
 MRC_INLINE int mrc_take_message(mrc_env *env, struct mrc_arrival *arrival, struct mrc_qp *qp,
 				struct mrc_tag *tag)
@@ -196,7 +188,11 @@ MRC_INLINE int mrc_take_message(mrc_env *env, struct mrc_arrival *arrival, struc
 		outcome = mrc_tag_match(env, tag, data->csn, &arrival->buffers);
 	if (outcome)
 		return outcome;
-	if (mrc_is_past_end(tag, data))
+
+	/* Once a message's last packet has come, none follows it or ends it again (§8.8.3). */
+	uint64_t total = mrc_progress_total(mrc_peek(&mrc_tag_message(tag, data->msn)->progress));
+
+	if (total && data->posn >= total)
 		outcome = mrc_reject(env, arrival, tag, MRC_FAULT_INVALID_REQUEST);
 	else if (mrc_is_send(opcode))
 		outcome = mrc_take_send(env, arrival, qp, tag);
@@ -206,7 +202,10 @@ MRC_INLINE int mrc_take_message(mrc_env *env, struct mrc_arrival *arrival, struc
 		outcome = mrc_take_request(env, arrival, qp, tag);
 	else
 		outcome = mrc_reject(env, arrival, tag, MRC_FAULT_FORBIDDEN);
-	if (outcome == MRC_DELIVERED)
-		mrc_count_packet(env, arrival, qp->number, tag);
-	return outcome;
+	if (outcome != MRC_DELIVERED)
+		return outcome;
+	if (total && arrival->ends_message)
+		return mrc_reject(env, arrival, tag, MRC_FAULT_INVALID_REQUEST);
+	mrc_count_packet(env, arrival, qp->number, tag);
+	return MRC_DELIVERED;
 }
