@@ -21,6 +21,8 @@ int main(void)
 		{"write__split_frames", play_table, .initial_state = (void *)&write_rows},
 		{"send__split_frames", play_table, .initial_state = (void *)&send_rows},
 		{"rnr__split_frames", play_table, .initial_state = (void *)&rnr_rows},
+		{"scatter__split_frames", play_table, .initial_state = (void *)&scatter_rows},
+		{"response__split_frames", play_table, .initial_state = (void *)&response_rows},
 	};
 
 	return cmocka_run_group_tests(split, targets_open, targets_close) != 0;

@@ -79,11 +79,13 @@ static uint32_t put_extensions(uint8_t *datagram, const struct packet *packet)
 	case OP_SEND_IMMEDIATE:
 	case OP_SEND_INVALIDATE:
 		put_meth(datagram, packet);
-		put32(datagram + 32, packet->immediate);
+		put32(datagram + 32,
+		      packet->opcode == OP_SEND_IMMEDIATE ? packet->immediate : packet->key);
 		return 36;
 	case OP_ATOMIC_RESPONSE:
 	case OP_RELIABLE_CONTROL:
 		put_meth(datagram, packet);
+		put_big_endian(datagram + 32, 8, packet->operand);
 		return 40;
 	case OP_WRITE:
 	case OP_WRITE_IMMEDIATE:
@@ -98,6 +100,8 @@ static uint32_t put_extensions(uint8_t *datagram, const struct packet *packet)
 	case OP_FETCH_ADD:
 	case OP_COMPARE_SWAP:
 		put_reth(datagram, packet);
+		put_big_endian(datagram + 44, 8, packet->operand);
+		put_big_endian(datagram + 52, 8, packet->compare);
 		return 60;
 	case OP_ACK:
 		return put_ack(datagram, packet);

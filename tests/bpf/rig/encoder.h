@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define FRAME_ROOM 4608
+#define FRAME_ROOM 8704
 #define ROCE_PORT 2766
 
 /* Table 8.1. */
@@ -76,10 +76,12 @@ struct packet {
 	uint32_t tag;
 	bool quiet; /* A is clear */
 	bool retransmitted;
-	int64_t at; /* the RETH's address */
-	uint32_t key;
+	int64_t at;   /* the RETH's address */
+	uint32_t key; /* of the RETH, atomic header or IETH */
 	uint32_t length;
 	uint32_t immediate; /* its most significant byte is sent first */
+	uint64_t operand;   /* swap or add; in a response, the original value */
+	uint64_t compare;
 
 	struct ack ack;
 
@@ -123,6 +125,23 @@ static inline uint32_t frame_udp(const struct frame *frame)
 static inline void vector_set(uint32_t *vector, int32_t bit)
 {
 	vector[bit / 32] |= 1u << bit % 32;
+}
+
+static inline bool is_send(uint32_t opcode)
+{
+	return opcode == OP_SEND || opcode == OP_SEND_LAST || opcode == OP_SEND_IMMEDIATE ||
+	       opcode == OP_SEND_INVALIDATE;
+}
+
+static inline bool is_response(uint32_t opcode)
+{
+	return opcode == OP_READ_RESPONSE || opcode == OP_ATOMIC_RESPONSE;
+}
+
+static inline bool is_request(uint32_t opcode)
+{
+	return opcode == OP_READ || opcode == OP_READ_IMMEDIATE || opcode == OP_FETCH_ADD ||
+	       opcode == OP_COMPARE_SWAP;
 }
 
 /* Stores the low `bytes` of `value`, most significant first. */

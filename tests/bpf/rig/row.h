@@ -9,11 +9,12 @@
 
 /* A run of receives that complete alike. */
 struct completions {
-	uint32_t opcode; /* of the message's last packet; zero ends a list */
+	uint32_t opcode; /* of the message's last packet */
 	int32_t csn;
 	uint32_t length;
-	uint32_t immediate;
-	uint32_t more; /* how many follow the first */
+	uint32_t immediate; /* or the key that was invalidated */
+	uint32_t more;	    /* how many follow the first */
+	uint32_t status;    /* a list ends where this and `opcode` are zero */
 };
 
 /* A transmit flow after an acknowledgment. */
@@ -34,6 +35,7 @@ struct flip {
 struct step {
 	/* What happens first. */
 	struct receives post;
+	struct request ask;
 	int32_t sent; /* if set, snd.nxt of the packet's transmit flow */
 	void (*before)(struct scene *scene);
 
@@ -43,6 +45,13 @@ struct step {
 	struct flip flip6;
 	void (*damage)(struct frame *frame);
 
+	/* XDP hands the frame over, and what follows is the host build's doing on XDP's state. */
+	bool is_for_daemon;
+	/* The host build leaves it too, and takes it again once its parts have had this fate. */
+	enum ordinary_parts parts;
+	/* In place of a frame, what the daemon does for the tag and MSN of `in`. */
+	void (*chore)(struct scene *scene, struct receiver *receiver, const struct packet *in);
+
 	enum fate fate;
 	struct ack out; /* if ANSWERED; the tag of an ACK, SACK or BRNR defaults to the packet's */
 	bool out_names_packet;
@@ -50,10 +59,16 @@ struct step {
 	bool out_has_no_echo;
 	bool placed;	  /* at POSN x MTU from the RETH's address or the receive's */
 	uint32_t trimmed; /* bytes at the payload's end that are not placed */
-	struct completions completes[3];
-	enum mrc_fault fault; /* the tag now fails at the packet's MSN */
-	struct sender sender; /* if the packet is an acknowledgment, and is applied */
-	uint32_t news;	      /* enum mrc_qp_news */
+	uint32_t spilled; /* bytes at its start that are written, whatever becomes of the packet */
+	uint32_t draws;	  /* receives that move from the SRQ to the tag */
+	bool starves; /* the tag waits for the packet's receive; it says so if it did not before */
+	struct completions completes[4];
+	enum mrc_answer_state answer; /* if set, the new state of the request that it responds to */
+	enum mrc_fault fault;	      /* the tag now fails at the packet's MSN */
+	struct sender sender;	      /* if the packet is an acknowledgment, and is applied */
+	uint32_t news;		      /* enum mrc_qp_news */
+	uint32_t tag_news;	      /* enum mrc_tag_news */
+	bool owes_cancel;
 	bool rings_cq;
 	bool wakes;
 	/* Beyond those that follow from `fate`, `out` and `placed`. */
@@ -84,6 +99,10 @@ struct table {
 
 #define POST(how_many, ...) .post = {.count = (how_many), __VA_ARGS__}
 
+#define ASK_READ(m, bytes, ...) .ask = {MRC_AWAITS_READ, .msn = (m), .length = (bytes), __VA_ARGS__}
+#define ASK_ATOMIC(m, ...) .ask = {MRC_AWAITS_ATOMIC, .msn = (m), .length = 8, __VA_ARGS__}
+#define SPANS(array) .list.spans = (array), .list.count = ARRAY_LENGTH(array)
+
 #define IN(code, ...) .in = {.opcode = (code), __VA_ARGS__}
 /* Whole messages of 8 bytes. */
 #define WRITE8(f, m, ...)                                                                      \
@@ -94,6 +113,9 @@ struct table {
 
 #define PLACED .placed = true
 #define REFUSED .counts.rx_refused = 1
+#define STARVED REFUSED, .starves = true
+#define BY_DAEMON .is_for_daemon = true
+#define ADVANCE .tag_news = MRC_NEWS_ADVANCE
 #define DUPLICATE .counts.rx_duplicate = 1
 #define COMPLETES(...) .completes = {__VA_ARGS__}
 #define SENT8(c)                                      \
@@ -113,13 +135,19 @@ struct table {
 /* Table 8.5: these carry the tag, FSN and MSN of the packet that drew them. */
 #define NAK(code, ...) .out_names_packet = true, ANSWER(.status = (code), __VA_ARGS__)
 #define HRNR NAK(STATUS_HRNR + BACKOFF_CODE)
-#define FAILS(code, why) NAK(code), .fault = (why), .news = MRC_NEWS_TAG
+#define FAILS(code, why) NAK(code), .fault = (why), ADVANCE
 
 void row_play(const struct row *row, const struct target *target, uint32_t ip_version, bool wraps);
 
 /* For a row's `generate`. */
 void step_play(struct scene *scene, const struct step *step);
 #define PLAY(scene, ...) step_play(scene, &(const struct step){__VA_ARGS__})
+
+/* For a step's `chore`. A flush closes the tag, and gives the oldest receive `in->immediate`. */
+void daemon_releases(struct scene *scene, struct receiver *receiver, const struct packet *in);
+void daemon_flushes(struct scene *scene, struct receiver *receiver, const struct packet *in);
+#define RELEASE(m, ...) .chore = daemon_releases, .in = {.msn = (m), __VA_ARGS__}
+#define FLUSH(status, ...) .chore = daemon_flushes, .in = {.immediate = (status), __VA_ARGS__}
 
 /* For a step's `before`: the client gives back the slots of the completions that it has seen. */
 void client_polls(struct scene *scene);

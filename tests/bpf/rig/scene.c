@@ -3,32 +3,10 @@
 #include <string.h>
 
 #include "check.h"
-#include "core/receiver.h"
 
 #define DOMAIN 7
 #define GUARD_BYTE 0xa5
-#define FIRST_RECEIVE_AT 0x11000
-#define RECEIVE_GAP 5
 #define FIRST_SOURCE_PORT 0xc123
-
-/* The rings lie end to end from here, so that a map element ends two entries into the first. */
-#define FIRST_RING_OFFSET (MRC_ELEMENT_BYTES - sizeof(struct mrc_ring_header) - MRC_CACHE_LINE)
-
-static struct mrc_ring ring_at(uint32_t position, uint32_t depth)
-{
-	return (struct mrc_ring){
-		.offset = FIRST_RING_OFFSET + position * mrc_ring_bytes(RING_DEPTH, MRC_CELL_BYTES),
-		.piece = RING_PIECE,
-		.depth = depth ? depth : RING_DEPTH,
-	};
-}
-
-static void *ring_entry(const struct scene *scene, const struct mrc_ring *ring, uint32_t number)
-{
-	uint8_t *entries = (uint8_t *)(tables_ring(scene->target->tables, ring) + 1);
-
-	return entries + (scene->first_index + number) % ring->depth * MRC_CELL_BYTES;
-}
 
 static void add_region(const struct scene *scene, uint32_t key, uint32_t domain, uint32_t access,
 		       int64_t at, uint64_t length)
@@ -46,71 +24,62 @@ static void add_region(const struct scene *scene, uint32_t key, uint32_t domain,
 
 static void add_memory(struct scene *scene)
 {
-	uint32_t all = MRC_ACCESS_LOCAL_WRITE | MRC_ACCESS_REMOTE_WRITE;
+	uint32_t all = MRC_ACCESS_LOCAL_WRITE | MRC_ACCESS_REMOTE_WRITE | MRC_ACCESS_REMOTE_READ |
+		       MRC_ACCESS_REMOTE_ATOMIC;
+	uint32_t revocable = all | MRC_ACCESS_REMOTE_INVALIDATE;
+	struct mrc_region *ordinary = tables_region(scene->target->tables, ORDINARY_KEY);
 
 	scene->memory = scene->target->tables->pieces[DATA_PIECE];
 	memset(scene->memory, GUARD_BYTE, PIECE_BYTES);
 	add_region(scene, GOOD_KEY, DOMAIN, all, 0, REGION_BYTES);
-	add_region(scene, OTHER_DOMAIN_KEY, DOMAIN + 1, all, 0, REGION_BYTES);
+	add_region(scene, OTHER_DOMAIN_KEY, DOMAIN + 1, revocable, 0, REGION_BYTES);
 	add_region(scene, LOCAL_WRITE_KEY, DOMAIN, MRC_ACCESS_LOCAL_WRITE, 0, REGION_BYTES);
-	add_region(scene, READ_ONLY_KEY, DOMAIN, 0, 0, REGION_BYTES);
+	add_region(scene, READ_ONLY_KEY, DOMAIN, MRC_ACCESS_REMOTE_READ, 0, REGION_BYTES);
+	add_region(scene, WRITE_ONLY_KEY, DOMAIN, MRC_ACCESS_REMOTE_WRITE, 0, REGION_BYTES);
+	add_region(scene, ATOMIC_ONLY_KEY, DOMAIN, MRC_ACCESS_REMOTE_ATOMIC, 0, REGION_BYTES);
+	add_region(scene, REVOCABLE_KEY, DOMAIN, revocable, 0, REGION_BYTES);
 	add_region(scene, HUGE_KEY, DOMAIN, all, HUGE_AT, HUGE_BYTES);
 	/* A free slot has key zero, which must not open it whatever else is left there. */
-	add_region(scene, 0, DOMAIN, all, 0, REGION_BYTES);
+	add_region(scene, 0, DOMAIN, revocable, 0, REGION_BYTES);
+	add_region(scene, ORDINARY_KEY, DOMAIN, all, 0, REGION_BYTES);
+	ordinary->piece = MRC_ORDINARY;
+	ordinary->offset += ORDINARY_ADDRESS;
 }
 
-static void add_cq(struct scene *scene)
-{
-	struct tables *tables = scene->target->tables;
-
-	scene->cq = &tables->cqs[CQ_INDEX];
-	*scene->cq = (struct mrc_cq){
-		.ring = ring_at(0, scene->setup.cq_depth),
-		.produced = scene->first_index,
-		.consumed = scene->first_index,
-	};
-	scene->cq_header = tables_ring(tables, &scene->cq->ring);
-	scene->cq_header->client_index.value = scene->first_index;
-	/* Each slot has the stamp of the lap before. */
-	for (uint32_t i = 0; i < scene->cq->ring.depth; i++) {
-		struct mrc_completion_entry *entry = ring_entry(scene, &scene->cq->ring, i);
-
-		entry->stamp = scene->first_index + i + 1 - scene->cq->ring.depth;
-	}
-}
-
-static void add_tag(struct scene *scene, uint32_t number)
+static void add_tag(struct scene *scene, uint32_t stream)
 {
 	mrc_handle handle = scene->setup.in_later_chunks
-				    ? mrc_make_handle(1 + number % 2, 15 - number)
-				    : mrc_make_handle(0, 7 - number);
+				    ? mrc_make_handle(1 + stream % 2, 15 - stream)
+				    : mrc_make_handle(0, 7 - stream);
 	struct mrc_tag *tag = tables_tag(scene->target->tables, handle);
 
 	memset(tag, 0, sizeof(*tag));
 	receiver_prepare_tag(tag, (uint16_t)scene->first_msn,
 			     (uint16_t)((uint32_t)scene->first_csn - scene->first_index));
-	tag->number = number;
+	tag->number = stream % TAG_COUNT;
+	tag->index = FIRST_TAG_INDEX + stream;
 	tag->receive_cq = CQ_INDEX;
-	tag->receives = ring_at(1 + number, scene->setup.rq_depth);
 	tag->receives_done = scene->first_index;
+	tag->is_unordered = scene->setup.unordered >> stream & 1;
+	if (scene->setup.shared >> stream & 1) {
+		tag->srq = SRQ_INDEX + 1;
+		tag->drawn = scene->first_index;
+	}
+	tag->first_tx_msn = (uint16_t)((uint32_t)scene->first_msn - scene->first_index);
 	tag->next_tx_msn = (uint16_t)(scene->first_msn + MESSAGES_SENT);
-
-	struct mrc_ring_header *header = tables_ring(scene->target->tables, &tag->receives);
-
-	header->client_index.value = header->device_index.value = scene->first_index;
-	scene->qp->tags[number] = handle;
-	scene->tags[number] = tag;
+	scene_qp(scene, stream)->tags[tag->number] = handle;
+	scene->tags[stream] = tag;
 }
 
-static void add_flows(const struct scene *scene)
+static void add_flows(const struct scene *scene, struct mrc_qp *qp)
 {
 	uint16_t first = (uint16_t)scene->first_fsn;
 
-	receiver_prepare_flows(scene->qp);
+	receiver_prepare_flows(qp);
 	for (uint32_t i = 0; i < RX_FLOWS; i++)
-		scene->qp->rx_flows[i].cumulative_fsn += first;
+		qp->rx_flows[i].cumulative_fsn += first;
 	for (uint32_t i = 0; i < TX_FLOWS; i++)
-		scene->qp->tx_flows[i] = (struct mrc_tx_flow){
+		qp->tx_flows[i] = (struct mrc_tx_flow){
 			.snd_nxt = first,
 			/* No stall of the test can make an acknowledgment too old. */
 			.max_ack_age_ns = UINT32_MAX,
@@ -120,28 +89,27 @@ static void add_flows(const struct scene *scene)
 		};
 }
 
-static void add_qp(struct scene *scene)
+static struct mrc_qp *add_qp(const struct scene *scene, uint32_t number, uint32_t position)
 {
 	struct tables *tables = scene->target->tables;
-	mrc_handle handle =
-		scene->setup.in_later_chunks ? mrc_make_handle(2, 31) : mrc_make_handle(0, 5);
+	mrc_handle handle = scene->setup.in_later_chunks ? mrc_make_handle(2, 31 - position)
+							 : mrc_make_handle(0, 5 - position);
 	struct mrc_qp *qp = tables_qp(tables, handle);
 
 	memset(qp, 0, sizeof(*qp));
 	qp->state = MRC_QP_READY;
-	qp->number = OUR_QP;
+	qp->number = number;
 	qp->peer_number = PEER_QP;
-	qp->index = QP_INDEX;
+	qp->index = QP_INDEX + position;
 	qp->domain = DOMAIN;
 	qp->mtu = scene->setup.mtu;
 	qp->rx_flow_count = RX_FLOWS;
 	qp->tx_flow_count = TX_FLOWS;
 	qp->exact_sends = scene->setup.exact_sends;
-	tables->qp_index->by_number[OUR_QP % MRC_RANDOM_SLOTS] = handle;
-	scene->qp = qp;
-	add_flows(scene);
-	for (uint32_t i = 0; i < TAG_COUNT; i++)
-		add_tag(scene, i);
+	qp->rnr_backoff = BACKOFF_CODE;
+	tables->qp_index->by_number[number % MRC_RANDOM_SLOTS] = handle;
+	add_flows(scene, qp);
+	return qp;
 }
 
 void scene_start(struct scene *scene, const struct target *target, uint32_t ip_version,
@@ -152,7 +120,6 @@ void scene_start(struct scene *scene, const struct target *target, uint32_t ip_v
 		.setup = *setup,
 		.ip_version = ip_version,
 		.traffic_class = 24 << 2 | 2, /* ECT(0) */
-		.next_receive_at = FIRST_RECEIVE_AT,
 	};
 	if (!setup->mtu)
 		scene->setup.mtu = 1024;
@@ -166,45 +133,16 @@ void scene_start(struct scene *scene, const struct target *target, uint32_t ip_v
 		target->prepare(setup->in_later_chunks ? TARGET_CHUNKS : 1);
 	*target->tables->config = (struct mrc_config){.udp_port = ROCE_PORT,
 						      .ack_traffic_class = ACK_TRAFFIC_CLASS,
-						      .rnr_backoff = BACKOFF_CODE};
+						      .hrnr_backoff = BACKOFF_CODE};
 	memset(target->tables->bell, 0, sizeof(struct mrc_bell));
-	memset(target->tables->pieces[RING_PIECE], 0, PIECE_BYTES);
+	the_daemon.has_no_room = the_daemon.has_room_for_next = false;
+	the_daemon.receiver.is_behind_xdp = false;
 	add_memory(scene);
-	add_cq(scene);
-	add_qp(scene);
-}
-
-uint64_t scene_receive_id(uint32_t tag, int32_t csn)
-{
-	return 0x1d00000000000000 | (uint64_t)tag << 32 | (uint32_t)csn;
-}
-
-void scene_post(struct scene *scene, const struct receives *receives)
-{
-	const struct mrc_ring *ring = &scene->tags[receives->tag]->receives;
-
-	for (uint32_t i = 0; i < receives->count; i++) {
-		uint32_t number = scene->posted[receives->tag]++;
-		int64_t at = receives->at ? receives->at : scene->next_receive_at;
-		struct mrc_receive_entry *entry = ring_entry(scene, ring, number);
-
-		*entry = (struct mrc_receive_entry){
-			.id = scene_receive_id(receives->tag, (int32_t)number),
-			.address = (uint64_t)(REGION_ADDRESS + at),
-			.length = receives->length,
-			.key = receives->key ? receives->key : GOOD_KEY,
-		};
-		scene->receive_at[receives->tag][number % RING_DEPTH] = at;
-		scene->next_receive_at += receives->length + RECEIVE_GAP;
-		tables_ring(scene->target->tables, ring)->client_index.value++;
-	}
-}
-
-const struct mrc_completion_entry *scene_completion(const struct scene *scene, uint32_t number)
-{
-	const struct mrc_completion_entry *entry = ring_entry(scene, &scene->cq->ring, number);
-
-	return entry->stamp == scene->first_index + number + 1 ? entry : NULL;
+	scene->qp = add_qp(scene, OUR_QP, 0);
+	scene->other_qp = add_qp(scene, OTHER_QP, 1);
+	for (uint32_t i = 0; i < STREAM_COUNT; i++)
+		add_tag(scene, i);
+	scene_add_queues(scene);
 }
 
 /* What the peer sends differs from a reply in every field that a reply could copy by mistake. */
@@ -257,27 +195,39 @@ void scene_frame(const struct scene *scene, const struct endpoint *from,
 	frame_wrap(frame, &route, datagram, packet_encode(datagram, &sent, payload));
 }
 
-void scene_snapshot(const struct scene *scene, struct snapshot *snapshot)
+static void snapshot_qp(struct mrc_qp *copy, const struct mrc_qp *qp)
 {
-	memcpy(&snapshot->qp, scene->qp, sizeof(snapshot->qp));
-	snapshot->cq = *scene->cq;
+	memcpy(copy, qp, sizeof(*copy));
 	for (uint32_t i = 0; i < MRC_MAX_FLOWS; i++) {
-		struct mrc_tx_flow *flow = &snapshot->qp.tx_flows[i];
+		struct mrc_tx_flow *flow = &copy->tx_flows[i];
 
-		snapshot->qp.rx_flows[i].lock &= 1;
+		copy->rx_flows[i].lock &= 1;
 		flow->lock &= 1;
 		flow->acked.rtt_ns = flow->acked.srtt_ns = flow->acked.mdev_ns = 0;
 	}
-	for (uint32_t i = 0; i < TAG_COUNT; i++) {
+}
+
+void scene_snapshot(const struct scene *scene, struct snapshot *snapshot)
+{
+	snapshot_qp(&snapshot->qps[0], scene->qp);
+	snapshot_qp(&snapshot->qps[1], scene->other_qp);
+	for (uint32_t i = 0; i < STREAM_COUNT; i++) {
 		memcpy(&snapshot->tags[i], scene->tags[i], sizeof(snapshot->tags[i]));
 		snapshot->tags[i].lock &= 1;
 	}
+	for (uint32_t i = 0; i < KEY_COUNT; i++)
+		snapshot->regions[i] = *tables_region(scene->target->tables, NTH_KEY(i));
+	snapshot->srq = *scene->srq;
+	snapshot->cq = *scene->cq;
 }
 
 void check_snapshots(const struct snapshot *got, const struct snapshot *expected)
 {
-	check_bytes("the QP", &got->qp, &expected->qp, sizeof(got->qp));
+	check_bytes("the QPs", got->qps, expected->qps, sizeof(got->qps));
 	check_bytes("the tags", got->tags, expected->tags, sizeof(got->tags));
+	check_bytes("the regions", got->regions, expected->regions, sizeof(got->regions));
+	CHECK_EQUAL(got->srq.lock & 1, expected->srq.lock & 1);
+	CHECK_EQUAL(got->srq.taken, expected->srq.taken);
 	CHECK_EQUAL(got->cq.produced, expected->cq.produced);
 	CHECK_EQUAL(got->cq.overflowed, expected->cq.overflowed);
 }

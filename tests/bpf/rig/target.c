@@ -33,7 +33,7 @@ int targets_close(void **state UNUSED)
 enum fate target_fate(const struct target *target, enum fate fate)
 {
 	if (target->is_kernel)
-		return fate == BUSY || fate == FOR_SENDER ? HANDED_OVER : fate;
+		return fate > HANDED_OVER ? HANDED_OVER : fate;
 	return fate == PASSED ? DROPPED : fate;
 }
 

@@ -1,7 +1,7 @@
 /* The two builds of the receive core, behind one interface. */
 #pragma once
 
-#include "core/tables.h"
+#include "core/receiver.h"
 #include "encoder.h"
 
 /* Both targets have these pieces of client memory, and up to this many QP and tag chunks. */
@@ -9,14 +9,17 @@
 #define DATA_PIECE (MRC_MAX_PIECES - 1)
 #define PIECE_BYTES (4 * MRC_ELEMENT_BYTES)
 #define TARGET_CHUNKS 3
+/* Ordinary memory is DATA_PIECE again, at this address in the client. */
+#define ORDINARY_ADDRESS 0x7f1200000000
 
 enum fate {
 	DROPPED,
 	ANSWERED,
 	PASSED,	     /* XDP only: the host build is never given such a frame on purpose */
-	HANDED_OVER, /* XDP only: the host build says why, with one of the next two */
+	HANDED_OVER, /* XDP only: the host build says why, with one of the next three */
 	BUSY,
 	FOR_SENDER,
+	FOR_DAEMON,
 };
 
 /* What one frame did. */
@@ -52,6 +55,22 @@ enum fate target_fate(const struct target *target, enum fate fate);
 
 /* Fails the test at the first counter that differs, and names it. */
 void check_counters(const struct mrc_counters *got, const struct mrc_counters *expected);
+
+/* The host build, which can work on either target's state as the daemon does. */
+struct daemon {
+	struct receiver receiver;
+	bool has_no_room;	/* for any Read or atomic request */
+	bool has_room_for_next; /* but for one with no open message before it */
+};
+
+extern struct daemon the_daemon;
+
+/* Points the daemon at a target, with an empty `outcome` for it to count in. */
+struct receiver *daemon_start(const struct target *target, struct outcome *outcome);
+void daemon_take(const struct target *target, const struct frame *frame, struct outcome *outcome);
+/* After FOR_DAEMON for data: writes its parts if `state` says so, and judges the frame afresh. */
+void daemon_retake(const struct target *target, const struct frame *frame,
+		   enum ordinary_parts state, struct outcome *outcome);
 
 int host_open(void);
 void host_close(void);

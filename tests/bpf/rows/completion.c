@@ -3,7 +3,7 @@
 
 /* Message `n`, in order, into the next receive. */
 #define NEXT(n) POST(1, .length = 8), SEND8(n, n, n), PLACED, ACK(n, n)
-#define OVERFLOWS .counts.cq_overflows = 1
+#define OVERFLOWS .counts.cq_overflows = 1, .tag_news = MRC_NEWS_OVERFLOW
 
 static void arm(struct scene *scene)
 {
@@ -48,8 +48,7 @@ static void kept_its_entries(struct scene *scene)
 
 static void all_receive_slots_are_free(struct scene *scene)
 {
-	struct mrc_ring_header *ring =
-		tables_ring(scene->target->tables, &scene->tags[0]->receives);
+	struct mrc_ring_header *ring = scene_receive_ring(scene, 0);
 
 	CHECK_EQUAL(ring->device_index.value, ring->client_index.value);
 }
@@ -113,7 +112,7 @@ static const struct row rows[] = {
 		COMPLETES(SENT8(0))})},
 	{"complete__never_skips_a_receive",
 	 STEPS({POST(2, .length = 8), SEND8(0, 0, 1), PLACED, ACK(0, -1),
-		.fault = MRC_FAULT_INVALID_REQUEST, .news = MRC_NEWS_TAG})},
+		.fault = MRC_FAULT_INVALID_REQUEST, ADVANCE})},
 	{"complete__left_to_whoever_holds_the_tag",
 	 STEPS({POST(2, .length = 8), .before = toggle_tag_lock, SEND8(0, 0, 0), PLACED,
 		ACK(0, -1)},

@@ -1,18 +1,19 @@
 /* Errors at the responder (§5.5). No step here that draws a NAK may write a byte. */
 #include "rows.h"
 
-#define NO_ACCESS FAILS(STATUS_ACCESS, MRC_FAULT_REMOTE_ACCESS)
-#define INVALID FAILS(STATUS_INVALID, MRC_FAULT_INVALID_REQUEST)
-#define TOO_LONG FAILS(STATUS_INVALID, MRC_FAULT_TOO_LONG)
-#define BAD_RECEIVE FAILS(STATUS_OPERATIONAL, MRC_FAULT_RECEIVE_ACCESS)
+#define EMPTY FORBIDDEN, .counts.rx_forbidden_empty = 1
 /* The packet's FSN, MSN and tag all differ, so that the NAK is seen to name each. */
 #define BAD(code, ...) IN(code, .fsn = 5, .msn = 3, .tag = 1, __VA_ARGS__)
 #define BAD_WRITE(...) BAD(OP_WRITE, .length = 8, .bytes = 8, __VA_ARGS__)
-#define WRONG_KEY .key = (GOOD_KEY + 1)
 
 static void close_tag(struct scene *scene)
 {
-	scene->tags[0]->closed = 1;
+	scene->tags[0]->closed = MRC_CLOSED_BY_FAILURE;
+}
+
+static void close_tag_in_order(struct scene *scene)
+{
+	scene->tags[0]->closed = MRC_CLOSED_IN_ORDER;
 }
 
 /* §5.5.2: made from the receiver's own state, with nothing from past the base header. */
@@ -36,6 +37,9 @@ static const struct row rows[] = {
 	{"nak__key_zero", STEPS({BAD_WRITE(.key = ZERO_KEY), NO_ACCESS})},
 	{"nak__other_domain", STEPS({BAD_WRITE(.key = OTHER_DOMAIN_KEY), NO_ACCESS})},
 	{"nak__no_remote_rights", STEPS({BAD_WRITE(.key = LOCAL_WRITE_KEY), NO_ACCESS})},
+	{"nak__region_not_writable", STEPS({BAD_WRITE(.key = READ_ONLY_KEY), NO_ACCESS})},
+	{"nak__write_to_a_region_for_atomics",
+	 STEPS({BAD_WRITE(.key = ATOMIC_ONLY_KEY), NO_ACCESS})},
 	{"nak__one_byte_before_the_region", STEPS({BAD_WRITE(.at = -1), NO_ACCESS})},
 	{"nak__one_byte_past_the_region", STEPS({BAD_WRITE(.at = REGION_BYTES - 7), NO_ACCESS})},
 	{"nak__address_wrong_in_its_high_word", STEPS({BAD_WRITE(.at = 1ll << 32), NO_ACCESS})},
@@ -66,9 +70,9 @@ static const struct row rows[] = {
 	{"nak__write_packet_over_the_mtu",
 	 STEPS({BAD(OP_WRITE, .length = 2 * MTU, .bytes = 2 * MTU), INVALID})},
 	/* Table 8.2. */
-	{"nak__zero_length_write", STEPS({BAD(OP_WRITE), INVALID})},
+	{"nak__zero_length_write", STEPS({BAD(OP_WRITE), EMPTY})},
 	{"nak__zero_length_write_immediate_without_its_immediate",
-	 STEPS({POST(1, .tag = 1), BAD(OP_WRITE_IMMEDIATE), INVALID})},
+	 STEPS({POST(1, .tag = 1), BAD(OP_WRITE_IMMEDIATE), EMPTY})},
 	{"nak__immediate_missing_from_the_last_packet",
 	 STEPS({POST(1, .tag = 1), BAD(OP_WRITE_IMMEDIATE, .length = 8, .bytes = 8), INVALID})},
 	{"nak__immediate_before_the_last_packet",
@@ -87,14 +91,7 @@ static const struct row rows[] = {
 	 STEPS({POST(1, .length = 8, .key = OTHER_DOMAIN_KEY), SEND8(0, 0, 0), BAD_RECEIVE})},
 	{"nak__receive_past_its_region",
 	 STEPS({POST(1, .length = 9, .at = REGION_BYTES - 8), SEND8(0, 0, 0), BAD_RECEIVE})},
-	{"nak__read", STEPS({BAD(OP_READ, .length = 8), INVALID})},
-	{"nak__read_immediate",
-	 STEPS({POST(1, .tag = 1), BAD(OP_READ_IMMEDIATE, .length = 8), INVALID})},
-	{"nak__fetch_add", STEPS({BAD(OP_FETCH_ADD), INVALID})},
-	{"nak__compare_swap", STEPS({BAD(OP_COMPARE_SWAP), INVALID})},
-	{"nak__send_invalidate",
-	 STEPS({POST(1, .tag = 1, .length = 8), BAD(OP_SEND_INVALIDATE, .bytes = 8), INVALID})},
-	{"nak__reliable_control", STEPS({BAD(OP_RELIABLE_CONTROL), INVALID})},
+	{"nak__reliable_control", STEPS({BAD(OP_RELIABLE_CONTROL), FORBIDDEN})},
 	{"nak__every_undefined_opcode", .generate = every_undefined_opcode},
 	{"nak__drawn_without_an_ack_request",
 	 STEPS({BAD_WRITE(WRONG_KEY, .quiet = true), NO_ACCESS})},
@@ -107,9 +104,8 @@ static const struct row rows[] = {
 		NAK(STATUS_INVALID)})},
 	{"nak__earlier_messages_still_complete",
 	 STEPS({POST(2, .length = 8), WRITE8(2, 2, WRONG_KEY), NO_ACCESS},
-	       {SEND8(1, 1, 1), PLACED, SACK(-1, 1, -1, 0x2), .news = MRC_NEWS_TAG},
-	       {SEND8(0, 0, 0), PLACED, ACK(1, 1), COMPLETES(SENT8(0), SENT8(1)),
-		.news = MRC_NEWS_TAG})},
+	       {SEND8(1, 1, 1), PLACED, SACK(-1, 1, -1, 0x2), ADVANCE},
+	       {SEND8(0, 0, 0), PLACED, ACK(1, 1), COMPLETES(SENT8(0), SENT8(1)), ADVANCE})},
 	{"nak__later_messages_draw_an_operational_error",
 	 STEPS({POST(1, .length = 8), WRITE8(0, 0, WRONG_KEY), NO_ACCESS},
 	       {WRITE8(1, 1), NAK(STATUS_OPERATIONAL)},
@@ -117,14 +113,20 @@ static const struct row rows[] = {
 	{"nak__later_message_that_came_first_does_not_complete",
 	 STEPS({POST(1, .length = 8), SEND8(0, 2, 0), PLACED, ACK(0, -1)},
 	       {WRITE8(0, 1, WRONG_KEY, .flow = 1), NO_ACCESS},
-	       {WRITE8(1, 0), PLACED, ACK(1, 0), .news = MRC_NEWS_TAG})},
+	       {WRITE8(1, 0), PLACED, ACK(1, 0), ADVANCE})},
 	{"nak__earliest_failure_wins",
-	 STEPS({WRITE8(2, 2, WRONG_KEY), NO_ACCESS}, {IN(OP_WRITE, .fsn = 0, .msn = 0), INVALID},
+	 STEPS({WRITE8(2, 2, WRONG_KEY), NO_ACCESS}, {IN(OP_WRITE, .fsn = 0, .msn = 0), EMPTY},
 	       {WRITE8(1, 1), NAK(STATUS_OPERATIONAL)})},
 	{"nak__other_tags_go_on", STEPS({WRITE8(0, 0, WRONG_KEY), NO_ACCESS},
 					{WRITE8(1, 0, .tag = 1), PLACED, SACK(-1, 1, 0, 0x2)},
 					{WRITE8(2, 1, .tag = 1, .una = 2), PLACED, ACK(2, 1)})},
 	{"nak__closed_tag", STEPS({.before = close_tag, WRITE8(0, 0), NAK(STATUS_OPERATIONAL)})},
+	{"nak__not_from_a_tag_closed_in_order",
+	 STEPS({.before = close_tag_in_order, WRITE8(0, 0), FIRST_IS_REFUSED})},
+	/* A sender needs this to get a UNA through. */
+	{"nak__not_for_a_completed_msn_of_a_failed_tag",
+	 STEPS({WRITE8(0, 0), PLACED, ACK(0, 0)}, {WRITE8(1, 1, WRONG_KEY), NO_ACCESS},
+	       {.before = close_tag, WRITE8(2, 0, .una = 2), REFUSED, BRNR(1, 2, 0, 0, 1)})},
 };
 
 TABLE(nak_rows, rows);

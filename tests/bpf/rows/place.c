@@ -1,6 +1,6 @@
 /*
  * Placement around the end of a map element, where XDP changes how it copies: directly, through a
- * scratch buffer within 4096 bytes of the end, and in two parts across it.
+ * scratch buffer within 4096 bytes of the end, and in parts of at most that.
  */
 #include <inttypes.h>
 
@@ -13,14 +13,16 @@
 static bool is_awkward(int64_t before_end, uint32_t length)
 {
 	return imaxabs(before_end) <= DENSE || imaxabs(before_end - length) <= DENSE ||
-	       imaxabs(before_end - 4096) <= DENSE || before_end % SPARSE == 0;
+	       imaxabs(before_end - 4096) <= DENSE || imaxabs(before_end - 8192) <= DENSE ||
+	       before_end % SPARSE == 0;
 }
 
 static void sweep(struct scene *scene, uint32_t length)
 {
 	int32_t count = 0;
 
-	for (int64_t before_end = 4096 + DENSE; before_end >= -DENSE; before_end--) {
+	for (int64_t before_end = (length > 4096 ? 3 * 4096 : 4096) + DENSE; before_end >= -DENSE;
+	     before_end--) {
 		if (!is_awkward(before_end, length))
 			continue;
 
@@ -43,6 +45,11 @@ static void full_packets(struct scene *scene)
 static void nearly_full_packets(struct scene *scene)
 {
 	sweep(scene, scene->setup.mtu - 1);
+}
+
+static void just_over_a_part(struct scene *scene)
+{
+	sweep(scene, 4097);
 }
 
 static void two_bytes(struct scene *scene)
@@ -87,6 +94,11 @@ static const struct row rows[] = {
 	{"place__full_packets_at_mtu_4096", .setup.mtu = 4096, .generate = full_packets},
 	{"place__nearly_full_packets_at_mtu_4096", .setup.mtu = 4096,
 	 .generate = nearly_full_packets},
+	{"place__full_packets_at_mtu_8192", .setup.mtu = 8192, .generate = full_packets},
+	{"place__nearly_full_packets_at_mtu_8192", .setup.mtu = 8192,
+	 .generate = nearly_full_packets},
+	{"place__one_byte_more_than_a_part", .setup.mtu = 8192, .generate = just_over_a_part},
+	{"place__long_send_at_mtu_8192", .setup.mtu = 8192, .generate = long_send},
 	{"place__long_send_at_mtu_1024", .setup.mtu = 1024, .generate = long_send},
 	{"place__long_send_at_mtu_2048", .setup.mtu = 2048, .generate = long_send},
 	{"place__long_send_at_mtu_4096", .setup.mtu = 4096, .generate = long_send},

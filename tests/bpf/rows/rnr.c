@@ -5,12 +5,12 @@
 static const struct step figure_4_12[] = {
 	{WRITE8(0, 0), PLACED, ACK(0, 0)},
 	{WRITE8(1, 0, .tag = 1), PLACED, ACK(1, 0)},
-	{SEND8(2, 0, 0, .tag = 2), REFUSED, BRNR(1, 2, -1, 0x00, 0x01)},
+	{SEND8(2, 0, 0, .tag = 2), STARVED, BRNR(1, 2, -1, 0x00, 0x01)},
 	{WRITE8(3, 1), PLACED, BRNR(1, 3, 1, 0x02, 0x01)},
-	{SEND8(4, 1, 1, .tag = 2), REFUSED, BRNR(1, 4, -1, 0x02, 0x05)},
+	{SEND8(4, 1, 1, .tag = 2), STARVED, BRNR(1, 4, -1, 0x02, 0x05)},
 	{WRITE8(5, 1, .tag = 1), PLACED, BRNR(1, 5, 1, 0x0a, 0x05)},
 	{WRITE8(6, 2), PLACED, BRNR(1, 6, 2, 0x1a, 0x05)},
-	{SEND8(7, 2, 2, .tag = 2), REFUSED, BRNR(1, 7, -1, 0x1a, 0x25)},
+	{SEND8(7, 2, 2, .tag = 2), STARVED, BRNR(1, 7, -1, 0x1a, 0x25)},
 };
 
 #define FIGURE_4_12 .steps = figure_4_12, .step_count = ARRAY_LENGTH(figure_4_12)
@@ -25,7 +25,7 @@ static void figure_4_13(struct scene *scene)
 
 static void probe_is_refused(struct scene *scene)
 {
-	PLAY(scene, SEND8(8, 0, 0, .tag = 2, .una = 8), REFUSED, BRNR(7, 8, -1, 0, 1));
+	PLAY(scene, SEND8(8, 0, 0, .tag = 2, .una = 8), STARVED, BRNR(7, 8, -1, 0, 1));
 }
 
 static void one_refusal_at_a_time(struct scene *scene)
@@ -39,7 +39,7 @@ static void one_refusal_at_a_time(struct scene *scene)
 /* The window's last FSN is the only one left to carry the UNA that frees it. */
 static void whole_window_refused(struct scene *scene)
 {
-	struct step step = {SEND8(0, 0, 0), REFUSED, BRNR(-1, 0, -1, 0, 0)};
+	struct step step = {SEND8(0, 0, 0), STARVED, BRNR(-1, 0, -1, 0, 0)};
 
 	for (int32_t fsn = 0; fsn < 255; fsn++) {
 		step.in.fsn = step.in.msn = step.in.csn = step.out.max = fsn;
@@ -54,42 +54,40 @@ static void whole_window_refused(struct scene *scene)
 
 static void client_claims_too_many_receives(struct scene *scene)
 {
-	tables_ring(scene->target->tables, &scene->tags[0]->receives)->client_index.value += 1000;
+	scene_receive_ring(scene, 0)->client_index.value += 1000;
 }
 
-#define FIRST_IS_REFUSED REFUSED, BRNR(-1, 0, -1, 0, 1)
-
 static const struct row rows[] = {
-	{"brnr__send_without_a_receive", STEPS({SEND8(0, 0, 0, .quiet = true), FIRST_IS_REFUSED})},
+	{"brnr__send_without_a_receive", STEPS({SEND8(0, 0, 0, .quiet = true), FIRST_IS_STARVED})},
 	{"brnr__write_immediate_without_a_receive",
-	 STEPS({IN(OP_WRITE_IMMEDIATE, .length = MTU + 8, .bytes = MTU), FIRST_IS_REFUSED},
+	 STEPS({IN(OP_WRITE_IMMEDIATE, .length = MTU + 8, .bytes = MTU), FIRST_IS_STARVED},
 	       {IN(OP_WRITE_IMMEDIATE_LAST, .fsn = 1, .posn = 1, .length = MTU + 8, .bytes = 8),
-		REFUSED, BRNR(-1, 1, -1, 0, 0x3)})},
+		STARVED, BRNR(-1, 1, -1, 0, 0x3)})},
 	{"brnr__csn_past_the_posted_receives",
-	 STEPS({POST(2, .length = 8), SEND8(0, 2, 2), FIRST_IS_REFUSED})},
+	 STEPS({POST(2, .length = 8), SEND8(0, 2, 2), FIRST_IS_STARVED})},
 	{"brnr__csn_of_a_completed_receive",
 	 STEPS({POST(2, .length = 8), SEND8(0, 0, 0), PLACED, ACK(0, 0), COMPLETES(SENT8(0))},
-	       {SEND8(1, 1, 0), REFUSED, BRNR(0, 1, 0, 0, 1)})},
+	       {SEND8(1, 1, 0), STARVED, BRNR(0, 1, 0, 0, 1)})},
 	{"brnr__receive_of_another_tag",
-	 STEPS({POST(1, .length = 8, .tag = 1), SEND8(0, 0, 0), FIRST_IS_REFUSED})},
+	 STEPS({POST(1, .length = 8, .tag = 1), SEND8(0, 0, 0), FIRST_IS_STARVED})},
 	{"brnr__csn_past_the_depth_of_the_ring", .setup.rq_depth = 4,
 	 STEPS({POST(4, .length = 8), .before = client_claims_too_many_receives, SEND8(0, 4, 4),
-		FIRST_IS_REFUSED})},
+		FIRST_IS_STARVED})},
 	{"brnr__cumulative_fsn_is_frozen",
-	 STEPS({SEND8(0, 0, 0), FIRST_IS_REFUSED},
+	 STEPS({SEND8(0, 0, 0), FIRST_IS_STARVED},
 	       {WRITE8(1, 0, .tag = 1, .quiet = true), PLACED, BRNR(-1, 1, 0, 0x2, 1)},
 	       {WRITE8(2, 1, .tag = 1), PLACED, BRNR(-1, 2, 1, 0x6, 1)})},
 	{"brnr__cumulative_fsn_moves_up_to_the_refusal",
-	 STEPS({SEND8(2, 2, 0), REFUSED, BRNR(-1, 2, -1, 0, 0x4)},
+	 STEPS({SEND8(2, 2, 0), STARVED, BRNR(-1, 2, -1, 0, 0x4)},
 	       {WRITE8(0, 0), PLACED, BRNR(0, 2, 0, 0, 0x2)},
 	       {WRITE8(1, 1), PLACED, BRNR(1, 2, 1, 0, 0x1)})},
 	/* §4.10.2: its data is coming under another FSN. */
 	{"brnr__refusal_outlasts_a_new_receive",
-	 STEPS({SEND8(0, 0, 0), FIRST_IS_REFUSED},
+	 STEPS({SEND8(0, 0, 0), FIRST_IS_STARVED},
 	       {POST(1, .length = 8), SEND8(0, 0, 0), DUPLICATE, BRNR(-1, 0, -1, 0, 1)},
 	       {SEND8(0, 0, 0, .flow = 1), PLACED, ACK(0, 0), COMPLETES(SENT8(0))})},
 	{"brnr__receive_posted_within_a_message",
-	 STEPS({IN(OP_SEND, .bytes = MTU), FIRST_IS_REFUSED},
+	 STEPS({IN(OP_SEND, .bytes = MTU), FIRST_IS_STARVED},
 	       {POST(1, .length = 2 * MTU), SEND8(1, 0, 0, .posn = 1), PLACED,
 		BRNR(-1, 1, -1, 0x2, 1)},
 	       {IN(OP_SEND, .fsn = 2, .una = 2, .bytes = MTU), PLACED, ACK(2, 0),

@@ -14,6 +14,22 @@ extern const struct table rnr_rows;
 extern const struct table completion_rows;
 extern const struct table handover_rows;
 extern const struct table ack_rows;
+extern const struct table response_rows;
+extern const struct table request_rows;
+extern const struct table invalidate_rows;
+extern const struct table scatter_rows;
+extern const struct table order_rows;
+extern const struct table srq_rows;
+extern const struct table ordinary_rows;
 
 #define MTU 1024
 #define IMMEDIATE 0xfeedface
+#define WRONG_KEY .key = UNKNOWN_KEY
+
+#define NO_ACCESS FAILS(STATUS_ACCESS, MRC_FAULT_REMOTE_ACCESS)
+#define INVALID FAILS(STATUS_INVALID, MRC_FAULT_INVALID_REQUEST)
+#define TOO_LONG FAILS(STATUS_INVALID, MRC_FAULT_TOO_LONG)
+#define BAD_RECEIVE FAILS(STATUS_OPERATIONAL, MRC_FAULT_RECEIVE_ACCESS)
+#define FORBIDDEN FAILS(STATUS_INVALID, MRC_FAULT_FORBIDDEN)
+#define FIRST_IS_REFUSED REFUSED, BRNR(-1, 0, -1, 0, 1)
+#define FIRST_IS_STARVED STARVED, BRNR(-1, 0, -1, 0, 1)

@@ -2,7 +2,6 @@
 #include "rows.h"
 
 #define FULL(f, p) IN(OP_SEND, .fsn = (f), .posn = (p), .bytes = MTU)
-#define TOO_LONG FAILS(STATUS_INVALID, MRC_FAULT_TOO_LONG)
 
 /* One message of three packets in each of the six orders, one after the other. */
 static void every_order(struct scene *scene, uint32_t last_opcode, uint32_t immediate)
@@ -45,6 +44,16 @@ static void every_order_marked(struct scene *scene)
 static void every_order_immediate(struct scene *scene)
 {
 	every_order(scene, OP_SEND_IMMEDIATE, IMMEDIATE);
+}
+
+static void client_shrinks_the_receive(struct scene *scene)
+{
+	const struct mrc_ring *ring = &scene->tags[0]->receives;
+	uint8_t *header = (uint8_t *)scene_receive_ring(scene, 0);
+
+	((struct mrc_work *)(header +
+			     mrc_ring_slot(ring->depth, scene->first_index, ring->entry_bytes)))
+		->length--;
 }
 
 /* A message of one packet, and a receive of `room` bytes that gets `got` of them. */
@@ -105,21 +114,31 @@ static const struct row rows[] = {
 	{"send_last__posn_past_the_marked_end",
 	 STEPS({POST(1, .length = 4 * MTU), IN(OP_SEND_LAST, .posn = 1, .bytes = 8), PLACED,
 		ACK(0, -1)},
-	       {FULL(1, 2), NAK(STATUS_INVALID), .news = MRC_NEWS_TAG})},
+	       {FULL(1, 2), INVALID})},
 	{"send_last__marked_end_before_a_posn_that_came",
 	 STEPS({POST(1, .length = 4 * MTU), FULL(0, 2), PLACED, ACK(0, -1)},
 	       {IN(OP_SEND_LAST, .fsn = 1, .posn = 1, .bytes = 8), PLACED, ACK(1, -1),
-		.fault = MRC_FAULT_INVALID_REQUEST, .news = MRC_NEWS_TAG})},
-	/* The counts and POSNs add up, and the Write's end gives the length. */
+		.fault = MRC_FAULT_INVALID_REQUEST, ADVANCE})},
+	/* Two ends would add up to the opcode and length of neither. */
 	{"send_last__ended_again_by_a_longer_write",
 	 STEPS({POST(1, .length = MTU + 8), IN(OP_SEND_LAST, .posn = 1, .bytes = 8), PLACED,
 		ACK(0, -1)},
-	       {IN(OP_WRITE, .fsn = 1, .posn = 1, .length = 2 * MTU, .bytes = MTU), PLACED,
-		ACK(1, -1)},
-	       {IN(OP_WRITE, .fsn = 2, .posn = 2, .length = 4 * MTU, .bytes = MTU), PLACED,
-		ACK(2, -1)},
-	       {IN(OP_WRITE, .fsn = 3, .posn = 2, .length = 4 * MTU, .bytes = MTU), PLACED,
-		ACK(3, -1), .fault = MRC_FAULT_INVALID_REQUEST, .news = MRC_NEWS_TAG})},
+	       {IN(OP_WRITE, .fsn = 1, .posn = 1, .length = 2 * MTU, .bytes = MTU), .spilled = MTU,
+		INVALID},
+	       {FULL(2, 0), NAK(STATUS_INVALID)})},
+	{"send_last__ended_again_by_a_short_packet",
+	 STEPS({POST(1, .length = 4 * MTU), IN(OP_SEND_LAST, .posn = 2, .bytes = 8), PLACED,
+		ACK(0, -1)},
+	       {IN(OP_SEND, .fsn = 1, .bytes = 8), .spilled = 8, INVALID})},
+	{"send_last__never_claims_more_than_its_receive",
+	 STEPS({POST(1, .length = MTU + 8), IN(OP_SEND_LAST, .posn = 1, .bytes = 8), PLACED,
+		ACK(0, -1)},
+	       {.before = client_shrinks_the_receive,
+		FULL(1, 0),
+		PLACED,
+		ACK(1, -1),
+		.fault = MRC_FAULT_INVALID_REQUEST,
+		ADVANCE})},
 	{"send_immediate__zero_length",
 	 STEPS({POST(1), IN(OP_SEND_IMMEDIATE, .immediate = IMMEDIATE), PLACED, ACK(0, 0),
 		COMPLETES({OP_SEND_IMMEDIATE, .immediate = IMMEDIATE})})},

@@ -11,10 +11,16 @@ static void qp_ready(struct scene *scene)
 	scene->qp->state = MRC_QP_READY;
 }
 
+static void qp_freed(struct scene *scene)
+{
+	scene->qp->state = MRC_QP_FREE;
+}
+
 static void other_class_and_backoff(struct scene *scene)
 {
 	scene->target->tables->config->ack_traffic_class = 0xfc;
-	scene->target->tables->config->rnr_backoff = 15;
+	scene->target->tables->config->hrnr_backoff = 15;
+	scene->qp->rnr_backoff = 14;
 }
 
 static void lose_last_byte(struct frame *frame)
@@ -39,7 +45,7 @@ static void shortest_of_each_opcode(struct scene *scene)
 		OP_SEND_LAST,	   OP_WRITE,	       OP_WRITE_IMMEDIATE,	OP_READ,
 		OP_READ_IMMEDIATE, OP_READ_RESPONSE,   OP_ATOMIC_RESPONSE,	OP_FETCH_ADD,
 		OP_COMPARE_SWAP,   OP_RELIABLE_CONTROL};
-	static const uint32_t others[] = {OP_ACK, OP_RNR_CANCEL, OP_CONTROL, OP_UNDEFINED};
+	static const uint32_t others[] = {OP_ACK, OP_RNR_CANCEL, OP_UNDEFINED};
 
 	for (size_t i = 0; i < ARRAY_LENGTH(data); i++) {
 		PLAY(scene, IN(data[i], .dest_qp = 1), HRNR, .counts.drop_unknown_qp = 1);
@@ -49,6 +55,8 @@ static void shortest_of_each_opcode(struct scene *scene)
 		PLAY(scene, IN(others[i], .dest_qp = 1), .counts.drop_unknown_qp = 1);
 		PLAY(scene, IN(others[i], .dest_qp = 1, .cut = 1), .counts.drop_bad_length = 1);
 	}
+	PLAY(scene, IN(OP_CONTROL), .fate = FOR_DAEMON);
+	PLAY(scene, IN(OP_CONTROL, .cut = 1), .counts.drop_bad_length = 1);
 }
 
 static void every_other_transport(struct scene *scene)
@@ -74,6 +82,7 @@ static void every_flow(struct scene *scene)
 /* The packet after the dropped one finds everything as it was. */
 #define DROPS(name, ...) STEPS({__VA_ARGS__, .counts.name = 1}, {WRITE8(0, 0), PLACED, ACK(0, 0)})
 #define BAD_FLOW NAK(STATUS_BAD_FLOW, .rate = RX_FLOWS)
+#define NOT_READY HRNR, .counts.drop_unknown_qp = 1, .owes_cancel = true
 #define IN_PAYLOAD (8 + 48 + 3)
 
 static const struct row rows[] = {
@@ -116,17 +125,33 @@ static const struct row rows[] = {
 	       WRITE8(100, 3, .dest_qp = 77, .source_qp = 88, .flow = 900, .tag = 9), HRNR)},
 	{"validate__unknown_qp_in_the_slot_of_ours",
 	 DROPS(drop_unknown_qp, WRITE8(0, 0, .dest_qp = OUR_QP ^ 0x10000), HRNR)},
-	{"validate__unready_qp",
-	 STEPS({.before = qp_not_ready, WRITE8(0, 0), HRNR, .counts.drop_unknown_qp = 1},
-	       {.before = qp_ready, WRITE8(0, 0), PLACED, ACK(0, 0)})},
+	{"validate__unready_qp", STEPS({.before = qp_not_ready, WRITE8(0, 0), NOT_READY},
+				       {.before = qp_ready, WRITE8(0, 0), PLACED, ACK(0, 0)})},
+	{"validate__unready_qp_holds_every_kind_of_data",
+	 STEPS({.before = qp_not_ready, POST(1, .length = 8), SEND8(0, 0, 0), NOT_READY},
+	       {IN(OP_READ, .length = 8), NOT_READY},
+	       {ASK_READ(0, 8), IN(OP_READ_RESPONSE, .bytes = 8), NOT_READY},
+	       {WRITE8(0, 0, .source_qp = 1, .flow = RX_FLOWS), NOT_READY})},
+	{"validate__freed_qp_owes_nothing",
+	 STEPS({.before = qp_freed, WRITE8(0, 0), HRNR, .counts.drop_unknown_qp = 1})},
 	{"validate__ack_or_nak_for_unknown_qp_is_not_answered",
 	 STEPS({IN(OP_ACK, .dest_qp = 77), .counts.drop_unknown_qp = 1},
 	       {IN(OP_ACK, .dest_qp = 77, .ack.status = STATUS_HRNR), .counts.drop_unknown_qp = 1},
 	       {.before = qp_not_ready,
 		IN(OP_ACK, .ack.status = STATUS_ACCESS),
-		.counts.drop_unknown_qp = 1})},
-	{"validate__rnr_cancel_that_nothing_awaits", DROPS(drop_unexpected, IN(OP_RNR_CANCEL))},
-	{"validate__control_packet", DROPS(drop_unexpected, IN(OP_CONTROL, .bytes = 8))},
+		.counts.drop_unknown_qp = 1,
+		.owes_cancel = true})},
+	{"rnr_cancel__is_for_the_sender", STEPS({IN(OP_RNR_CANCEL), .fate = FOR_SENDER})},
+	{"rnr_cancel__from_the_wrong_qp",
+	 DROPS(drop_bad_source_qp, IN(OP_RNR_CANCEL, .source_qp = 1))},
+	/* §8.7: it need not name a connection. */
+	{"control__is_for_the_daemon",
+	 STEPS({IN(OP_CONTROL, .bytes = 8), .fate = FOR_DAEMON},
+	       {IN(OP_CONTROL, .bytes = 8192, .dest_qp = 1, .source_qp = 2, .flow = 999),
+		.fate = FOR_DAEMON},
+	       {.before = qp_not_ready, IN(OP_CONTROL, .bytes = 8), .fate = FOR_DAEMON})},
+	{"control__is_validated_first",
+	 DROPS(drop_bad_version, IN(OP_CONTROL, .bytes = 8, .version = 1))},
 	/* §5.4: dropped unacknowledged, so the FSN is still free. */
 	{"validate__read_response_to_nothing",
 	 DROPS(drop_unexpected, IN(OP_READ_RESPONSE, .bytes = 8), POST(1, .length = 8))},
@@ -134,12 +159,12 @@ static const struct row rows[] = {
 	{"reply__configured_class_and_backoff",
 	 STEPS({.before = other_class_and_backoff, WRITE8(0, 0), PLACED, ACK(0, 0)},
 	       {WRITE8(0, 0, .dest_qp = 1), NAK(0x2f), .counts.drop_unknown_qp = 1},
-	       {SEND8(1, 1, 0), REFUSED, ANSWER(REPORT(0x4f, 0, 1, 0), .refused = {1})})},
-	{"reply__longer_than_the_frame", STEPS({IN(OP_SEND_LAST), REFUSED, BRNR(-1, 0, -1, 0, 1)})},
+	       {SEND8(1, 1, 0), STARVED, ANSWER(REPORT(0x4e, 0, 1, 0), .refused = {1})})},
+	{"reply__longer_than_the_frame", STEPS({IN(OP_SEND_LAST), STARVED, BRNR(-1, 0, -1, 0, 1)})},
 	{"reply__as_long_as_the_frame", STEPS({IN(OP_SEND_LAST), POST(1), PLACED, ACK(0, 0),
 					       COMPLETES({.opcode = OP_SEND_LAST})})},
 	{"reply__to_a_multi_buffer_frame", .setup.mtu = 4096,
-	 STEPS({IN(OP_SEND, .bytes = 4096), REFUSED, BRNR(-1, 0, -1, 0, 1)})},
+	 STEPS({IN(OP_SEND, .bytes = 4096), STARVED, BRNR(-1, 0, -1, 0, 1)})},
 };
 
 TABLE(validate_rows, rows);

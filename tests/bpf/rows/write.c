@@ -74,9 +74,9 @@ static const struct row rows[] = {
 		ACK(0, -1)},
 	       {FULL(OP_WRITE_IMMEDIATE, 0, 0, .flow = 1), PLACED, ACK(0, -1)},
 	       {FULL(OP_WRITE_IMMEDIATE, 1, 1), PLACED, ACK(1, 0), LONG_WRITE_COMPLETES})},
-	{"write_immediate__longest_packet", .setup.mtu = 4096,
-	 STEPS({POST(1), IN(OP_WRITE_IMMEDIATE_LAST, .length = 4096, .bytes = 4096, .pad = 15),
-		PLACED, ACK(0, 0), COMPLETES({OP_WRITE_IMMEDIATE_LAST, .length = 4096})})},
+	{"write_immediate__longest_packet", .setup.mtu = 8192,
+	 STEPS({POST(1), IN(OP_WRITE_IMMEDIATE_LAST, .length = 8192, .bytes = 8192, .pad = 15),
+		PLACED, ACK(0, 0), COMPLETES({OP_WRITE_IMMEDIATE_LAST, .length = 8192})})},
 };
 
 TABLE(write_rows, rows);
