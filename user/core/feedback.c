@@ -170,8 +170,12 @@ static void count_nak(struct mrc_counters *counters, uint8_t status)
 void sender_on_nak(struct sender *sender, const struct mrc_packet *packet, uint64_t now)
 {
 	const struct mrc_ack_fields *nak = &packet->ack;
+	struct stream *requests = find_requests(sender, nak->tag);
 
 	sender_harvest(sender, now);
+	/* The NAK may be the peer's echo of a response that this end rejected. */
+	if (requests)
+		sender_take_answers(sender, requests);
 
 	struct message *message = named_in_flight(sender, packet);
 
