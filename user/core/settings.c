@@ -35,6 +35,10 @@ int settings_assign(struct settings *settings, const char *assignment)
 static bool is_for_qp(const char *name, size_t length)
 {
 	static const char *const names[] = {
+		"initial_rtt",
+		"rto_offset",
+		"linear_timeouts",
+		"max_ack_age",
 		"min_rto",
 		"max_rto",
 		"sack",
