@@ -110,7 +110,7 @@ ENV_FUNCTION uint32_t mrc_env_now(mrc_env *env UNUSED)
 	return (uint32_t)bpf_ktime_get_ns();
 }
 
-ENV_FUNCTION bool mrc_env_is_purged(mrc_env *env UNUSED, uint32_t ticket UNUSED)
+ENV_FUNCTION bool mrc_env_is_purged(mrc_env *env UNUSED, uint64_t ticket UNUSED)
 {
 	return false;
 }

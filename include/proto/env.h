@@ -50,7 +50,7 @@ static inline uint32_t mrc_env_reply_crc(struct mrc_reply *reply, uint32_t lengt
 static inline uint32_t mrc_env_now(mrc_env *env);
 
 /* Whether the frame was handed over, and may have been before the bell's count was `ticket`. */
-static inline bool mrc_env_is_purged(mrc_env *env, uint32_t ticket);
+static inline bool mrc_env_is_purged(mrc_env *env, uint64_t ticket);
 
 static inline void mrc_env_wake_daemon(mrc_env *env);
 

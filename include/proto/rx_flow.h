@@ -182,7 +182,7 @@ MRC_STEP int mrc_receive_data(mrc_env *env, struct mrc_arrival *arrival, struct 
 	int verdict = MRC_FINISHED;
 
 	/* Asked under the lock, since the daemon can be stopped between any two instructions. */
-	if (flow->purge_tickets[1] && mrc_env_is_purged(env, flow->purge_tickets[1]))
+	if (mrc_env_is_purged(env, flow->purge_tickets[1]))
 		MRC_COUNT(env, drop_purged);
 	else
 		verdict = mrc_receive_locked(env, arrival, qp, flow);

@@ -59,7 +59,7 @@ struct mrc_qp_index {
 /* How the receive core tells the daemon where to look. */
 struct mrc_bell {
 	uint32_t sleeping;
-	uint32_t purges; /* counts the calls for one */
+	uint64_t purges; /* counts the calls for one */
 	struct mrc_pending qps;
 	struct mrc_pending tags;
 	struct mrc_pending cqs;
@@ -107,7 +107,7 @@ struct mrc_rx_flow {
 	bool has_gap;	  /* whether `delivered` or `refused` has a bit set */
 	uint64_t packets;
 	uint32_t purges_due;
-	uint32_t purge_tickets[2]; /* the bell's count after its latest two calls; zero for none */
+	uint64_t purge_tickets[2]; /* the bell's count after its latest two calls; zero for none */
 	/* Bit 0 is cumulative_fsn + 1. */
 	struct mrc_bits delivered;
 	struct mrc_bits refused;

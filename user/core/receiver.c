@@ -105,9 +105,9 @@ static inline uint32_t mrc_env_now(mrc_env *env)
 	return (uint32_t)env->now;
 }
 
-static inline bool mrc_env_is_purged(mrc_env *env, uint32_t ticket)
+static inline bool mrc_env_is_purged(mrc_env *env, uint64_t ticket)
 {
-	return env->is_behind_xdp && mrc_time_before(env->purges_done, ticket);
+	return env->is_behind_xdp && env->purges_done < ticket;
 }
 
 /* Whoever runs this build is the daemon, and looks at the bell before it sleeps again. */

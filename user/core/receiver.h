@@ -26,7 +26,7 @@ struct receiver {
 	uint64_t now;
 	/* Rule 7 of proto/state.h: the bell's count from before the frame can have been sent. */
 	bool is_behind_xdp;
-	uint32_t purges_done;
+	uint64_t purges_done;
 
 	/* Of the latest frame. */
 	struct mrc_arrival arrival;

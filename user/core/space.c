@@ -21,7 +21,7 @@ struct space_job {
 	struct endpoint *endpoint;
 	struct tag *tag; /* for an atomic */
 	size_t bytes;
-	uint32_t purges_done; /* for a frame: the receiver's, when it came */
+	uint64_t purges_done; /* for a frame: the receiver's, when it came */
 	/* Where each packet's copies start, and the last one's end. A frame or atomic is one. */
 	uint16_t copies[MAX_BURST + 1];
 	uint32_t denied; /* a bit for each packet of a burst */
@@ -158,7 +158,7 @@ static bool has_copied(struct space *space, const struct space_job *job, uint32_
 static enum mrc_verdict retake(struct device *device, const struct space_job *job,
 			       enum ordinary_parts parts_state)
 {
-	uint32_t purges_done = device->receiver.purges_done;
+	uint64_t purges_done = device->receiver.purges_done;
 
 	device->receiver.purges_done = job->purges_done;
 

@@ -113,7 +113,7 @@ static void on_frame(void *context, const uint8_t *frame, uint32_t length)
 
 static bool receive_frames(struct engine *engine)
 {
-	uint32_t purges = mrc_load(&engine->device.tables->bell->purges);
+	uint64_t purges = mrc_load(&engine->device.tables->bell->purges);
 	bool had_frames = port_receive(engine->port, on_frame, &engine->device);
 
 	if (!had_frames || ++engine->rounds_since > PORT_DRAIN_ROUNDS) {

@@ -59,7 +59,7 @@ struct engine {
 	 */
 	struct engine_cq *cqs[MRC_MAX_CQS];
 	/* Rule 7 of proto/state.h: a count of purges, and the rounds since it was read. */
-	uint32_t purges_seen;
+	uint64_t purges_seen;
 	uint32_t rounds_since;
 
 	struct engine_reports reports;
