@@ -5,6 +5,7 @@
 . "$BATS_TEST_DIRNAME/lib/harness.sh"
 
 HEADER=$PROJECT_ROOT/include/mroce/mroce.h
+ALIAS=192.0.2.3
 
 # compiles COMPILER OPTION...
 compiles() {
@@ -42,4 +43,57 @@ compiles() {
 	on a "${AS_NOBODY[@]}" "$PUBLIC/examples/hello" "$B4" 'over the wire'
 	await_job reader 0
 	matches "$REPORT" '192.0.2.1 wrote: over the wire'
+}
+
+# api_passes LAB-KIND [WORD...]: runs the tests of the C API that are for that kind of lab.
+api_passes() {
+	local tap=$BATS_TEST_TMPDIR/api.tap result=0
+	publish_build
+	PATIENCE=180 on a "${@:2}" env CMOCKA_MESSAGE_OUTPUT=TAP LAB_KIND="$1" \
+		CLIENT_SOCKET="$(host_socket "$LAB" a)" CLIENT_ADDRESS="$(lab address a)" \
+		SERVER_SOCKET="$(host_socket "$LAB" b)" SERVER_ADDRESS="$B4" SERVER_ALIAS="$ALIAS" \
+		"$PUBLIC/e2e/api" >"$tap" 2>&1 || result=$?
+	grep -v '^ok ' "$tap"
+	((result == 0))
+	if grep -qi '# skip' "$tap"; then
+		skip "the rest passed, but $(grep -ci '# skip' "$tap") of its tests could not run"
+	fi
+}
+
+# api_daemons_up xdp|udp: libmroce/fixture.h describes these settings.
+api_daemons_up() {
+	daemon_up_with a "$1" --set memory_limit=64M
+	daemon_up_with b "$1" --set rnr_timeout=200ms
+}
+
+@test "API: keeps its promises through loss, duplication and corruption" {
+	lab up "${FAULTS[@]}"
+	api_daemons_up xdp
+	api_passes lossy "${AS_NOBODY[@]}"
+}
+
+@test "API: works with jumbo frames, a second address, and mappings that block" {
+	lab up --mtu 9000
+	on b ip address add "$ALIAS/24" dev eth0
+	api_daemons_up xdp
+	api_passes equipped
+}
+
+@test "API: is the same on the UDP datapath" {
+	lab up
+	api_daemons_up udp
+	api_passes plain "${AS_NOBODY[@]}"
+}
+
+@test "API: keeps its promises through faults on the UDP datapath" {
+	lab up "${FAULTS[@]}"
+	api_daemons_up udp
+	api_passes lossy "${AS_NOBODY[@]}"
+}
+
+@test "API: works with jumbo frames and mappings that block on the UDP datapath" {
+	lab up --mtu 9000
+	on b ip address add "$ALIAS/24" dev eth0
+	api_daemons_up udp
+	api_passes equipped
 }

@@ -137,10 +137,13 @@ TEST(connect__times_out)
 /* Stands for a daemon that is stopped after its request. Its QP is unknown, so data draws HRNRs. */
 TEST(accept__sends_though_the_peer_never_says_ready)
 {
-	struct handshake request = {
-		.type = HANDSHAKE_REQUEST,
-		.port = mroce_listener_port(listener),
-		.terms = {.number = 1, .mtu = MTU, .rx_flows = 1, .message_window = 1}};
+	struct handshake request = {.type = HANDSHAKE_REQUEST,
+				    .port = mroce_listener_port(listener),
+				    .terms = {.number = 1,
+					      .mtu = MTU,
+					      .rx_flows = 1,
+					      .message_window = 1,
+					      .served_reads = 1}};
 	uint64_t before = statistic(&server, "counters", "hrnrs_received");
 	uint8_t bytes[HANDSHAKE_BYTES];
 	struct addrinfo *peer;
@@ -186,7 +189,7 @@ TEST(connect__refuses_bad_arguments)
 	renew_qps();
 	assert_returns(mroce_qp_connect(client.qp, server.address, 1, &too_long, NULL), -EINVAL);
 	assert_returns(mroce_qp_connect(client.qp, server.address, 1, &missing, NULL), -EINVAL);
-	assert_returns(mroce_qp_connect(client.qp, client.address, 1, NULL, NULL), -ENETUNREACH);
+	assert_returns(mroce_qp_connect(client.qp, "203.0.113.1", 1, NULL, NULL), -ENETUNREACH);
 	assert_returns(mroce_qp_disconnect(client.qp), -ENOTCONN);
 	expect_qps_as_new();
 }

@@ -1,10 +1,5 @@
 /* Work that is posted, and then fails. */
-#include "fixture.h"
-
-#define LENGTH (2 * MTU + 100)
-/* Where the requests before and after the bad one go. The bad one stays below both. */
-#define EARLIER (REGION_BYTES / 2)
-#define LATER (EARLIER + LENGTH)
+#include "refusal.h"
 
 static struct mroce_send_request a_write(void)
 {
@@ -13,70 +8,7 @@ static struct mroce_send_request a_write(void)
 
 static struct mroce_send_request a_write_to(const struct mroce_mr *mr, int64_t offset)
 {
-	struct mroce_send_request request = a_write();
-
-	request.remote_address = (uintptr_t)mroce_mr_address(mr) + (uint64_t)offset;
-	request.remote_key = mroce_mr_key(mr);
-	return request;
-}
-
-/* Registers a part of the server's region again, away from its start. */
-static struct mroce_mr *new_window(size_t length, uint64_t access)
-{
-	struct mroce_mr *mr;
-
-	assert_ok(mroce_mr_register(server.context, server.bytes + MTU, length,
-				    MROCE_OPTIONS(mroce_mr_options, .access = access), &mr));
-	return mr;
-}
-
-static void expect_failure(const struct end *end, enum mroce_event_type type)
-{
-	assert_string_equal(expect_event(end, type).peer,
-			    end == &client ? server.address : client.address);
-	assert_int_equal(query(end).state, MROCE_QP_FAILED);
-	expect_no_event(end);
-}
-
-/* Posts `bad` between two good Writes. */
-static void fails_with(struct mroce_send_request bad, enum mroce_status status,
-		       enum mroce_event_type server_event)
-{
-	struct mroce_send_request requests[] = {request_for(1, MROCE_OP_WRITE, EARLIER, LENGTH),
-						bad, request_for(3, MROCE_OP_WRITE, LATER, LENGTH)};
-
-	assert_returns(mroce_qp_post_send(client.qp, requests, 3), 3);
-	expect_completion(&client, 1, MROCE_STATUS_SUCCESS);
-	assert_arrived(EARLIER, LENGTH);
-	expect_completion(&client, bad.id, status);
-
-	struct mroce_completion later = next_completion(client.cq);
-
-	assert_int_equal(later.id, 3);
-	assert_in_range(later.status, MROCE_STATUS_FLUSHED, MROCE_STATUS_COMPLETE_FLUSHED);
-	if (later.status == MROCE_STATUS_COMPLETE_FLUSHED)
-		assert_arrived(LATER, LENGTH);
-	expect_failure(&client, MROCE_EVENT_QP_ERROR);
-	expect_failure(&server, server_event);
-	post(request_for(4, MROCE_OP_WRITE, 0, LENGTH));
-	expect_completion(&client, 4, MROCE_STATUS_FLUSHED);
-}
-
-static void is_refused(struct mroce_send_request bad, enum mroce_status status,
-		       enum mroce_event_type server_event)
-{
-	post_receive(&server, 9, 0, LENGTH);
-	fails_with(bad, status, server_event);
-	expect_completion(&server, 9, MROCE_STATUS_FLUSHED);
-	assert_zeroed(server.bytes, EARLIER);
-}
-
-static void is_refused_by_server(struct mroce_send_request bad)
-{
-	uint64_t naks = statistic(&server, "counters", "naks_sent");
-
-	is_refused(bad, MROCE_STATUS_REMOTE_ACCESS, MROCE_EVENT_QP_ERROR);
-	assert_true(statistic(&server, "counters", "naks_sent") > naks);
+	return aimed_at(a_write(), mr, offset);
 }
 
 static void is_refused_locally(struct mroce_buffer buffer)

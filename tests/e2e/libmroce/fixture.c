@@ -9,6 +9,7 @@
 struct end client;
 struct end server;
 struct mroce_listener *listener;
+char silent_address[64];
 
 void check_result(int result, int expected, const char *file, int line)
 {
@@ -39,6 +40,16 @@ struct mroce_mr *new_region(struct mroce_context *context, size_t length, uint64
 	return mr;
 }
 
+struct mroce_mr *register_range(const struct end *end, void *address, size_t length,
+				uint64_t access)
+{
+	struct mroce_mr *mr;
+
+	assert_ok(mroce_mr_register(end->context, address, length,
+				    MROCE_OPTIONS(mroce_mr_options, .access = access), &mr));
+	return mr;
+}
+
 void renew_cq(struct end *end, uint32_t depth, uint32_t flags)
 {
 	assert_ok(mroce_cq_create(end->context,
@@ -63,7 +74,7 @@ void renew_qps(void)
 static void open_end(struct end *end)
 {
 	end->context = open_context(end);
-	end->mr = new_region(end->context, REGION_BYTES, MROCE_ACCESS_REMOTE_WRITE);
+	end->mr = new_region(end->context, REGION_BYTES, REMOTE_RIGHTS);
 	end->bytes = mroce_mr_address(end->mr);
 	renew_cq(end, 0, 0);
 }
@@ -109,18 +120,25 @@ struct mroce_qp_info query(const struct end *end)
 	return info;
 }
 
-uint64_t statistic(const struct end *end, const char *group, const char *name)
+static json_t *read_stats(const struct end *end)
 {
-	json_int_t value = 0;
 	char *text;
 
 	assert_ok(mroce_context_stats(end->context, &text));
 
 	json_t *stats = json_loads(text, 0, NULL);
 
+	free(text);
+	return stats;
+}
+
+uint64_t statistic(const struct end *end, const char *group, const char *name)
+{
+	json_t *stats = read_stats(end);
+	json_int_t value = 0;
+
 	assert_int_equal(json_unpack(stats, "{s:{s:I}}", group, name, &value), 0);
 	json_decref(stats);
-	free(text);
 	return (uint64_t)value;
 }
 
@@ -134,6 +152,29 @@ void await_statistic(const struct end *end, const char *group, const char *name,
 	       clock_now() < deadline)
 		usleep(1000);
 	assert_in_range(value, low, high);
+}
+
+uint64_t counter(const struct end *end, const char *name)
+{
+	return statistic(end, "counters", name);
+}
+
+void await_counter(const struct end *end, const char *name, uint64_t before, uint64_t amount)
+{
+	await_statistic(end, "counters", name, before + amount, UINT64_MAX);
+}
+
+bool uses_xdp(const struct end *end)
+{
+	json_t *stats = read_stats(end);
+	const char *datapath = "";
+
+	assert_int_equal(json_unpack(stats, "{s:s}", "datapath", &datapath), 0);
+
+	bool is_xdp = !strcmp(datapath, "xdp");
+
+	json_decref(stats);
+	return is_xdp;
 }
 
 static void *run_dial(void *argument)
@@ -179,6 +220,13 @@ void connect_qps(void)
 	assert_int_equal(dial_finish(dial, NULL), 0);
 }
 
+void reconnect(struct mroce_qp_options at_client, struct mroce_qp_options at_server)
+{
+	renew_qp(&client, at_client);
+	renew_qp(&server, at_server);
+	connect_qps();
+}
+
 struct mroce_event expect_event(const struct end *end, enum mroce_event_type type)
 {
 	struct mroce_event event = {.size = sizeof(event)};
@@ -218,6 +266,11 @@ void post(struct mroce_send_request request)
 	assert_returns(mroce_qp_post_send(client.qp, &request, 1), 1);
 }
 
+void post_all(const struct mroce_send_request *requests, uint32_t count)
+{
+	assert_returns(mroce_qp_post_send(client.qp, requests, count), (int)count);
+}
+
 void post_receive(const struct end *end, uint64_t id, size_t offset, uint32_t length)
 {
 	struct mroce_receive_request request = {.id = id,
@@ -252,6 +305,17 @@ void expect_no_completion(const struct end *end)
 	struct mroce_completion completion;
 
 	assert_returns(mroce_cq_poll(end->cq, &completion, 1), 0);
+}
+
+struct mroce_completion complete(struct mroce_send_request request)
+{
+	post(request);
+	return expect_completion(&client, request.id, MROCE_STATUS_SUCCESS);
+}
+
+void await_refusals(void)
+{
+	await_counter(&server, "brnrs_sent", counter(&server, "brnrs_sent"), 5);
 }
 
 void expect_working_connection(void)

@@ -22,15 +22,33 @@
 /* The client's daemon has this memory_limit. The server's has an rnr_timeout. */
 #define CLIENT_MEMORY_LIMIT (64 * MIB)
 
-#define TEST(name)                                                  \
+#define REMOTE_RIGHTS \
+	(MROCE_ACCESS_REMOTE_WRITE | MROCE_ACCESS_REMOTE_READ | MROCE_ACCESS_REMOTE_ATOMIC)
+
+/* The kinds of lab. tests/e2e/api makes a plain one, and library.bats the others. */
+enum lab {
+	PLAIN = 1 << 0,
+	LOSSY = 1 << 1,
+	/* The link carries 9000 bytes, the server has $SERVER_ALIAS too, and tests run as root. */
+	EQUIPPED = 1 << 2,
+};
+
+extern enum lab lab;
+
+#define TEST_IN(labs, name)                                         \
 	static void name(void **state);                             \
 	__attribute__((constructor)) static void enrol_##name(void) \
 	{                                                           \
-		enrol(#name, name);                                 \
+		enrol(#name, name, labs);                           \
 	}                                                           \
 	static void name(void **state UNUSED)
+#define TEST(name) TEST_IN(PLAIN, name)
+#define TEST_WITH_LOSS(name) TEST_IN(PLAIN | LOSSY, name)
 
-void enrol(const char *name, CMUnitTestFunction test);
+void enrol(const char *name, CMUnitTestFunction test, uint32_t labs);
+
+/* Has `undo` called when the test ends, even if it fails, and before the contexts are closed. */
+void undo_later(void (*undo)(void));
 
 /* Checks a call's result. A failure shows the library's message, at the caller's line. */
 #define assert_returns(call, expected) check_result(call, expected, __FILE__, __LINE__)
@@ -45,13 +63,16 @@ struct end {
 	struct mroce_context *context;
 	struct mroce_cq *cq;
 	struct mroce_qp *qp; /* its `user` is this end */
-	struct mroce_mr *mr; /* peers may write to it */
+	struct mroce_mr *mr; /* with REMOTE_RIGHTS */
 	uint8_t *bytes;	     /* of the region: the client's are never zero, and the server's are */
 };
 
 extern struct end client;
 extern struct end server;
 extern struct mroce_listener *listener; /* the server's; its `user` is this variable */
+
+/* An address on the lab's link that no host has. */
+extern char silent_address[64];
 
 void open_ends(void);
 void close_ends(void);
@@ -60,6 +81,9 @@ void close_ends(void);
 
 struct mroce_context *open_context(const struct end *end);
 struct mroce_mr *new_region(struct mroce_context *context, size_t length, uint64_t access);
+
+struct mroce_mr *register_range(const struct end *end, void *address, size_t length,
+				uint64_t access);
 
 /* Gives the end a new CQ, which its next QP uses. */
 void renew_cq(struct end *end, uint32_t depth, uint32_t flags);
@@ -76,6 +100,13 @@ struct mroce_qp_info query(const struct end *end);
 uint64_t statistic(const struct end *end, const char *group, const char *name);
 void await_statistic(const struct end *end, const char *group, const char *name, uint64_t low,
 		     uint64_t high);
+
+uint64_t counter(const struct end *end, const char *name);
+
+/* Waits until the counter is `amount` or more above `before`. */
+void await_counter(const struct end *end, const char *name, uint64_t before, uint64_t amount);
+
+bool uses_xdp(const struct end *end);
 
 /* Connections */
 
@@ -96,6 +127,13 @@ struct dial *dial_start(const struct mroce_listener *to, struct mroce_connect_op
 int dial_finish(struct dial *dial, struct mroce_private_data *answer);
 
 void connect_qps(void);
+
+/* For the calls that fill in `size` themselves. */
+#define QP(...) ((struct mroce_qp_options){.size = 0, __VA_ARGS__})
+
+/* Both ends get new QPs, connected to each other. */
+void reconnect(struct mroce_qp_options at_client, struct mroce_qp_options at_server);
+
 struct mroce_event expect_event(const struct end *end, enum mroce_event_type type);
 void expect_no_event(const struct end *end);
 
@@ -104,11 +142,18 @@ void expect_no_event(const struct end *end);
 struct mroce_send_request request_for(uint64_t id, enum mroce_opcode opcode, size_t offset,
 				      uint32_t length);
 void post(struct mroce_send_request request);
+void post_all(const struct mroce_send_request *requests, uint32_t count);
 void post_receive(const struct end *end, uint64_t id, size_t offset, uint32_t length);
 struct mroce_completion next_completion(struct mroce_cq *cq);
 struct mroce_completion expect_completion(const struct end *end, uint64_t id,
 					  enum mroce_status status);
 void expect_no_completion(const struct end *end);
+
+/* Posts a request whose success is the client's next completion. */
+struct mroce_completion complete(struct mroce_send_request request);
+
+/* Returns once the server has refused several more packets for want of a receive. */
+void await_refusals(void);
 
 /* A Send goes from the client to the server's last bytes, and completes at both. */
 void expect_working_connection(void);

@@ -4,11 +4,20 @@
 #include <stdlib.h>
 
 #include "fixture.h"
+#include "ordinary_memory.h"
 
-#define MAX_TESTS 256
+#define MAX_TESTS 512
+
+enum lab lab;
 
 static struct CMUnitTest tests[MAX_TESTS];
 static size_t test_count;
+static void (*pending_undo)(void);
+
+void undo_later(void (*undo)(void))
+{
+	pending_undo = undo;
+}
 
 static int set_up(void **state UNUSED)
 {
@@ -18,15 +27,33 @@ static int set_up(void **state UNUSED)
 
 static int tear_down(void **state UNUSED)
 {
+	if (pending_undo)
+		pending_undo();
+	pending_undo = NULL;
 	close_ends();
+	free_ordinary_memory();
 	return 0;
 }
 
-void enrol(const char *name, CMUnitTestFunction test)
+static enum lab kind_of_lab(void)
+{
+	const char *kind = getenv("LAB_KIND");
+
+	if (!kind || !strcmp(kind, "plain"))
+		return PLAIN;
+	if (!strcmp(kind, "lossy"))
+		return LOSSY;
+	if (!strcmp(kind, "equipped"))
+		return EQUIPPED;
+	errx(EXIT_FAILURE, "LAB_KIND is plain, lossy or equipped, not '%s'", kind);
+}
+
+void enrol(const char *name, CMUnitTestFunction test, uint32_t labs)
 {
 	if (test_count == MAX_TESTS)
 		errx(EXIT_FAILURE, "there are too many tests; raise MAX_TESTS");
-	tests[test_count++] = (struct CMUnitTest){name, test, set_up, tear_down, NULL};
+	if (labs & kind_of_lab())
+		tests[test_count++] = (struct CMUnitTest){name, test, set_up, tear_down, NULL};
 }
 
 static const char *variable(const char *name)
@@ -44,6 +71,8 @@ int main(int argc, char **argv)
 	client.address = variable("CLIENT_ADDRESS");
 	server.socket = variable("SERVER_SOCKET");
 	server.address = variable("SERVER_ADDRESS");
+	snprintf(silent_address, sizeof(silent_address), "%s0", server.address);
+	lab = kind_of_lab();
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	if (argc > 1)
 		cmocka_set_test_filter(argv[1]);

@@ -102,6 +102,11 @@ TEST(alloc__counts_freed_memory_that_a_child_still_maps)
 
 	close(leash[1]);
 	assert_int_equal(waitpid(child, NULL, 0), child);
+	/* The UDP datapath's memory is not locked, and the daemon cannot see who maps it. */
+	if (!uses_xdp(&client)) {
+		assert_ok(result);
+		return;
+	}
 	assert_returns(result, -ENOMEM);
 	assert_contains(mroce_error_message(), "still mapped");
 	assert_zeroed(allocate(half), half);
@@ -135,12 +140,18 @@ TEST(free__is_busy_while_any_part_is_registered)
 	assert_ok(mroce_memory_free(client.context, block));
 }
 
-TEST(register__refuses_other_memory)
+TEST(register__refuses_kernel_mapped_memory_that_is_not_one_block)
 {
-	uint8_t ordinary[64];
+	uint8_t *kept = allocate(4096);
+	uint8_t *freed = allocate(4096);
 
-	assert_returns(try_register(ordinary, sizeof(ordinary), 0), -EOPNOTSUPP);
-	assert_returns(try_register(server.bytes, 64, 0), -EOPNOTSUPP);
+	assert_returns(try_register(kept, 2 * 4096, 0), -EINVAL);
+	assert_ok(mroce_memory_free(client.context, freed));
+	assert_returns(try_register(freed, 64, 0), -EINVAL);
+	/* The first block of the first piece, from outside; then the CQ's ring, which follows it.
+	 */
+	assert_returns(try_register(client.bytes - 1, 2, 0), -EINVAL);
+	assert_returns(try_register(client.bytes + REGION_BYTES, 64, 0), -EINVAL);
 }
 
 TEST(register__refuses_bad_ranges_and_rights)
@@ -152,6 +163,8 @@ TEST(register__refuses_bad_ranges_and_rights)
 	assert_returns(try_register(block + 1, SIZE_MAX, 0), -EINVAL);
 	assert_returns(try_register(block, 1, (uint64_t)1 << 63), -EINVAL);
 	assert_returns(try_register(block, 1, MROCE_ACCESS_READ_ONLY | MROCE_ACCESS_REMOTE_WRITE),
+		       -EINVAL);
+	assert_returns(try_register(block, 1, MROCE_ACCESS_READ_ONLY | MROCE_ACCESS_REMOTE_ATOMIC),
 		       -EINVAL);
 	assert_ok(mroce_memory_free(client.context, block));
 }

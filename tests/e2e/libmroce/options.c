@@ -45,8 +45,11 @@ TEST(size__that_is_not_set_is_refused_by_every_call)
 	void *unset = zeros;
 	struct mroce_context *context = client.context;
 	struct mroce_listener *new_listener;
+	struct mroce_ping_reply reply = {.size = sizeof(reply)};
 	struct mroce_mr *mr;
 	struct mroce_qp *qp;
+	struct mroce_tag *tag;
+	struct mroce_srq *srq;
 
 	assert_returns(mroce_context_open(unset, &context), -EINVAL);
 	assert_returns(mroce_mr_alloc(context, 1, unset, &mr), -EINVAL);
@@ -58,6 +61,11 @@ TEST(size__that_is_not_set_is_refused_by_every_call)
 	assert_returns(mroce_qp_accept(client.qp, 1, unset), -EINVAL);
 	assert_returns(mroce_request_reject(context, 1, unset), -EINVAL);
 	assert_returns(mroce_listener_create(context, 0, unset, &new_listener), -EINVAL);
+	assert_returns(mroce_tag_create(client.qp, 1, unset, &tag), -EINVAL);
+	assert_returns(mroce_srq_create(context, unset, &srq), -EINVAL);
+	assert_returns(mroce_qp_attach(client.qp, server.address, 2, unset), -EINVAL);
+	assert_returns(mroce_ping(context, server.address, unset, &reply), -EINVAL);
+	assert_returns(mroce_ping(context, server.address, NULL, unset), -EINVAL);
 	assert_returns(mroce_event_wait(context, unset, 0), -EINVAL);
 }
 
@@ -97,12 +105,19 @@ TEST(options__out_of_range_are_refused)
 	assert_returns(try_qp((struct mroce_qp_options){.receive_depth = too_deep}), -EINVAL);
 	assert_returns(try_qp((struct mroce_qp_options){.max_mtu = 1500}), -EINVAL);
 	assert_returns(try_qp((struct mroce_qp_options){.flows = 65}), -EINVAL);
+	assert_returns(try_qp(QP(.flags = 1U << 31)), -EINVAL);
+	assert_returns(try_qp(QP(.max_send_buffers = MROCE_MAX_BUFFERS + 1)), -EINVAL);
+	assert_returns(try_qp(QP(.max_receive_buffers = MROCE_MAX_BUFFERS + 1)), -EINVAL);
+	assert_returns(try_qp(QP(.max_inline = MROCE_MAX_INLINE + 1)), -EINVAL);
 	assert_returns(mroce_listener_create(client.context, 0,
 					     MROCE_OPTIONS(mroce_listener_options, .backlog = 4097),
 					     &new_listener),
 		       -EINVAL);
 	assert_int_equal(statistic(&client, "in_use", "qps"), 1);
 	assert_ok(try_qp((struct mroce_qp_options){.send_depth = MROCE_MAX_QUEUE_DEPTH}));
+	assert_ok(try_qp(
+		QP(.send_depth = MROCE_MAX_QUEUE_DEPTH, .receive_depth = MROCE_MAX_QUEUE_DEPTH,
+		   .flags = MROCE_QUEUE_UNORDERED_SENDS | MROCE_QUEUE_UNORDERED_RECEIVES)));
 }
 
 TEST(context__finds_no_daemon)
@@ -122,13 +137,14 @@ TEST(destructors__accept_null)
 	assert_ok(mroce_mr_deregister(NULL));
 	assert_ok(mroce_cq_destroy(NULL));
 	assert_ok(mroce_qp_destroy(NULL));
+	assert_ok(mroce_srq_destroy(NULL));
 	assert_ok(mroce_listener_destroy(NULL));
 }
 
 TEST(texts__exist_for_the_version_and_every_status)
 {
 	assert_string_equal(mroce_version(), MROCE_VERSION);
-	for (uint32_t status = 0; status <= MROCE_STATUS_RNR_RETRY_EXCEEDED; status++)
+	for (uint32_t status = 0; status <= MROCE_STATUS_BAD_INVALIDATE; status++)
 		assert_string_not_equal(mroce_status_message(status),
 					mroce_status_message(UINT32_MAX));
 }

@@ -20,13 +20,15 @@ static void is_not_posted(struct mroce_send_request request, int error)
 
 TEST(post__refuses_malformed_requests)
 {
-	struct mroce_receive_request receive = {.reserved[2] = 1};
+	struct mroce_receive_request receive = {.reserved = 1};
 
 	is_not_posted((struct mroce_send_request){.opcode = MROCE_OP_RECEIVE}, -EINVAL);
-	is_not_posted((struct mroce_send_request){.flags = 1}, -EINVAL);
-	is_not_posted((struct mroce_send_request){.reserved[5] = 1}, -EINVAL);
+	is_not_posted((struct mroce_send_request){.flags = 1U << 31}, -EINVAL);
+	is_not_posted((struct mroce_send_request){.reserved[4] = 1}, -EINVAL);
 	is_not_posted(request_for(1, MROCE_OP_WRITE, 0, 0), -EINVAL);
 	is_not_posted(request_for(1, MROCE_OP_WRITE, 0, 65536 * MTU + 1), -EMSGSIZE);
+	assert_returns(mroce_qp_post_receive(server.qp, &receive, 1), -EINVAL);
+	receive = (struct mroce_receive_request){.flags = MROCE_REQUEST_UNSIGNALLED};
 	assert_returns(mroce_qp_post_receive(server.qp, &receive, 1), -EINVAL);
 	expect_working_connection();
 }
@@ -34,7 +36,7 @@ TEST(post__refuses_malformed_requests)
 TEST(post__stops_at_the_first_malformed_request)
 {
 	struct mroce_send_request requests[] = {request_for(1, MROCE_OP_WRITE, 0, 1),
-						{.flags = 1},
+						{.flags = 1U << 31},
 						request_for(3, MROCE_OP_WRITE, 1, 1)};
 
 	assert_returns(mroce_qp_post_send(client.qp, requests, 0), 0);

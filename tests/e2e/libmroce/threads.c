@@ -119,6 +119,28 @@ TEST(threads__make_and_destroy_objects_at_once)
 	expect_working_connection();
 }
 
+static atomic_uint last_tag;
+
+static void *add_tags_and_ordinary_regions(void *argument UNUSED)
+{
+	static uint8_t bytes[MROCE_MAX_TAGS];
+	struct mroce_tag *tag;
+	struct mroce_mr *mr;
+
+	for (uint32_t number; (number = ++last_tag) < MROCE_MAX_TAGS;) {
+		require(!mroce_mr_register(client.context, bytes + number, 1, NULL, &mr));
+		require(!mroce_tag_create(client.qp, number, NULL, &tag));
+	}
+	return NULL;
+}
+
+TEST(threads__add_tags_and_the_first_ordinary_regions_at_once)
+{
+	run_threads(add_tags_and_ordinary_regions);
+	assert_int_equal(statistic(&client, "in_use", "regions"), MROCE_MAX_TAGS);
+	expect_working_connection();
+}
+
 static void *fail_otherwise(void *argument UNUSED)
 {
 	require(mroce_cq_destroy(client.cq) == -EBUSY && strstr(mroce_error_message(), "in use"));
@@ -129,5 +151,5 @@ TEST(error_message__belongs_to_its_thread)
 {
 	assert_returns(mroce_qp_accept(client.qp, 1, NULL), -EISCONN);
 	run_threads(fail_otherwise);
-	assert_contains(mroce_error_message(), "only once");
+	assert_contains(mroce_error_message(), "connected before");
 }

@@ -1,12 +1,15 @@
-/* A client that goes behind the library's back harms nobody but itself. */
+/* A client that makes its own requests harms nobody but itself. */
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "fixture.h"
-#include "lib/queue.h"
-
-#define SCRIBBLE_ROUNDS 40
+#include "exercise.h"
+#include "lib/qp.h"
+#include "ordinary_memory.h"
+#include "refusal.h"
 
 static int dial_daemon(void)
 {
@@ -72,7 +75,7 @@ TEST(control__refuses_messages_of_the_wrong_shape_or_out_of_turn)
 }
 
 /* The daemon could be made to wait for as long as it takes to close one. */
-TEST(control__takes_no_descriptors)
+TEST(control__takes_no_descriptors_that_it_does_not_need)
 {
 	const struct mrc_request hello = {.version = MRC_CONTROL_VERSION};
 	int fd = dial_daemon();
@@ -106,9 +109,14 @@ TEST(control__refuses_requests_that_the_library_would_never_make)
 		{.type = MRC_REQUEST_CQ_CREATE, .cq = {ring, .depth = MROCE_MAX_CQ_DEPTH}},
 		{.type = MRC_REQUEST_CQ_CREATE, .cq = {{piece, 1}, .depth = 1}},
 		{.type = MRC_REQUEST_CQ_CREATE, .cq = {{piece, (uint64_t)-64}, .depth = 1}},
-		{.type = MRC_REQUEST_QP_CREATE, .qp = {ring, ring, cq, piece, 1, 1, 0, 0}},
-		{.type = MRC_REQUEST_QP_CREATE, .qp = {ring, ring, cq, cq, 1, 1U << 31, 0, 0}},
-		{.type = MRC_REQUEST_QP_CREATE, .qp = {ring, {piece, GIB}, cq, cq, 1, 1, 0, 0}},
+		{.type = MRC_REQUEST_REGION_CREATE, .region = {.address = 4096, .length = 1}},
+		{.type = MRC_REQUEST_SRQ_CREATE, .srq = {ring, 3, MRC_CELL_BYTES}},
+		{.type = MRC_REQUEST_SRQ_CREATE, .srq = {ring, 1, 0}},
+		{.type = MRC_REQUEST_SRQ_CREATE, .srq = {ring, 1, MRC_CELL_BYTES + 1}},
+		{.type = MRC_REQUEST_SRQ_CREATE, .srq = {ring, 1, 64 * KIB}},
+		{.type = MRC_REQUEST_QP_ATTACH, .object = cq},
+		{.type = MRC_REQUEST_QP_RESET, .object = cq},
+		{.type = MRC_REQUEST_TAG_CREATE, .object = cq},
 		{.type = MRC_REQUEST_QP_QUERY, .object = cq},
 		{.type = MRC_REQUEST_QP_ACCEPT, .object = piece},
 		{.type = MRC_REQUEST_DESTROY, .object = 0},
@@ -123,6 +131,117 @@ TEST(control__refuses_requests_that_the_library_would_never_make)
 	expect_working_connection();
 }
 
+static struct mrc_tag_request a_sound_tag(struct mrc_location start, uint32_t number)
+{
+	return (struct mrc_tag_request){
+		.sends = {start, 1, mrc_send_entry_bytes(1, 0)},
+		.receives = {{start.piece, 4 * KIB}, 1, mrc_receive_entry_bytes(1)},
+		.send_cq = client.cq->handle.id,
+		.receive_cq = client.cq->handle.id,
+		.number = number,
+	};
+}
+
+static int ask_for_tag(struct mrc_tag_request tag)
+{
+	return ask(client.context->socket, (struct mrc_request){.type = MRC_REQUEST_TAG_CREATE,
+								.object = client.qp->handle.id,
+								.tag = tag});
+}
+
+TEST(control__refuses_tags_that_the_library_would_never_ask_for)
+{
+	const struct mrc_location start = new_piece();
+	struct mrc_tag_request tags[12];
+	struct mroce_srq *srq;
+
+	assert_ok(mroce_srq_create(client.context,
+				   MROCE_OPTIONS(mroce_srq_options, .max_buffers = 8), &srq));
+	for (size_t i = 0; i < ARRAY_LENGTH(tags); i++)
+		tags[i] = a_sound_tag(start, 1);
+	tags[0].number = MROCE_MAX_TAGS;
+	tags[1].flags = 1U << 31;
+	tags[2].sends.depth = 1U << 31;
+	tags[3].sends.entry_bytes = MRC_CELL_BYTES;
+	tags[4].sends.entry_bytes += sizeof(struct mrc_segment);
+	tags[5].sends.entry_bytes = 64 * KIB;
+	tags[6].receives.depth = 0;
+	tags[7].receives.entry_bytes = 0;
+	tags[8].receives.ring.offset = GIB;
+	tags[9].receive_cq = start.piece;
+	tags[10].srq = client.cq->handle.id;
+	tags[11].srq = srq->handle.id; /* whose entries are larger */
+	for (size_t i = 0; i < ARRAY_LENGTH(tags); i++) {
+		if (ask_for_tag(tags[i]) != -EINVAL)
+			fail_msg("tag %zu was not refused as invalid", i);
+	}
+	assert_int_equal(ask_for_tag(a_sound_tag(start, 1)), 0);
+	expect_working_connection();
+}
+
+TEST(control__refuses_settings_that_have_no_end)
+{
+	struct mrc_request request = {.type = MRC_REQUEST_QP_CREATE,
+				      .qp.tag = a_sound_tag(new_piece(), 0)};
+
+	memset(request.qp.settings, 'x', sizeof(request.qp.settings));
+	assert_int_equal(ask(client.context->socket, request), -EINVAL);
+	request.qp.settings[0] = '\0';
+	assert_int_equal(ask(client.context->socket, request), 0);
+}
+
+/* Gives `fd` in the place of /proc/self/mem, and has the server write to ordinary memory. */
+static void is_no_space(int fd, uint8_t *bytes)
+{
+	const struct mrc_request request = {MRC_CONTROL_VERSION, .type = MRC_REQUEST_SPACE_OPEN};
+	int socket = server.context->socket;
+
+	assert_int_equal(
+		channel_send(socket, &request, sizeof(request), &(struct descriptors){{fd}, 1}), 0);
+	assert_int_equal(channel_receive(socket, &response, sizeof(response), NULL, 0),
+			 sizeof(response));
+	assert_int_equal(response.error, 0);
+	server.context->space_is_open = true;
+	is_refused_by_server(aimed_at(request_for(2, MROCE_OP_WRITE, 0, 1),
+				      register_range(&server, bytes, 1, REMOTE_RIGHTS), 0));
+	assert_zeroed(bytes, 1);
+	reconnect(QP(), QP());
+	expect_working_connection();
+}
+
+/* The daemon looks at the descriptor only when it first copies, since even that can block. */
+TEST(space__that_is_a_file_is_never_written_to)
+{
+	uint8_t *bytes = new_heap_memory(1);
+	int fd = memfd_create("space", 0);
+	struct stat status;
+
+	is_no_space(fd, bytes);
+	assert_int_equal(fstat(fd, &status), 0);
+	assert_int_equal(status.st_size, 0);
+	close(fd);
+}
+
+TEST(space__that_is_a_pipe_is_never_written_to)
+{
+	int ends[2];
+
+	assert_int_equal(pipe2(ends, O_NONBLOCK), 0);
+	is_no_space(ends[1], new_heap_memory(1));
+	assert_int_equal(read(ends[0], server.bytes, 1), -1);
+	close(ends[0]);
+	close(ends[1]);
+}
+
+TEST(space__must_come_with_a_descriptor)
+{
+	assert_int_equal(
+		ask(client.context->socket, (struct mrc_request){.type = MRC_REQUEST_SPACE_OPEN}),
+		-EPROTO);
+	move_region(&client, new_heap_memory(REGION_BYTES));
+	exercise(MROCE_OP_READ, MTU);
+}
+
 TEST(control__keeps_a_client_from_the_objects_of_another)
 {
 	const struct mrc_location ring = new_piece();
@@ -132,6 +251,8 @@ TEST(control__keeps_a_client_from_the_objects_of_another)
 		{.type = MRC_REQUEST_CQ_CREATE, .cq = {ring, .depth = 1}},
 		{.type = MRC_REQUEST_QP_QUERY, .object = qp},
 		{.type = MRC_REQUEST_QP_DISCONNECT, .object = qp},
+		{.type = MRC_REQUEST_QP_RESET, .object = qp},
+		{.type = MRC_REQUEST_TAG_CREATE, .object = qp, .tag = a_sound_tag(ring, 1)},
 		{.type = MRC_REQUEST_DESTROY, .object = qp},
 	};
 	struct mroce_context *other = open_context(&client);
@@ -171,61 +292,4 @@ TEST(control__survives_clients_that_leave_while_their_memory_is_made)
 	}
 	await_statistic(&client, "in_use", "clients", 1, 1);
 	await_statistic(&client, "in_use", "memory_bytes", before, before);
-}
-
-/* Small numbers make indices, lengths and opcodes that pass a first check. */
-static void scribble(void *memory, size_t bytes, unsigned int *seed)
-{
-	volatile uint32_t *words = memory;
-
-	for (size_t i = 0; i < bytes / sizeof(*words); i++) {
-		uint32_t value = (uint32_t)rand_r(seed);
-
-		words[i] = value % 3 ? value / 3 % 8 : value * 2654435761U;
-	}
-}
-
-static void scribble_on_queue(struct queue *queue, size_t entry_bytes, unsigned int *seed)
-{
-	scribble(queue->header, mrc_ring_bytes(queue->depth, entry_bytes), seed);
-}
-
-static void scribble_on_end(const struct end *end, unsigned int seed)
-{
-	struct mroce_context *context = end->context;
-	uint64_t one = 1;
-
-	scribble_on_queue(&end->qp->sends, sizeof(struct mrc_send_entry), &seed);
-	scribble_on_queue(&end->qp->receives, sizeof(struct mrc_receive_entry), &seed);
-	scribble_on_queue(&end->cq->completions, sizeof(struct mrc_completion_entry), &seed);
-	memset(&context->doorbell->qps, 0xff, sizeof(context->doorbell->qps));
-	assert_int_equal(write(context->doorbell_fd, &one, sizeof(one)), sizeof(one));
-}
-
-/* Each round spoils one end of a connection that has Sends in flight. */
-TEST(rings__are_scribbled_on_without_harm_to_other_qps)
-{
-	const struct end spared[] = {client, server};
-	struct mroce_event event = {.size = sizeof(event)};
-
-	for (unsigned int round = 0; round < SCRIBBLE_ROUNDS; round++) {
-		renew_cq(&client, 64, 0);
-		renew_cq(&server, 64, 0);
-		renew_qps();
-		connect_qps();
-		for (uint64_t id = 0; id < 32; id++) {
-			post_receive(&server, id, 0, 16 * MTU);
-			post(request_for(id, MROCE_OP_SEND, 0, 16 * MTU));
-		}
-		scribble_on_end(round % 2 ? &client : &server, round);
-		mroce_event_wait(server.context, &event, 10);
-		assert_ok(mroce_qp_destroy(client.qp));
-		assert_ok(mroce_qp_destroy(server.qp));
-		assert_ok(mroce_cq_destroy(client.cq));
-		assert_ok(mroce_cq_destroy(server.cq));
-	}
-	client = spared[0];
-	server = spared[1];
-	expect_working_connection();
-	assert_zeroed(server.bytes + 16 * MTU, REGION_BYTES / 2);
 }
