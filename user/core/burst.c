@@ -74,6 +74,10 @@ static void add_packet(struct sender *sender, struct burst *burst, uint16_t fsn,
 	if (packet->payload_length < sender->shared->mtu ||
 	    sender->window.flow[burst->flow] < SMALL_FLOW_WINDOW)
 		packet->data.flags |= MRC_FLAG_ACK_REQUEST;
+	if (flags & MRC_FLAG_RETRANSMIT) {
+		sender->retransmits++;
+		sender->counters->retransmits++;
+	}
 	sender->packets_sent++;
 	sender->counters->tx_data++;
 	sender->counters->tx_bytes += packet->payload_length;
@@ -96,7 +100,6 @@ static void plan_repairs(struct sender *sender, uint64_t now, struct burst *burs
 		else
 			sender->counters->retransmits_sack++;
 	}
-	sender->retransmits += burst->count;
 	window_on_losses(&sender->window, burst->flow, burst->count);
 }
 
@@ -109,7 +112,6 @@ static void plan_tail(struct sender *sender, uint64_t now, struct burst *burst)
 		return;
 	add_packet(sender, burst, flow_take_tail(flow, now), MRC_FLAG_RETRANSMIT, now);
 	sender->counters->retransmits_tail++;
-	sender->retransmits++;
 }
 
 static struct stream *ready_stream(struct sender *sender, uint64_t now)
