@@ -1,0 +1,273 @@
+#include "host.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "draw.h"
+#include "report.h"
+#include "scratch.h"
+
+#define ACK_TRAFFIC_CLASS (46 << 2)
+#define TURNS_PER_ROUND 4
+
+/* Too big to clear for each run. All but `device` and `bell` is zero again once it is unused. */
+struct machine {
+	struct host *host;
+	struct device device;
+	struct tables tables;
+	struct mrc_config config;
+	struct mrc_bell bell;
+	struct mrc_qp_index qp_index;
+	struct mrc_region regions[MRC_RANDOM_SLOTS];
+	struct mrc_cq cqs[MRC_MAX_CQS];
+	struct mrc_srq srqs[MRC_MAX_SRQS];
+	/* These are cleared as they are taken. */
+	struct mrc_qp qps[HOST_MAX_QPS];
+	struct mrc_tag tags[HOST_MAX_TAGS];
+};
+
+static struct host *host_of(struct device *device)
+{
+	return CONTAINER_OF(device, struct machine, device)->host;
+}
+
+static bool misbehaves(const struct host *host, uint32_t chance)
+{
+	return chance && events_now() < host->timing.calm_at && draw_below(1000) < chance;
+}
+
+static uint8_t *next_frame(struct device *device, uint32_t lane UNUSED, uint32_t length)
+{
+	struct host *host = host_of(device);
+
+	CHECK(!host->open_frame, "a frame was begun and never committed");
+	host->frames_in_round++;
+	if (misbehaves(host, host->timing.refusal_chance))
+		return NULL;
+	host->open_frame = frame_create(length);
+	return host->open_frame->bytes;
+}
+
+static void commit(struct device *device, uint32_t lane UNUSED, uint32_t length)
+{
+	struct host *host = host_of(device);
+	struct frame *frame = host->open_frame;
+
+	CHECK(frame->length == length, "a frame is not as long as was announced");
+	host->open_frame = NULL;
+	host->ops->observe(host);
+	frame_trace(frame, "sent");
+	host->ops->send(host, frame);
+}
+
+static void on_endpoint_failed(struct device *device, struct endpoint *endpoint)
+{
+	host_of(device)->ops->on_endpoint_failed(endpoint);
+}
+
+static void on_tag_trouble(struct device *device, struct tag *tag)
+{
+	host_of(device)->ops->on_tag_trouble(tag);
+}
+
+static void on_echo_response(struct device *device UNUSED, const struct echo *echo UNUSED)
+{
+	report_failure("an echo that nobody sent was answered");
+}
+
+static const struct device_ops device_ops = {next_frame, commit, on_endpoint_failed, on_tag_trouble,
+					     on_echo_response};
+
+struct device *host_enter(struct host *host)
+{
+	uint64_t time = events_now() + draw_below(host->timing.longest_wake + 1);
+
+	event_due_by(&host->round, MAX(time, host->busy_until));
+	host->device->now = events_now();
+	return host->device;
+}
+
+static void carry_out(struct process *process, struct copy *copy)
+{
+	uint8_t *bytes = process->reach(process, copy->address, copy->length);
+	struct atomic_operands *operands = (struct atomic_operands *)copy->bytes;
+
+	copy->has_failed = !bytes;
+	if (!bytes)
+		return;
+	if (copy->kind == COPY_FROM_CLIENT)
+		memcpy(copy->bytes, bytes, copy->length);
+	else if (copy->kind == COPY_TO_CLIENT)
+		memcpy(bytes, copy->bytes, copy->length);
+	else if (copy->kind == COPY_FETCH_ADD)
+		operands->original = mrc_fetch_add((uint64_t *)bytes, operands->operand);
+	else
+		operands->original =
+			mrc_compare_swap((uint64_t *)bytes, operands->compare, operands->operand);
+}
+
+/* Time passes both before the copies and after them. */
+static void continue_batch(struct event *event)
+{
+	struct process *process = CONTAINER_OF(event, struct process, batch);
+	struct host *host = process->host;
+
+	if (process->has_copied) {
+		TRACE("batch of %u copies ends", process->space.copy_count);
+		totals->slow_batches += host->frames_taken != process->frames_before_batch;
+		host_enter(host);
+		space_finish(&process->space);
+	} else {
+		for (uint32_t i = 0; i < process->space.copy_count; i++)
+			carry_out(process, &process->space.copies[i]);
+		event_due_in(event, draw_scaled(host->timing.longest_copy));
+	}
+	process->has_copied = !process->has_copied;
+	host->ops->observe(host);
+}
+
+static void begin_batches(struct host *host)
+{
+	for (struct space *space; (space = space_begin_next(host->device));) {
+		struct process *process = CONTAINER_OF(space, struct process, space);
+
+		TRACE("batch of %u copies begins", space->copy_count);
+		process->frames_before_batch = host->frames_taken;
+		event_due_in(&process->batch, draw_scaled(host->timing.longest_copy));
+	}
+}
+
+static bool has_news(const struct host *host)
+{
+	return host->tables->bell->qps.groups || host->tables->bell->tags.groups;
+}
+
+/* Only frames take time, so a device that is busy without them stops the clock. */
+static void run_round(struct event *event)
+{
+	struct host *host = CONTAINER_OF(event, struct host, round);
+	struct device *device = host->device;
+	struct process *process;
+
+	if (misbehaves(host, host->timing.stall_chance)) {
+		host->busy_until = events_now() + draw_scaled(host->timing.longest_stall);
+		event_due_by(event, host->busy_until);
+		return;
+	}
+	device->now = events_now();
+	host->frames_in_round = device_take_looped(device) ? MAX_BURST / 4 : 0;
+	device_take_news(device);
+	LIST_FOREACH(process, &host->processes, link)
+		device_take_doorbell(device, &process->space, &process->doorbell);
+	device_run_timers(device);
+	for (uint32_t i = 0; i < TURNS_PER_ROUND && device_can_transmit(device); i++)
+		device_transmit(device);
+	begin_batches(host);
+	host->ops->observe(host);
+	host->busy_until = events_now() + host->frames_in_round * host->timing.frame_time;
+	if (device_can_transmit(device) || has_news(host))
+		event_due_by(event, host->busy_until);
+	else
+		event_due_by(event, MAX(device_deadline(device), host->busy_until));
+}
+
+void host_take_frame(struct host *host, const struct frame *frame)
+{
+	frame_trace(frame, "arrives");
+	host->frames_taken++;
+	device_take_frame(host_enter(host), frame->bytes, frame->length);
+	host->ops->observe(host);
+}
+
+static void prepare_tables(struct machine *machine, const struct settings *settings)
+{
+	struct tables *tables = &machine->tables;
+
+	machine->config = (struct mrc_config){
+		.udp_port = MRC_UDP_PORT,
+		.ack_traffic_class = ACK_TRAFFIC_CLASS,
+		.hrnr_backoff = (uint8_t)settings->hrnr_backoff,
+	};
+	memset(&machine->bell, 0, sizeof(machine->bell));
+	tables->config = &machine->config;
+	tables->bell = &machine->bell;
+	tables->qp_index = &machine->qp_index;
+	tables->regions = machine->regions;
+	tables->cqs = machine->cqs;
+	tables->srqs = machine->srqs;
+	tables->qps.chunk[0] = (uint8_t *)machine->qps;
+	tables->tags.chunk[0] = (uint8_t *)machine->tags;
+}
+
+void host_init(struct host *host, const struct host_ops *ops, void *owner,
+	       const struct settings *settings, const struct host_timing *timing)
+{
+	struct machine *machine = scratch_mapping(sizeof(*machine));
+
+	*host = (struct host){
+		.ops = ops,
+		.owner = owner,
+		.timing = *timing,
+		.device = &machine->device,
+		.tables = &machine->tables,
+		.settings = *settings,
+		.round.fire = run_round,
+	};
+	machine->host = host;
+	prepare_tables(machine, settings);
+	memset(host->device, 0, offsetof(struct device, endpoints));
+	CHECK(!device_init(host->device, &device_ops, &host->settings, host->tables),
+	      "the simulator is out of memory");
+}
+
+void host_free(struct host *host)
+{
+	struct process *process;
+
+	LIST_FOREACH(process, &host->processes, link) {
+		space_free(&process->space);
+		host->tables->cqs[process->number] = (struct mrc_cq){0};
+	}
+	totals_add_counters(&host->device->counters);
+	device_free(host->device);
+}
+
+void host_add_process(struct host *host, struct process *process, uint8_t *piece)
+{
+	process->host = host;
+	process->number = host->process_count++;
+	process->batch.fire = continue_batch;
+	host->tables->pieces[process->number] = piece;
+	space_init(&process->space, host->device);
+	LIST_INSERT_HEAD(&host->processes, process, link);
+}
+
+mrc_handle host_take_qp(struct host *host, uint32_t number, uint32_t domain)
+{
+	CHECK(host->qp_count < HOST_MAX_QPS, "a host has too many QPs");
+
+	mrc_handle handle = mrc_make_handle(0, host->qp_count);
+	struct mrc_qp *qp = memset(tables_qp(host->tables, handle), 0, sizeof(*qp));
+
+	qp->number = number;
+	qp->index = host->qp_count++;
+	qp->domain = domain;
+	return handle;
+}
+
+mrc_handle host_take_tag(struct host *host, uint32_t *index)
+{
+	CHECK(host->tag_count < HOST_MAX_TAGS, "a host has too many tags");
+	*index = host->tag_count++;
+
+	mrc_handle handle = mrc_make_handle(0, *index);
+
+	memset(tables_tag(host->tables, handle), 0, sizeof(struct mrc_tag));
+	return handle;
+}
+
+bool process_quiesce(struct process *process)
+{
+	space_pause(&process->space, true);
+	return !process->space.is_running;
+}
