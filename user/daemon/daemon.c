@@ -186,13 +186,8 @@ static int serve(struct daemon *daemon)
 	return daemon->error;
 }
 
-int daemon_run(const struct daemon_options *options)
+int daemon_open(struct daemon *daemon, const struct daemon_options *options)
 {
-	struct daemon *daemon = calloc(1, sizeof(*daemon));
-	char cause[MRC_MESSAGE_BYTES * 2];
-
-	if (!daemon)
-		return FAIL(ENOMEM, "out of memory");
 	daemon->settings = options->settings;
 	if (!daemon->settings.memory_limit)
 		daemon->settings.memory_limit = (uint64_t)sysconf(_SC_PHYS_PAGES) *
@@ -203,8 +198,18 @@ int daemon_run(const struct daemon_options *options)
 	/* Frames that wait for ordinary memory come and go by the megabyte. */
 	mallopt(M_TRIM_THRESHOLD, 64 * MIB);
 	mallopt(M_MMAP_THRESHOLD, MIB);
+	return start(daemon, options);
+}
 
-	int error = start(daemon, options);
+int daemon_run(const struct daemon_options *options)
+{
+	struct daemon *daemon = calloc(1, sizeof(*daemon));
+	char cause[MRC_MESSAGE_BYTES * 2];
+
+	if (!daemon)
+		return FAIL(ENOMEM, "out of memory");
+
+	int error = daemon_open(daemon, options);
 
 	if (!error)
 		error = serve(daemon);

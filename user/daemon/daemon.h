@@ -63,6 +63,9 @@ struct daemon_options {
 /* Serves until SIGTERM or SIGINT, then leaves everything as it was found. */
 int daemon_run(const struct daemon_options *options);
 
+/* Its first part, for a caller that turns the loop by itself. `daemon` must be all zeros. */
+int daemon_open(struct daemon *daemon, const struct daemon_options *options);
+
 /* Ends daemon_run() with an error, whose message has been set. */
 void daemon_abort(struct daemon *daemon, int error);
 

@@ -137,8 +137,7 @@ static bool transmit(struct engine *engine)
 	return queued;
 }
 
-/* Returns whether there was anything to do. */
-static bool run_round(struct engine *engine, uint64_t now)
+bool engine_run_round(struct engine *engine, uint64_t now)
 {
 	struct device *device = &engine->device;
 	struct engine_client *client;
@@ -216,7 +215,7 @@ static void *run(void *argument)
 
 		if (was_busy)
 			idle_since = now;
-		was_busy = run_round(engine, now);
+		was_busy = engine_run_round(engine, now);
 		if (!TAILQ_EMPTY(&engine->device.busy_spaces)) {
 			was_busy = true;
 			if (!copier_run_next(&engine->copier))

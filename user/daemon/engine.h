@@ -100,5 +100,8 @@ void engine_report(struct engine *engine, enum engine_report kind);
 int engine_spawn(struct engine *engine, void *(*run)(void *argument), void *argument);
 void engine_leave(struct engine *engine);
 
+/* One round, without the copies. Returns whether there was anything to do. */
+bool engine_run_round(struct engine *engine, uint64_t now);
+
 /* Starts a thread that runs the rounds. */
 int engine_lead(struct engine *engine);
