@@ -140,7 +140,8 @@ bool space_add_atomic(struct tag *tag)
 static void add_copy(struct space *space, enum copy_kind kind, uint64_t address, void *bytes,
 		     uint32_t length)
 {
-	space->copies[space->copy_count++] = (struct copy){address, bytes, length, kind, false};
+	space->copies[space->copy_count++] =
+		(struct copy){address, bytes, length, (uint8_t)kind, false};
 	space->device->counters.ordinary_bytes += length;
 }
 
