@@ -51,7 +51,7 @@ static void old_frames_are_purged(struct scene *scene)
 {
 	struct receiver *receiver = &the_daemon.receiver;
 	struct mrc_bell *bell = scene->target->tables->bell;
-	uint32_t first = bell->purges = scene->setup.wraps ? UINT32_MAX - 1 : 0;
+	uint64_t first = bell->purges = scene->setup.wraps ? UINT32_MAX : 0;
 	int32_t stride = 1;
 
 	stride_until(scene, &stride, 64, true);
