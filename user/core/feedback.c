@@ -140,14 +140,19 @@ static struct message *named_unanswered(const struct sender *sender, const struc
 	return message;
 }
 
-static void on_hrnr(struct sender *sender, const struct mrc_ack_fields *nak, uint64_t now)
+static void on_hrnr(struct sender *sender, const struct flow *flow,
+		    const struct mrc_ack_fields *nak, uint64_t now)
 {
 	struct qp_hold *hold = &sender->hold;
 	uint64_t limit = sender->settings->hrnr_timeout;
 
 	sender->counters->hrnrs_received++;
-	*hold = (struct qp_hold){true, now + mrc_backoff_ns(nak->status & MRC_ACK_BACKOFF_MASK),
-				 MIN(hold->since, now)};
+	hold->since = MIN(hold->since, now);
+	/* Every hold ends in a restart of all flows, so late answers to one must not start more. */
+	if (!flow->is_probing || !mrc_time_before(nak->echo, flow->probed_at)) {
+		hold->is_on = true;
+		hold->until = now + mrc_backoff_ns(nak->status & MRC_ACK_BACKOFF_MASK);
+	}
 	for (uint32_t i = 0; i < sender->window.flows; i++)
 		sender->flows[i].silence = 0;
 	if (limit && now - hold->since >= limit)
@@ -184,7 +189,7 @@ void sender_on_nak(struct sender *sender, const struct mrc_packet *packet, uint6
 	if (!message || (nak->status == MRC_NAK_FLOW && !packet->flow)) {
 		sender->counters->drop_ack_stale++;
 	} else if (mrc_is_hrnr(nak->status)) {
-		on_hrnr(sender, nak, now);
+		on_hrnr(sender, &sender->flows[packet->flow], nak, now);
 	} else {
 		count_nak(sender->counters, nak->status);
 		if (nak->status == MRC_NAK_FLOW)
