@@ -61,7 +61,7 @@ static struct buffers destination(const struct turn *turn)
 		return turn->scene->receives[turn->stream][in->csn % RING_DEPTH];
 	if (is_response(in->opcode))
 		return turn->scene->requests[in->tag][in->msn % SEND_RING_DEPTH];
-	return (struct buffers){.only = {in->at, in->length}};
+	return (struct buffers){.only = {in->at, in->length, in->key}};
 }
 
 /* An atomic's original value lands in the host's byte order. */

@@ -1,7 +1,7 @@
 /* Drawing from a shared receive queue (§3.4.1), and telling the daemon of a want of receives. */
 #include "rows.h"
 
-#define ALL_SHARE .shared = (1 << STREAM_COUNT) - 1
+#define ALL_SHARE .shared = ((1 << STREAM_COUNT) - 1)
 #define SHARE(how_many, ...) POST(how_many, .tag = SRQ, .length = 8, __VA_ARGS__)
 #define TAKES(count) .draws = (count), PLACED
 
