@@ -89,10 +89,10 @@ ENV_FUNCTION enum mrc_placement mrc_env_place(mrc_env *env, uint32_t from, uint3
 	return place(env, from, piece, offset, length) ? MRC_PLACED : MRC_DENIED;
 }
 
-ENV_FUNCTION bool mrc_env_admits_request(mrc_env *env UNUSED, const struct mrc_qp *qp UNUSED,
-					 bool is_next UNUSED)
+ENV_FUNCTION int mrc_env_judge_request(mrc_env *env UNUSED, const struct mrc_qp *qp UNUSED,
+				       bool is_next UNUSED)
 {
-	return false;
+	return MRC_ACK_HRNR;
 }
 
 ENV_FUNCTION uint32_t mrc_env_frame_crc(mrc_env *env, uint32_t from, uint32_t length)

@@ -37,8 +37,11 @@ static inline void *mrc_env_cell(mrc_env *env, uint32_t piece, uint64_t offset);
 static inline enum mrc_placement mrc_env_place(mrc_env *env, uint32_t from, uint32_t piece,
 					       uint64_t offset, uint32_t length);
 
-/* Whether the daemon can take on a Read or atomic request. Never asked in the kernel. */
-static inline bool mrc_env_admits_request(mrc_env *env, const struct mrc_qp *qp, bool is_next);
+/*
+ * MRC_DELIVERED if the daemon can take on a Read or atomic request, and otherwise MRC_REFUSED or
+ * MRC_ACK_HRNR. Never asked in the kernel.
+ */
+static inline int mrc_env_judge_request(mrc_env *env, const struct mrc_qp *qp, bool is_next);
 
 /* The CRC-32 of the frame's UDP payload, which has a length that the protocol allows. */
 static inline uint32_t mrc_env_frame_crc(mrc_env *env, uint32_t from, uint32_t length);

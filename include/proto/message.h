@@ -127,10 +127,14 @@ MRC_INLINE int mrc_take_request(mrc_env *env, struct mrc_arrival *arrival, struc
 	if (length && !mrc_region_allows(mrc_env_region(env, data->rkey), data->rkey, qp->domain,
 					 access, data->address, length))
 		return mrc_reject(env, arrival, tag, MRC_FAULT_REMOTE_ACCESS);
-	if (!mrc_env_admits_request(env, qp, data->msn == mrc_step(mrc_load(&tag->cdmsn), 1))) {
+
+	int outcome =
+		mrc_env_judge_request(env, qp, data->msn == mrc_step(mrc_load(&tag->cdmsn), 1));
+
+	if (outcome == MRC_ACK_HRNR)
 		mrc_store(&qp->owes_cancel, 1);
-		return MRC_ACK_HRNR;
-	}
+	if (outcome != MRC_DELIVERED)
+		return outcome;
 	arrival->ends_message = true;
 	arrival->message_length = length;
 	return MRC_DELIVERED;

@@ -14,11 +14,12 @@ struct ringing {
 	struct space *space;
 };
 
-static bool admits_request(struct receiver *receiver, const struct mrc_qp *qp, bool is_next)
+static int judge_request(struct receiver *receiver, const struct mrc_qp *qp, bool is_next)
 {
 	struct device *device = CONTAINER_OF(receiver, struct device, receiver);
 
-	return device->spare_response && responder_has_room(device->endpoints[qp->index], is_next);
+	return device->spare_response ? responder_judge(device->endpoints[qp->index], is_next)
+				      : MRC_ACK_HRNR;
 }
 
 int device_init(struct device *device, const struct device_ops *ops,
@@ -28,7 +29,7 @@ int device_init(struct device *device, const struct device_ops *ops,
 	device->settings = settings;
 	device->tables = tables;
 	device->receiver = (struct receiver){
-		.tables = tables, .counters = &device->counters, .admits_request = admits_request};
+		.tables = tables, .counters = &device->counters, .judge_request = judge_request};
 	loopback_init(&device->loopback);
 	TAILQ_INIT(&device->ready);
 	TAILQ_INIT(&device->busy_spaces);

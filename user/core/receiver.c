@@ -85,9 +85,9 @@ static inline enum mrc_placement mrc_env_place(mrc_env *env, uint32_t from, uint
 	return MRC_PLACED_LATER;
 }
 
-static inline bool mrc_env_admits_request(mrc_env *env, const struct mrc_qp *qp, bool is_next)
+static inline int mrc_env_judge_request(mrc_env *env, const struct mrc_qp *qp, bool is_next)
 {
-	return env->admits_request(env, qp, is_next);
+	return env->judge_request(env, qp, is_next);
 }
 
 static inline uint32_t mrc_env_frame_crc(mrc_env *env, uint32_t from, uint32_t length)

@@ -22,7 +22,7 @@ struct receiver {
 	const struct tables *tables;
 	struct mrc_counters *counters;
 	/* Called under a flow's lock. `is_next` says that no earlier message of its tag is open. */
-	bool (*admits_request)(struct receiver *receiver, const struct mrc_qp *qp, bool is_next);
+	int (*judge_request)(struct receiver *receiver, const struct mrc_qp *qp, bool is_next);
 	uint64_t now;
 	/* Rule 7 of proto/state.h: the bell's count from before the frame can have been sent. */
 	bool is_behind_xdp;

@@ -9,12 +9,27 @@
 
 /*
  * A response stops counting once it has been sent. The peer cannot have had it earlier, so one that
- * keeps to the limit is never held. Atomics that wait never keep out the request they wait for.
+ * keeps to the limit is never held.
  */
-bool responder_has_room(const struct endpoint *endpoint, bool is_next)
+bool responder_has_room(const struct endpoint *endpoint)
 {
-	return endpoint->sender.terms.unsent_responses + (is_next ? 0 : endpoint->waiting_atomics) <
-	       endpoint->settings.max_served_reads;
+	return endpoint->sender.terms.unsent_responses < endpoint->settings.max_served_reads;
+}
+
+/*
+ * A packet that draws an HRNR (§5.5) keeps its FSN and its place in the peer's window. So that is
+ * only for a wait which ends with no further packet from the peer: not while this end's responses
+ * are stuck behind an HRNR themselves, and not for atomics that await an earlier message.
+ */
+int responder_judge(const struct endpoint *endpoint, bool is_next)
+{
+	const struct sender *sender = &endpoint->sender;
+	uint32_t served = sender->terms.unsent_responses + endpoint->waiting_atomics;
+
+	if (!responder_has_room(endpoint))
+		return sender->hold.since == NEVER ? MRC_ACK_HRNR : MRC_REFUSED;
+	return is_next || served < endpoint->settings.max_served_reads ? MRC_DELIVERED
+								       : MRC_REFUSED;
 }
 
 static void give_notice(struct tag *tag, const struct message *response, uint8_t nak)

@@ -3,8 +3,11 @@
 
 #include "core/endpoint.h"
 
-/* §5.5. `is_next` says that no earlier message of the request's tag is open. */
-bool responder_has_room(const struct endpoint *endpoint, bool is_next);
+/* Whether a peer that an HRNR holds may go on. */
+bool responder_has_room(const struct endpoint *endpoint);
+
+/* As mrc_env_judge_request(). `is_next` says that no earlier message of the tag is open. */
+int responder_judge(const struct endpoint *endpoint, bool is_next);
 
 /* Takes a request that the receive core has just delivered. */
 void responder_take(struct tag *tag, const struct mrc_packet *request);

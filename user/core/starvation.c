@@ -115,8 +115,7 @@ void starvation_review_endpoint(struct endpoint *endpoint)
 	struct mrc_qp *shared = endpoint->shared;
 	struct tag *tag = endpoint->tags[0];
 
-	if (!mrc_peek(&shared->owes_cancel) || endpoint->has_ended ||
-	    !responder_has_room(endpoint, false))
+	if (!mrc_peek(&shared->owes_cancel) || endpoint->has_ended || !responder_has_room(endpoint))
 		return;
 	if (send_cancel(tag, receiver_supply(&endpoint->device->receiver, tag->shared).csn))
 		mrc_store(&shared->owes_cancel, 0);

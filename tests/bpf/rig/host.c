@@ -52,10 +52,11 @@ void host_close(void)
 	free(tables.pieces[DATA_PIECE]);
 }
 
-static bool admits_request(struct receiver *receiver UNUSED, const struct mrc_qp *qp UNUSED,
-			   bool is_next)
+static int judge_request(struct receiver *receiver UNUSED, const struct mrc_qp *qp UNUSED,
+			 bool is_next)
 {
-	return !the_daemon.has_no_room || (is_next && the_daemon.has_room_for_next);
+	return !the_daemon.has_no_room || (is_next && the_daemon.has_room_for_next) ? MRC_DELIVERED
+										    : MRC_ACK_HRNR;
 }
 
 struct receiver *daemon_start(const struct target *target, struct outcome *outcome)
@@ -65,7 +66,7 @@ struct receiver *daemon_start(const struct target *target, struct outcome *outco
 	*outcome = (struct outcome){0};
 	receiver->tables = target->tables;
 	receiver->counters = &outcome->counts;
-	receiver->admits_request = admits_request;
+	receiver->judge_request = judge_request;
 	return receiver;
 }
 
