@@ -1,5 +1,7 @@
 #include "core/responder.h"
 
+#include <stdlib.h>
+
 #include "core/space.h"
 #include "proto/serial.h"
 
@@ -32,23 +34,26 @@ int responder_judge(const struct endpoint *endpoint, bool is_next)
 								       : MRC_REFUSED;
 }
 
+/* Each request gets its own: the peer may have all of a response that has failed here. */
 static void give_notice(struct tag *tag, const struct message *response, uint8_t nak)
 {
 	struct endpoint *endpoint = tag->endpoint;
+	struct notice *notice = malloc(sizeof(*notice));
 
-	/* The peer flushes all that follow the first. */
-	if (tag->notice.nak && mrc_before(tag->notice.msn, response->msn))
+	if (!notice)
 		return;
-	tag->notice =
-		(struct notice){endpoint->device->now, response->request, response->msn, nak, 0};
+	*notice = (struct notice){.due = endpoint->device->now,
+				  .request = response->request,
+				  .msn = response->msn,
+				  .nak = nak};
+	LIST_INSERT_HEAD(&tag->notices, notice, link);
 	endpoint->notice_at = endpoint->device->now;
 	endpoint_set_ready(endpoint, true);
 }
 
-static void send_notice(struct tag *tag)
+static void send_notice(struct tag *tag, struct notice *notice)
 {
 	struct endpoint *endpoint = tag->endpoint;
-	struct notice *notice = &tag->notice;
 	struct mrc_packet packet = endpoint_packet(endpoint, MRC_OP_ACK, notice->request.flow);
 	struct mrc_headers headers;
 
@@ -70,13 +75,16 @@ static void send_notice(struct tag *tag)
 
 void responder_send_notices(struct endpoint *endpoint)
 {
+	struct notice *notice;
 	struct tag *tag;
 
 	endpoint->notice_at = NEVER;
 	TAILQ_FOREACH(tag, &endpoint->tag_list, link) {
-		if (tag->notice.due <= endpoint->device->now)
-			send_notice(tag);
-		endpoint->notice_at = MIN(endpoint->notice_at, tag->notice.due);
+		LIST_FOREACH(notice, &tag->notices, link) {
+			if (notice->due <= endpoint->device->now)
+				send_notice(tag, notice);
+			endpoint->notice_at = MIN(endpoint->notice_at, notice->due);
+		}
 	}
 }
 
@@ -241,5 +249,14 @@ void responder_close(struct tag *tag)
 			give_notice(tag, atomic, MRC_NAK_OPERATIONAL);
 		take_off(tag, atomic);
 		message_free(atomic);
+	}
+}
+
+void responder_free(struct tag *tag)
+{
+	responder_close(tag);
+	for (struct notice *notice = LIST_FIRST(&tag->notices), *next; notice; notice = next) {
+		next = LIST_NEXT(notice, link);
+		free(notice);
 	}
 }

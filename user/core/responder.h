@@ -27,4 +27,6 @@ void responder_complete(struct tag *tag);
 /* Drops the atomics of a tag that has closed. Its responses go on. */
 void responder_close(struct tag *tag);
 
+void responder_free(struct tag *tag);
+
 void responder_send_notices(struct endpoint *endpoint);

@@ -40,8 +40,7 @@ void tag_init(struct tag *tag, struct endpoint *endpoint, mrc_handle handle,
 	struct mrc_tag *shared = tables_tag(endpoint->device->tables, handle);
 	struct stream_terms *terms = &endpoint->sender.terms;
 
-	*tag = (struct tag){
-		.endpoint = endpoint, .shared = shared, .setup = *setup, .notice.due = NEVER};
+	*tag = (struct tag){.endpoint = endpoint, .shared = shared, .setup = *setup};
 	shared->number = setup->number;
 	shared->index = setup->index;
 	shared->sends = setup->sends;
@@ -144,7 +143,7 @@ void tag_remove(struct tag *tag)
 {
 	if (tag->setup.srq)
 		flush_receives(tag);
-	responder_close(tag);
+	responder_free(tag);
 	starvation_forget(tag);
 	tag->endpoint->device->tags[tag->setup.index] = NULL;
 }

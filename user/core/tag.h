@@ -26,10 +26,11 @@ struct farewell {
 
 /* A NAK for a request that was acknowledged and then failed. No retransmission can draw it. */
 struct notice {
-	uint64_t due; /* NEVER if there is nothing to send */
+	LIST_ENTRY(notice) link;
+	uint64_t due; /* NEVER after its last repeat */
 	struct request_name request;
 	uint16_t msn;
-	uint8_t nak; /* zero for none */
+	uint8_t nak;
 	uint8_t sent;
 };
 
@@ -42,7 +43,7 @@ struct tag {
 	struct stream requests;
 	struct stream responses;
 	struct message_list atomics; /* that wait to be executed */
-	struct notice notice;
+	LIST_HEAD(, notice) notices;
 	struct farewell peer_farewell; /* the owner sets it before endpoint_end() */
 	bool has_peer_farewell;
 	bool is_starved; /* its ring or SRQ is armed for it */
