@@ -113,7 +113,9 @@ static int check(const struct daemon *daemon, const struct mroce_ping_options *o
 			    MROCE_MAX_PING_PAYLOAD);
 	if (overhead + options->payload_length > frame &&
 	    !address_equals(&route->local, &route->peer))
-		return FAIL(EMSGSIZE, "the link carries an echo payload of %u bytes at most",
+		return FAIL(EMSGSIZE,
+			    "the link carries an echo payload of %u bytes at most; send less, or "
+			    "raise its MTU",
 			    frame > overhead ? (frame - overhead) / 4 * 4 : 0);
 	if (daemon->ping_count == MAX_PINGS)
 		return FAIL(EBUSY, "the daemon awaits its limit of %d echoes; try again",
