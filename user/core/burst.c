@@ -42,6 +42,19 @@ static void describe_void(const struct message *message, struct mrc_packet *pack
 	};
 }
 
+void sender_hollow_out(struct outgoing *outgoing)
+{
+	struct mrc_data_fields *data = &outgoing->packet.data;
+	struct mrc_data_fields before = *data;
+
+	describe_void(outgoing->message, &outgoing->packet);
+	data->fsn = before.fsn;
+	data->una = before.una;
+	data->tag = before.tag;
+	data->flags = before.flags;
+	data->timestamp = before.timestamp;
+}
+
 static void describe(const struct sender *sender, const struct flow *flow, uint16_t fsn,
 		     uint8_t flags, uint64_t now, struct outgoing *outgoing)
 {

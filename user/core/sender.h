@@ -93,6 +93,9 @@ bool sender_next_burst(struct sender *sender, uint64_t now, struct burst *burst)
 /* For a burst that had to wait: brings it up to date. A packet no longer wanted has no message. */
 void sender_renew_burst(struct sender *sender, uint64_t now, struct burst *burst);
 
+/* Makes it an empty packet, which the peer acknowledges if it has the FSN and refuses if not. */
+void sender_hollow_out(struct outgoing *outgoing);
+
 /* Applies the acknowledgments that the receive core has recorded. */
 void sender_harvest(struct sender *sender, uint64_t now);
 

@@ -19,6 +19,9 @@ uint32_t transmit_turn(struct endpoint *endpoint);
 uint32_t transmit_locate(const struct endpoint *endpoint, const struct outgoing *outgoing,
 			 struct source_part parts[MRC_MAX_SEGMENTS]);
 
-/* Sends one packet of a burst. A payload that is NULL, and not empty, fails its message. */
+/*
+ * Sends one packet of a burst. A payload that is NULL, and not empty, fails its message; a
+ * response's does so only once the peer is known to lack it.
+ */
 void transmit_packet(struct endpoint *endpoint, const struct burst *burst,
 		     const struct outgoing *outgoing, const uint8_t *payload);
