@@ -9,6 +9,7 @@
 #define CERTAIN 1000
 #define SHORT_FRAME 170
 #define SKEWED_PATHS 4
+#define LONGEST_QUEUE (2 * MILLISECOND)
 #define LONGEST_JUMP (5 * MILLISECOND)
 /* Nothing in the protocol keeps out a frame that returns after half of its flow's FSNs. */
 #define LONGEST_DETOUR (2 * MILLISECOND)
@@ -57,6 +58,8 @@ static bool is_lost(struct link *link, const struct frame *frame, uint16_t sourc
 {
 	const struct weather *weather = &link->weather;
 
+	if (link->last_arrival > events_now() + link->delay + LONGEST_JUMP + LONGEST_QUEUE)
+		return true;
 	if (link->drops_left && weather->drop_run) {
 		link->drops_left--;
 		return true;

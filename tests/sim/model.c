@@ -24,8 +24,8 @@ static bool is_ended_from_outside(const struct lane *lane)
 	const struct connection *connection = lane->side->connection;
 
 	/* A QP fails only while tag 0 is its only one. */
-	return connection->is_cut || (connection->has_failed && lane->setup.number) ||
-	       has_posted_fault(lane->peer);
+	return connection->is_cut || connection->is_impatient ||
+	       (connection->has_failed && lane->setup.number) || has_posted_fault(lane->peer);
 }
 
 bool model_is_doomed(const struct lane *lane)
@@ -127,6 +127,12 @@ static enum mroce_status status_of_fault(const struct operation *operation)
 	return statuses[operation->fault];
 }
 
+static void expect_waited(const struct operation *operation, uint64_t limit)
+{
+	EXPECT(operation, limit && events_now() >= operation->posted_at + limit, "timed out early");
+	totals->timed_out++;
+}
+
 static void check_first_failure(const struct operation *operation)
 {
 	const struct lane *lane = operation->lane;
@@ -134,12 +140,16 @@ static void check_first_failure(const struct operation *operation)
 	EXPECT(operation, model_may_fail(operation), "failed for no reason");
 	if (operation->status == status_of_fault(operation))
 		return;
-	/* A region can go after its request has succeeded, and before the peer knows that. */
-	EXPECT(operation,
-	       (model_is_disturbed(lane) || operation != lane->faulty) &&
-		       (operation->status == MROCE_STATUS_FLUSHED ||
-			operation->status == MROCE_STATUS_REMOTE_OPERATION),
-	       "failed with the wrong status");
+	if (operation->status == MROCE_STATUS_TIMEOUT)
+		expect_waited(operation, lane->side->settings.work_timeout);
+	else if (operation->status == MROCE_STATUS_RNR_RETRY_EXCEEDED)
+		expect_waited(operation, lane->side->settings.rnr_timeout);
+	else
+		EXPECT(operation,
+		       model_is_disturbed(lane) &&
+			       (operation->status == MROCE_STATUS_FLUSHED ||
+				operation->status == MROCE_STATUS_REMOTE_OPERATION),
+		       "failed with the wrong status");
 }
 
 /* A Send that the lane has given up can hold on to an SRQ's receives for as long as its QP lasts.
@@ -171,7 +181,8 @@ static void check_failure(struct operation *operation)
 	if (operation->status == MROCE_STATUS_COMPLETE_FLUSHED)
 		expect_done(operation);
 	if (lane->side->took_farewell && !lane->faulty && !lane->peer->faulty &&
-	    operation->status == MROCE_STATUS_FLUSHED && !operation_asks(operation))
+	    !lane->side->connection->is_impatient && operation->status == MROCE_STATUS_FLUSHED &&
+	    !operation_asks(operation))
 		EXPECT(operation, operation->order >= lane->delivered,
 		       "was flushed, though the peer had it before its farewell");
 }
@@ -195,7 +206,8 @@ static void count(const struct operation *operation)
 	totals->flushed += status == MROCE_STATUS_FLUSHED;
 	totals->complete_flushed += status == MROCE_STATUS_COMPLETE_FLUSHED;
 	totals->failed_locally += status == MROCE_STATUS_LOCAL_PROTECTION;
-	totals->failed_remotely += status >= MROCE_STATUS_REMOTE_INVALID;
+	totals->failed_remotely +=
+		status >= MROCE_STATUS_REMOTE_INVALID && status <= MROCE_STATUS_REMOTE_OPERATION;
 	if (status)
 		return;
 	(*by_opcode[operation->opcode])++;

@@ -31,6 +31,7 @@
 	X(looped, "requests that never left their device")                \
 	X(failed_locally, "requests that failed for their own buffers")   \
 	X(failed_remotely, "requests that the peer failed")               \
+	X(timed_out, "requests that ran out of time")                     \
 	X(flushed, "requests flushed")                                    \
 	X(complete_flushed, "requests flushed with all their data there") \
 	X(failed_receives, "receives that failed, but for flushes")       \

@@ -34,9 +34,9 @@ static enum shape draw_shape(void)
 
 	if (lot < 3)
 		return SHAPE_LONG;
-	if (lot < 80)
+	if (lot < 130)
 		return SHAPE_FULL_WINDOWS;
-	return lot < 130 ? SHAPE_MANY_TAGS : SHAPE_SMALL;
+	return lot < 180 ? SHAPE_MANY_TAGS : SHAPE_SMALL;
 }
 
 static bool is_wide(const struct scenario *scenario)
@@ -251,7 +251,7 @@ static uint32_t draw_packets(const struct scenario *scenario, const struct lane 
 	const struct connection *connection = lane->side->connection;
 
 	if (scenario->shape == SHAPE_LONG && lane->side == connection->sides)
-		return 70000 / connection->lane_count;
+		return 90000 / connection->lane_count;
 	if (draw_percent(15))
 		return 0;
 	if (is_wide(scenario))
@@ -314,6 +314,10 @@ static void draw_connection(const struct scenario *scenario)
 	world->connections[world->connection_count++] = connection;
 	draw_route(connection);
 	tuning_for_connection(connection, is_wide(scenario));
+	if (scenario->shape == SHAPE_LONG)
+		connection->sides[0].terms.tx_flows = connection->sides[1].terms.tx_flows = 1;
+	if (scenario->has_errors && draw_percent(15))
+		tuning_make_impatient(connection);
 	for (uint32_t i = 0; i < connection->lane_count; i++)
 		draw_tag(scenario, connection, i);
 	draw_work(scenario, connection);

@@ -102,3 +102,15 @@ void tuning_for_connection(struct connection *connection, bool is_wide)
 	for (uint32_t i = 0; i < 2; i++)
 		draw_terms(&sides[i], is_wide);
 }
+
+void tuning_make_impatient(struct connection *connection)
+{
+	struct settings *settings = &connection->sides[draw_below(2)].settings;
+	uint64_t limit = draw_scaled(1000) * connection->world->delay;
+
+	if (draw_percent(50))
+		settings->work_timeout = limit;
+	else
+		settings->rnr_timeout = limit;
+	connection->is_impatient = true;
+}

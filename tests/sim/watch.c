@@ -249,7 +249,8 @@ static void watch_hrnr(const struct side *side)
 		return;
 	CHECK(MIN(peer->settings.max_reads, peer->terms.limits.reads) >
 			      side->settings.max_served_reads ||
-		      side->connection->has_faults || side->connection->is_cut,
+		      side->connection->has_faults || side->connection->is_impatient ||
+		      side->connection->is_cut,
 	      "qp %u held a peer that keeps to its limit of Reads", side->number);
 	totals->reads_held++;
 }

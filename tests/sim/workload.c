@@ -49,6 +49,9 @@ static struct buffer *prepare_remote(struct operation *operation)
 	} else if (!operation_is_send(operation)) {
 		operation->remote = buffer_create(&peer->client.memory, operation->length, 1);
 	}
+	/* Its region goes as soon as the work is known to be over. */
+	if (operation->remote && draw_percent(20))
+		buffer_register(operation->remote);
 	if (operation_is_read(operation))
 		buffer_fill(operation->remote, operation->data);
 	return operation->remote;
@@ -92,6 +95,7 @@ static void post_send(struct lane *lane)
 	      operation->flaw);
 	client_post_send(&app->client, &lane->sends, lane->setup.index, &entry, operation->local);
 	totals->gathered += operation->local && operation->local->next;
+	operation->posted_at = events_now();
 	lane->has_asked |= operation_asks(operation);
 	if (operation->flags & MROCE_REQUEST_INLINE) {
 		buffer_release(operation->local);

@@ -31,6 +31,7 @@ struct operation {
 	uint8_t fault;	    /* enum fault_site */
 	uint8_t flaw;	    /* enum flaw */
 	const uint8_t *data;
+	uint64_t posted_at;
 	/* Each is NULL again once it is released. */
 	struct buffer *local;
 	struct buffer *remote;
@@ -159,9 +160,10 @@ struct connection {
 	struct side sides[2];
 	uint32_t mtu;
 	uint32_t lane_count;
-	bool is_looped;	 /* inside one device, where its frames cannot be seen */
-	bool has_faults; /* in its plan */
-	bool is_cut;	 /* by an application */
+	bool is_looped;	   /* inside one device, where its frames cannot be seen */
+	bool has_faults;   /* in its plan */
+	bool is_cut;	   /* by an application */
+	bool is_impatient; /* its requests can time out at any moment */
 	bool has_failed;
 };
 
