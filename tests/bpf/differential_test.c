@@ -17,12 +17,13 @@
 #define EPISODE_PACKETS 250
 
 /* What must occur, beyond what counters, opcodes and faults tell. */
-#define SIGHTS(X)                                                                                \
-	X(busy)                                                                                  \
-	X(busy_srq) X(for_sender) X(control) X(request_taken) X(no_room) X(released)             \
-		X(parts_written) X(parts_unwritable) X(longest_payload) X(scattered) X(drew_one) \
-			X(drew_several) X(starved) X(completed_early) X(invalidated) X(flushed)  \
-				X(complete_flushed) X(response_whole) X(response_misfit)         \
+#define SIGHTS(X)                                                                               \
+	X(busy)                                                                                 \
+	X(busy_srq)                                                                             \
+	X(for_sender) X(control) X(request_taken) X(no_room) X(released) X(parts_written)       \
+		X(parts_unwritable) X(longest_payload) X(scattered) X(drew_one) X(drew_several) \
+			X(starved) X(completed_early) X(invalidated) X(flushed)                 \
+				X(complete_flushed) X(response_whole) X(response_misfit)        \
 					X(response_without_buffer) X(bad_opcode)
 
 static struct seen {
@@ -87,8 +88,9 @@ static void daemon_acts(struct scene *scene, uint64_t *choices)
 	}
 	tag->is_starved = 0;
 	qp->state = one_in(choices, 100) ? MRC_QP_CREATED : MRC_QP_READY;
-	the_daemon.has_no_room = one_in(choices, 10);
-	the_daemon.has_room_for_next = one_in(choices, 2);
+	the_daemon.on_next_request = one_in(choices, 10) ? MRC_ACK_HRNR : MRC_DELIVERED;
+	the_daemon.on_later_request =
+		one_in(choices, 10) ? MRC_REFUSED : the_daemon.on_next_request;
 }
 
 static void answer_bell(struct scene *scene, bool sleeps)

@@ -55,8 +55,7 @@ void host_close(void)
 static int judge_request(struct receiver *receiver UNUSED, const struct mrc_qp *qp UNUSED,
 			 bool is_next)
 {
-	return !the_daemon.has_no_room || (is_next && the_daemon.has_room_for_next) ? MRC_DELIVERED
-										    : MRC_ACK_HRNR;
+	return is_next ? the_daemon.on_next_request : the_daemon.on_later_request;
 }
 
 struct receiver *daemon_start(const struct target *target, struct outcome *outcome)

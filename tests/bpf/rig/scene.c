@@ -135,7 +135,7 @@ void scene_start(struct scene *scene, const struct target *target, uint32_t ip_v
 						      .ack_traffic_class = ACK_TRAFFIC_CLASS,
 						      .hrnr_backoff = BACKOFF_CODE};
 	memset(target->tables->bell, 0, sizeof(struct mrc_bell));
-	the_daemon.has_no_room = the_daemon.has_room_for_next = false;
+	the_daemon.on_next_request = the_daemon.on_later_request = MRC_DELIVERED;
 	the_daemon.receiver.is_behind_xdp = false;
 	add_memory(scene);
 	scene->qp = add_qp(scene, OUR_QP, 0);

@@ -59,8 +59,10 @@ void check_counters(const struct mrc_counters *got, const struct mrc_counters *e
 /* The host build, which can work on either target's state as the daemon does. */
 struct daemon {
 	struct receiver receiver;
-	bool has_no_room;	/* for any Read or atomic request */
-	bool has_room_for_next; /* but for one with no open message before it */
+	/* What it says to a Read or atomic request: with no open message before it, and with one.
+	 */
+	int on_next_request;
+	int on_later_request;
 };
 
 extern struct daemon the_daemon;

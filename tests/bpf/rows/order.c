@@ -23,6 +23,13 @@ static void whole_window_backwards(struct scene *scene)
 	     COMPLETES(SENT8(last + 2)));
 }
 
+static void lap_of_csns_is_flushed(struct scene *scene)
+{
+	for (int32_t csn = 1; csn <= 65536; csn += MRC_MESSAGE_WINDOW)
+		PLAY(scene, POST(MRC_MESSAGE_WINDOW), FLUSH(MROCE_STATUS_FLUSHED),
+		     COMPLETES(ENDED(FLUSHED, csn, .more = MRC_MESSAGE_WINDOW - 1)));
+}
+
 static void no_slot_is_free(struct scene *scene)
 {
 	CHECK_EQUAL(scene_receive_ring(scene, 0)->device_index.value, scene->first_index);
@@ -133,6 +140,10 @@ static const struct row rows[] = {
 	{"flush__more_receives_than_a_window",
 	 STEPS({POST(RING_DEPTH), FLUSH(MROCE_STATUS_FLUSHED),
 		COMPLETES(ENDED(FLUSHED, 0, .more = RING_DEPTH - 1))})},
+	{"flush__forgets_a_whole_message_before_its_csn_comes_again",
+	 STEPS({POST(1, .length = 8), SEND8(0, 1, 0), PLACED, ACK(0, -1)},
+	       {FLUSH(MROCE_STATUS_FLUSHED), COMPLETES(ENDED(COMPLETE_FLUSHED, 0))}),
+	 .generate = lap_of_csns_is_flushed},
 	{"flush__leaves_other_tags",
 	 STEPS({POST(1, .length = 8), FLUSH(MROCE_STATUS_FLUSHED, .tag = 1)},
 	       {SEND8(0, 0, 0), PLACED, ACK(0, 0), COMPLETES(SENT8(0))})},

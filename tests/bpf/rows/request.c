@@ -17,17 +17,17 @@
 
 static void has_no_room(struct scene *scene UNUSED)
 {
-	the_daemon.has_no_room = true;
+	the_daemon.on_next_request = the_daemon.on_later_request = MRC_ACK_HRNR;
 }
 
 static void has_room(struct scene *scene UNUSED)
 {
-	the_daemon.has_no_room = false;
+	the_daemon.on_next_request = the_daemon.on_later_request = MRC_DELIVERED;
 }
 
 static void has_room_for_next(struct scene *scene UNUSED)
 {
-	the_daemon.has_no_room = the_daemon.has_room_for_next = true;
+	the_daemon.on_later_request = MRC_REFUSED;
 }
 
 static void responder_gets_the_operands(struct scene *scene UNUSED)
@@ -42,6 +42,12 @@ static void responder_gets_the_operands(struct scene *scene UNUSED)
 static void responder_gets_nothing(struct scene *scene UNUSED)
 {
 	CHECK_EQUAL(the_daemon.receiver.arrival.is_delivered, false);
+}
+
+/* A count left in the slot would go to the message a window later. */
+static void slot_is_clean(struct scene *scene)
+{
+	CHECK_EQUAL(mrc_tag_message(scene->tags[0], (uint16_t)scene->first_msn)->progress, 0);
 }
 
 static void every_misalignment(struct scene *scene)
@@ -118,7 +124,8 @@ static const struct row rows[] = {
 	{"atomic__holds_the_cdmsn_until_released",
 	 STEPS({ADD(0, 0, .key = ATOMIC_ONLY_KEY), PLACED, ACK(0, -1)},
 	       {POST(1, .length = 8), SEND8(1, 1, 0), PLACED, ACK(1, -1), ADVANCE},
-	       {RELEASE(0), COMPLETES(SENT8(0)), .counts.rx_messages = 2}, {RELEASE(0)})},
+	       {RELEASE(0), COMPLETES(SENT8(0)), .counts.rx_messages = 2},
+	       {RELEASE(0), .after = slot_is_clean})},
 	/* §3.4.3 */
 	{"atomic__daemon_is_called_when_its_turn_comes",
 	 STEPS({ADD(0, 2), PLACED, ACK(0, -1)}, {WRITE8(1, 0), PLACED, ACK(1, 0)},
@@ -146,8 +153,15 @@ static const struct row rows[] = {
 	{"atomic__region_only_writable", STEPS({ADD(0, 0, .key = WRITE_ONLY_KEY), NO_ACCESS})},
 	{"atomic__across_the_end_of_the_region",
 	 STEPS({ADD_AT(ALIGNED_AT + (REGION_BYTES - ALIGNED_AT) / 8 * 8, 0, 0), NO_ACCESS})},
-	{"atomic__only_the_next_message_finds_room",
-	 STEPS({.before = has_room_for_next, ADD(1, 1), NO_ROOM}, {ADD(0, 0), PLACED, ACK(0, -1)})},
+	{"atomic__hrnr_while_there_is_no_room",
+	 STEPS({.before = has_no_room, ADD(1, 1), NO_ROOM},
+	       {.before = has_room, ADD(0, 0), PLACED, ACK(0, -1)})},
+	{"atomic__refused_while_only_the_next_message_finds_room",
+	 STEPS({.before = has_room_for_next,
+		ADD(0, 1),
+		FIRST_IS_REFUSED,
+		.after = responder_gets_nothing},
+	       {READ8(1, 0, .una = 1), PLACED, ACK(1, 0)}, {ADD(2, 1), PLACED, ACK(2, 0)})},
 };
 
 TABLE(request_rows, rows);
