@@ -67,7 +67,7 @@ static void describe(const struct mrc_packet *packet, char *text, size_t room)
 
 void frame_trace(const struct frame *frame, const char *what)
 {
-	struct mrc_packet packet;
+	struct mrc_packet packet = {0};
 	char text[160];
 
 	if (!is_tracing || !frame_decode(frame, &packet))

@@ -27,7 +27,7 @@ void report_begin(uint64_t seed)
 	start = events_now();
 }
 
-static void print_line(const char *format, va_list arguments)
+__attribute__((format(printf, 1, 0))) static void print_line(const char *format, va_list arguments)
 {
 	printf("%12.3f us  ", (double)(events_now() - start) / MICROSECOND);
 	vprintf(format, arguments);

@@ -298,7 +298,8 @@ static void draw_connection(const struct scenario *scenario)
 	uint32_t first_app = draw_below(world->app_count);
 
 	connection->world = world;
-	connection->mtu = MRC_MIN_MTU << (is_wide(scenario) ? 0 : DRAW_FROM(0, 0, 0, 1, 2, 3));
+	connection->mtu = (uint32_t)MRC_MIN_MTU
+			  << (is_wide(scenario) ? 0 : DRAW_FROM(0, 0, 0, 1, 2, 3));
 	connection->lane_count = draw_lane_count(scenario);
 	for (uint32_t i = 0; i < 2; i++) {
 		struct side *side = &connection->sides[i];
