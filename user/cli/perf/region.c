@@ -20,7 +20,11 @@ void region_close(struct region *region)
 {
 	if (!region->heap)
 		return;
-	/* Until this succeeds, a late packet could land in whatever next used the block. */
-	if (!mroce_mr_deregister(region->mr))
+
+	int error = mroce_mr_deregister(region->mr);
+
+	/* While a daemon has the region, a late packet could land in whatever next used the block.
+	 */
+	if (!error || error == -EPIPE)
 		free(region->heap);
 }
