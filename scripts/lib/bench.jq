@@ -1,11 +1,18 @@
 # Turns the samples of scripts/bench into medians and ratios, and those into a table.
 
+# A target is the least that a ratio may be, or with at_most the greatest.
 def comparisons: [
 	{of: "mroce, 0% loss", to: "TCP BBR, 0% loss", target: 0.5},
 	{of: "mroce, 1% loss", to: "mroce, 0% loss", target: 0.8},
 	{of: "mroce, 5% loss", to: "mroce, 0% loss"},
 	{of: "mroce, 1% loss", to: "TCP BBR, 1% loss"},
-	{of: "mroce, 5% loss", to: "TCP BBR, 5% loss"}
+	{of: "mroce, 5% loss", to: "TCP BBR, 5% loss"},
+	{of: "Write, ordinary", to: "Write, mapped", target: 0.5},
+	{of: "Send, ordinary", to: "Send, mapped"},
+	{of: "Read, ordinary", to: "Read, mapped"},
+	{of: "Write, by a starved tag", to: "Write, alone", target: 0.9},
+	{of: "Send, by a starved tag", to: "Send, alone", target: 0.9},
+	{of: "starved tag's resume, p50", to: "its backoff", target: 0.1, at_most: true}
 ];
 
 def median: sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2;
@@ -18,25 +25,38 @@ def summary:
 	| {
 		cases: $cases,
 		ratios: [comparisons[]
+			| select($cases[.of])
 			| .ratio = $cases[.of].median / $cases[.to].median
-			| if .target then .met = (.ratio >= .target) else . end]
+			| if .at_most then .met = (.ratio <= .target)
+			  elif .target then .met = (.ratio >= .target)
+			  else . end]
 	};
 
-def left($width): . + " " * ($width - length);
+def left: . + " " * (42 - length);
 
-def figure:
-	(. * 100 | round) as $hundredths
-	| "\($hundredths / 100 | floor).\(100 + $hundredths % 100 | tostring | .[1:])"
-	| " " * (8 - length) + .;
+def right: " " * (10 - length) + .;
 
-def table:
-	("" | left(40)) + "  median     min     max",
-	(.cases | to_entries[]
-		| (.key | left(40))
-		+ (.value | (.median | figure) + (.min | figure) + (.max | figure) + "  " + .unit)),
+def decimal($places):
+	pow(10; $places) as $one
+	| (. * $one | round) as $units
+	| "\($units / $one | floor).\($one + $units % $one | tostring | .[1:])";
+
+def case_rows:
+	("" | left) + (["median", "min", "max"] | map(right) | add),
+	(to_entries[]
+		| (.key | left)
+		+ (.value | ([.median, .min, .max] | map(decimal(2) | right) | add) + "  " + .unit));
+
+def verdict:
+	((if .at_most then "<= " else ">= " end) + (.target | decimal(2)) | right)
+	+ if .met then "  met" else "  MISSED" end;
+
+def ratio_rows:
 	"",
-	("" | left(40)) + "   ratio  target",
-	(.ratios[]
-		| ("\(.of) / \(.to)" | left(40)) + (.ratio | figure)
-		+ if .target then (.target | figure) + if .met then "  met" else "  MISSED" end
-		  else "" end);
+	("" | left) + (["ratio", "target"] | map(right) | add),
+	(.[]
+		| ("\(.of) / \(.to)" | left)
+		+ (.ratio | decimal(if . < 0.1 then 4 else 2 end) | right)
+		+ if .target then verdict else "" end);
+
+def table: (.cases | case_rows), (.ratios | select(length > 0) | ratio_rows);

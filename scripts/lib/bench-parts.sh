@@ -1,0 +1,114 @@
+# shellcheck shell=bash
+# The parts of scripts/bench. PART_up makes a part's labs, and PART_round prints one sample of each
+# of its cases. Source common.sh, hosts.sh and twins.sh first.
+
+LOSSES=(0 1 5)
+SECOND_LAB=bench-$$
+# The longest that a sender can be asked to wait: 5 us << 15.
+LONG_BACKOFF_CODE=15
+LONG_BACKOFF_US=$((5 << LONG_BACKOFF_CODE))
+
+labs_down() {
+	twins_down
+	"$LAB_SCRIPT" down "$SECOND_LAB"
+}
+
+# pair_up LAB [MROCED-OPTION...]
+pair_up() {
+	"$LAB_SCRIPT" up "$1" --mtu 4200
+	start_daemon "$1" a "${@:2}"
+	start_daemon "$1" b "${@:2}"
+	start_perf_server "$1" b
+	SERVER_ADDRESS=$("$LAB_SCRIPT" address "$1" b)
+}
+
+# sample NAME UNIT VALUE
+sample() {
+	printf '{"name": "%s", "unit": "%s", "value": %s}\n' "$@"
+}
+
+# measure NAME UNIT KEY LAB SECONDS OPERATION [PERF-OPTION...]
+measure() {
+	local value
+	value=$(on_host "$4" a timeout --foreground $(($5 + GRACE_SECONDS)) \
+		mroce perf "$6" "$SERVER_ADDRESS" --seconds "$5" --json "${@:7}" | jq -e ".$3")
+	sample "$1" "$2" "$value"
+}
+
+# goodput NAME LAB SECONDS OPERATION [PERF-OPTION...]
+goodput() {
+	measure "$1" Gb/s gbps "${@:2}" --size 1M
+}
+
+# latency NAME LAB OPERATION
+latency() {
+	measure "$1" us p50_us "$2" 1 "$3" --latency
+}
+
+tcp_up() {
+	has_bbr || die "this kernel has no TCP BBR, which the targets are set against"
+	twins_up "$@"
+	on_exit labs_down # in place of the twins' own
+}
+
+tcp_round() {
+	local loss value
+	for loss in "${LOSSES[@]}"; do
+		value=$(run_mroce "$loss" "$1" --size 1M | jq .gbps)
+		sample "mroce, $loss% loss" Gb/s "$value"
+		value=$(run_tcp "$loss" "$1" bbr)
+		sample "TCP BBR, $loss% loss" Gb/s "$value"
+	done
+	value=$(run_mroce 0 1 --size 64 --latency | jq .p50_us)
+	sample "mroce, 64 B Write, p50" us "$value"
+}
+
+memory_up() {
+	pair_up "$RDMA_LAB" "$@"
+}
+
+memory_round() {
+	local operation memory
+	for operation in write send read; do
+		for memory in mapped ordinary; do
+			goodput "${operation^}, $memory" "$RDMA_LAB" "$1" $operation --memory $memory
+		done
+	done
+}
+
+# Goodput is measured at the usual backoff, where a starved tag probes far more often.
+tags_up() {
+	pair_up "$RDMA_LAB" "$@"
+	pair_up "$SECOND_LAB" "$@" --set rnr_backoff=$LONG_BACKOFF_CODE
+}
+
+tags_round() {
+	local operation
+	for operation in write send; do
+		goodput "${operation^}, alone" "$RDMA_LAB" "$1" $operation
+		goodput "${operation^}, by a starved tag" "$RDMA_LAB" "$1" $operation --starved-tag
+	done
+	measure "starved tag's resume, p50" us resume_p50_us "$SECOND_LAB" 1 write --starved-tag
+	sample "its backoff" us $LONG_BACKOFF_US
+}
+
+datapaths_up() {
+	pair_up "$RDMA_LAB" "$@" --datapath xdp
+	pair_up "$SECOND_LAB" "$@" --datapath udp
+}
+
+datapaths_round() {
+	local -A labs=([XDP]=$RDMA_LAB [UDP]=$SECOND_LAB)
+	local datapath lab operation loss
+	for datapath in XDP UDP; do
+		lab=${labs[$datapath]}
+		for operation in write read; do
+			for loss in "${LOSSES[@]}"; do
+				"$LAB_SCRIPT" set "$lab" --loss "$loss"
+				goodput "$datapath ${operation^}, $loss% loss" "$lab" "$1" $operation
+			done
+			"$LAB_SCRIPT" set "$lab" --loss 0
+			latency "$datapath ${operation^}, 64 B, p50" "$lab" $operation
+		done
+	done
+}
