@@ -17,6 +17,15 @@ invert_byte() {
 		dd of="/proc/$1/mem" seek="$2" conv=notrunc "${where[@]}"
 }
 
+# spoil_server OFFSET: inverts a byte of the server's region, which is the first thing it allocates.
+spoil_server() {
+	invert_byte "$SERVER" $((0x$(grep -m 1 bpf-map "/proc/$SERVER/maps" | cut -d - -f 1) + $1))
+}
+
+executes_no_atomics() {
+	has_counted b '.atomics_executed == 0' "$(counters b)"
+}
+
 # detects_wrong_byte write|send: once a stopped server is out of receives, most of its memory holds
 # messages that it has yet to compare.
 detects_wrong_byte() {
@@ -43,7 +52,7 @@ detects_wrong_byte() {
 }
 
 @test "perf --latency: gives percentiles" {
-	for operation in write send; do
+	for operation in write send read atomic; do
 		transfer $operation "$B4" --latency --count 200
 		holds "$REPORT" '.messages == 200 and .p50_us > 0 and .p50_us <= .p99_us'
 	done
@@ -88,6 +97,56 @@ detects_wrong_byte() {
 	detects_wrong_byte send
 }
 
+@test "perf --verify: finds a wrong byte in a Read" {
+	start_stream run a read "$B4"
+	spoil_server $(((1 << 20) - 1))
+	stream_fails_with run 'is wrong at byte * of 1048576'
+	holds "$REPORT" '.verified == false'
+}
+
+@test "perf --verify: finds a wrong result of an atomic" {
+	start_stream run a atomic "$B4"
+	# Or the daemon might overwrite the byte in the middle of an atomic.
+	freeze "${JOB[run]}"
+	eventually executes_no_atomics
+	spoil_server 0
+	kill -CONT "${JOB[run]}"
+	stream_fails_with run 'message * of QP 0 returned 0x*, not 0x'
+	holds "$REPORT" '.verified == false'
+}
+
+@test "perf --verify: checks the server's memory after the last atomic" {
+	start_stream run a atomic "$B4" --qps 2
+	spoil_server 80 # just past the second QP's word
+	kill -INT "${JOB[run]}"
+	stream_fails_with run 'the server says: a buffer of QP 1 was overrun'
+	holds "$REPORT" '.verified == false'
+}
+
+@test "perf --memory: ordinary memory is copied by both daemons, and mapped by neither" {
+	for operation in write send read; do
+		transfer $operation "$B4" --count 4 --memory mapped
+		holds "$REPORT" ".operation == \"$operation\" and .memory == \"mapped\""
+	done
+	has_counted a '.ordinary_bytes == 0'
+	has_counted b '.ordinary_bytes == 0'
+	for operation in write send read; do
+		transfer $operation "$B4" --count 4 --memory ordinary
+		holds "$REPORT" '.memory == "ordinary"'
+	done
+	has_counted a '.ordinary_bytes >= 12 * 1048576'
+	has_counted b '.ordinary_bytes >= 12 * 1048576'
+}
+
+@test "perf read: takes any size, and counts the server's packets" {
+	for size in 0 1 4095 4097; do
+		transfer read "$B4" --size $size --count 300 --qps 3
+		holds "$REPORT" ".messages == 900 and .bytes == 900 * $size"
+	done
+	transfer read "$B4" --count 4
+	holds "$REPORT" '.packets >= 4 + 4 * 256'
+}
+
 @test "stats --json: has the fixed keys" {
 	reports a '.datapath == "xdp"'
 	has_counted a '[.rx_data_kernel, .rx_data_daemon, .acks_sent_kernel, .losses_found_kernel,
@@ -104,14 +163,23 @@ detects_wrong_byte() {
 	finish_stream run
 }
 
+@test "stats: --all shows every counter, in columns" {
+	run -0 on a mroce stats --all
+	for name in $(counters a | jq -r 'keys[]'); do
+		grep -qx "$(printf '%-25s %14d' "$name" 0)  [A-Za-z].*" <<<"$output"
+	done
+}
+
 @test "privilege: both ends of a transfer need none" {
 	publish_build
 	start_job server b "${AS_NOBODY[@]}" "$PUBLIC/bin/mroce" perf serve --port 3000
 	eventually is_listening "$LAB" b 3000
-	for operation in write send; do
-		REPORT=$(on a "${AS_NOBODY[@]}" "$PUBLIC/bin/mroce" perf $operation "$B4" --port 3000 \
-			--count 8 --verify --json)
-		is_exact
+	for operation in write send read atomic; do
+		for memory in mapped ordinary; do
+			REPORT=$(on a "${AS_NOBODY[@]}" "$PUBLIC/bin/mroce" perf $operation "$B4" --port 3000 \
+				--memory $memory --count 8 --verify --json)
+			is_exact
+		done
 	done
 }
 

@@ -22,9 +22,10 @@ setup() {
 	fails_with 1 'no route to 198.51.100.2;*add a route' a "$HELLO" 198.51.100.2 text
 }
 
-@test "peer: is this host" {
+@test "peer: is this host, on an interface that the daemon does not serve" {
 	daemon_up a
-	fails_with 1 'is this host*; scripts/lab' a "$HELLO" "$(lab address a)" text
+	on a ip address add 203.0.113.1/32 dev lo
+	fails_with 1 "is this host's, but not on eth0*; use localhost" a "$HELLO" 203.0.113.1 text
 }
 
 @test "peer: has no daemon" {
@@ -158,7 +159,7 @@ setup() {
 		--set burst|KEY=VALUE, not 'burst'
 		--set burst=many|burst takes *, not 'many'
 		--set tx_flows=65|tx_flows must be from 1 to 64, not 65
-		--set max_mtu=1500|max_mtu must be 1024, 2048 or 4096
+		--set max_mtu=1500|max_mtu must be 1024, 2048, 4096 or 8192
 		--set min_rto=1s|min_rto is above max_rto; lower
 	END
 }
@@ -178,6 +179,8 @@ setup() {
 		perf write $B4 --size big|--size takes *, not 'big'
 		perf write $B4 --size 257M|--size must be from 0 to 256M
 		perf write $B4 --size 0|a Write cannot be empty; use --size 1
+		perf atomic $B4 --size 4|an atomic is always 8 bytes; leave out --size
+		perf read $B4 --memory fast|--memory takes mapped or ordinary, not 'fast'
 		perf write $B4 --qps 0|--qps must be from 1 to
 		perf write $B4 --latency --depth 2|one message at a time; leave out --depth
 	END

@@ -70,6 +70,25 @@ every_flow_has_wrapped() {
 	survives_faults send "$B6" $((256 << 20)) 1
 }
 
+@test "read: 1 byte, MTU + 1, 1 MiB and 256 MiB" {
+	hosts_up
+	for shape in '1 2000' '4097 2000' '1048576 16' '268435456 1'; do
+		read -r size count <<<"$shape"
+		earlier=$(counters a) served=$(counters b)
+		transfer read "$B4" --size "$size" --count "$count"
+		has_counted a ".rx_bytes == $size * $count and .rx_retransmit_needed > 0 and
+			.rx_duplicate > 0 and .drop_bad_crc > 0" "$earlier"
+		has_counted b ".reads_served == $count" "$served"
+	done
+}
+
+@test "atomic: each executes once, across the wrap of the MSN" {
+	hosts_up
+	transfer atomic "$B6" --count 67000
+	has_counted b '.atomics_executed == 67000'
+	met_every_fault
+}
+
 @test "send: no bytes" {
 	hosts_up
 	survives_faults send "$B4" 0 2000

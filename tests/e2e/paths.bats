@@ -34,10 +34,11 @@ survives_flush() {
 	chooses_mtu 2048
 }
 
-@test "MTU: a link of 9000 gives 4096, or less if the application or a setting says so" {
+@test "MTU: a link of 9000 gives 8192, or less if the application or a setting says so" {
 	lab up --mtu 9000
 	hosts_up
-	chooses_mtu 4096
+	chooses_mtu 8192
+	chooses_mtu 4096 --mtu 4096
 	chooses_mtu 1024 --mtu 1024
 	daemon_down b
 	daemon_up b --set max_mtu=2048
