@@ -140,6 +140,12 @@ MRC_INLINE int mrc_take_request(mrc_env *env, struct mrc_arrival *arrival, struc
 	return MRC_DELIVERED;
 }
 
+/* §3.3.1: the daemon counts these, once executed or once their response is acknowledged. */
+MRC_INLINE bool mrc_is_held(uint32_t opcode)
+{
+	return mrc_is_atomic(opcode) || opcode == MRC_OP_READ_IMMEDIATE;
+}
+
 /* Counts a packet that has been delivered. */
 MRC_INLINE void mrc_count_packet(mrc_env *env, const struct mrc_arrival *arrival,
 				 uint32_t qp_number, struct mrc_tag *tag)
@@ -147,8 +153,7 @@ MRC_INLINE void mrc_count_packet(mrc_env *env, const struct mrc_arrival *arrival
 	const struct mrc_data_fields *data = &arrival->packet.data;
 	uint8_t opcode = arrival->packet.opcode;
 	struct mrc_message *message = mrc_tag_message(tag, data->msn);
-	/* §3.3.1: the daemon counts these, once executed or once their response is acknowledged. */
-	bool is_held = !MRC_IN_KERNEL && (mrc_is_atomic(opcode) || opcode == MRC_OP_READ_IMMEDIATE);
+	bool is_held = !MRC_IN_KERNEL && mrc_is_held(opcode);
 	uint64_t amount = is_held ? 0 : mrc_progress_of_packet(data->posn);
 
 	if (arrival->ends_message) {
@@ -177,7 +182,13 @@ MRC_STEP int mrc_tag_objection(struct mrc_tag *tag, uint32_t msn)
 	if (closed == MRC_CLOSED_BY_FAILURE ||
 	    (failure && mrc_before(mrc_failure_msn(failure), msn)))
 		return MRC_NAK_OPERATIONAL;
-	return closed || mrc_distance(next, msn) >= MRC_MESSAGE_WINDOW ? MRC_REFUSED : 0;
+	if (closed || mrc_distance(next, msn) >= MRC_MESSAGE_WINDOW)
+		return MRC_REFUSED;
+
+	/* No other packet may make up for the count that the daemon is holding back. */
+	struct mrc_message *message = mrc_tag_message(tag, msn);
+
+	return mrc_is_held(mrc_progress_opcode(mrc_load(&message->progress))) ? MRC_REFUSED : 0;
 }
 
 /* Takes any packet but a response. */

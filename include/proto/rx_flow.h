@@ -96,8 +96,11 @@ MRC_STEP int mrc_take_packet(mrc_env *env, struct mrc_arrival *arrival, struct m
 		return MRC_IGNORED;
 	if (mrc_is_response(arrival->packet.opcode))
 		return tag ? mrc_take_response(env, arrival, qp, tag) : MRC_IGNORED;
+	if (tag)
+		return mrc_take_message(env, arrival, qp, tag);
 	/* §5.2.2: a tag that is not there yet is a missing receive. */
-	return tag ? mrc_take_message(env, arrival, qp, tag) : MRC_REFUSED;
+	mrc_store(&qp->has_lacked_tag, 1);
+	return MRC_REFUSED;
 }
 
 /* Returns an enum mrc_verdict. */

@@ -167,7 +167,8 @@ struct mrc_qp {
 	 */
 	bool exact_sends;
 	uint8_t rnr_backoff;
-	uint32_t owes_cancel; /* it has sent an HRNR (§4.10.1) */
+	uint32_t has_lacked_tag; /* it has refused a packet for that */
+	uint32_t owes_cancel;	 /* it has sent an HRNR (§4.10.1) */
 	/* Set with atomics by the receive core, and cleared by the daemon. */
 	uint64_t acked_flows __attribute__((aligned(MRC_CACHE_LINE)));
 	uint32_t news; /* enum mrc_qp_news */
@@ -248,9 +249,11 @@ struct mrc_tag {
 	uint32_t index; /* in the bell */
 	uint32_t receive_cq;
 	uint32_t is_unordered;
-	uint32_t srq;	/* its index + 1, or zero */
-	uint32_t drawn; /* receives moved from that to `receives` */
-	uint32_t news;	/* enum mrc_tag_news */
+	uint32_t srq;	     /* its index + 1, or zero */
+	uint32_t drawn;	     /* receives moved from that to `receives` */
+	uint32_t is_revoked; /* the daemon has done what the next message, a Send with invalidate,
+				asks */
+	uint32_t news;	     /* enum mrc_tag_news */
 	/* From a refusal for want of a receive until the last RNR-Cancel that it calls for. */
 	uint32_t is_starved;
 	uint32_t starved_at;  /* the client's index in its ring or the SRQ, at the first refusal */

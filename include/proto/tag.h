@@ -7,13 +7,28 @@
 
 #define MRC_FAILURE_TRIES 8
 
-MRC_INLINE bool mrc_tag_can_complete(struct mrc_tag *tag)
+/* The progress of the message after the CDMSN if that is ready for its turn, or else zero. */
+MRC_INLINE uint64_t mrc_tag_next_whole(struct mrc_tag *tag)
 {
 	uint32_t msn = mrc_load(&tag->cdmsn) + 1;
+	uint32_t *settlement = mrc_tag_settlement(tag, msn);
+	struct mrc_message *message = mrc_tag_message(tag, msn);
 
-	if (tag->is_unordered)
-		return mrc_load(mrc_tag_settlement(tag, msn));
-	return mrc_progress_is_whole(mrc_load(&mrc_tag_message(tag, msn)->progress));
+	if (tag->is_unordered && !mrc_load(settlement))
+		return 0;
+
+	uint64_t progress = mrc_load(&message->progress);
+
+	return mrc_progress_is_whole(progress) ? progress : 0;
+}
+
+/* §8.8.4: only the daemon can wait until nothing is still landing under an invalidated key. */
+MRC_INLINE bool mrc_tag_can_complete(struct mrc_tag *tag)
+{
+	uint64_t progress = mrc_tag_next_whole(tag);
+
+	return progress && (mrc_progress_opcode(progress) != MRC_OP_SEND_INVALIDATE ||
+			    mrc_load(&tag->is_revoked));
 }
 
 /* Records a message as failed, unless an earlier one has. Messages before it still complete. */
@@ -30,15 +45,6 @@ MRC_STEP int mrc_tag_fail(mrc_env *env, struct mrc_tag *tag, uint32_t msn, uint3
 			break;
 	}
 	return mrc_announce_tag(env, tag, MRC_NEWS_ADVANCE);
-}
-
-/* §8.8.4. The right to do this was claimed when the packet came. */
-MRC_INLINE void mrc_invalidate(mrc_env *env, uint32_t key)
-{
-	struct mrc_region *region = mrc_env_region(env, key);
-
-	if (region && mrc_load(&region->key) == key)
-		mrc_fetch_and(&region->access, MRC_ACCESS_LOCAL_WRITE);
 }
 
 /*
@@ -76,8 +82,6 @@ MRC_STEP int mrc_tag_deliver(mrc_env *env, uint32_t qp_number, struct mrc_tag *t
 		return false;
 	if (!is_in_turn && mrc_fetch_or(mrc_tag_early_word(tag, csn), mrc_bit(csn)) & mrc_bit(csn))
 		return false;
-	if (completion.opcode == MRC_OP_SEND_INVALIDATE)
-		mrc_invalidate(env, completion.immediate);
 	/* The slot is freed first, so that a client which sees the completion can post again. */
 	if (is_in_turn)
 		mrc_tag_free_receive(env, tag);
@@ -117,6 +121,7 @@ MRC_INLINE void mrc_tag_complete_locked(mrc_env *env, uint32_t qp_number, struct
 	mrc_store(&mrc_tag_message(tag, msn)->progress, 0);
 	if (tag->is_unordered)
 		mrc_store(mrc_tag_settlement(tag, msn), MRC_UNSETTLED);
+	mrc_store(&tag->is_revoked, 0);
 	if (!is_sound) {
 		mrc_tag_fail(env, tag, msn, MRC_FAULT_INVALID_REQUEST);
 		return;
@@ -139,7 +144,7 @@ MRC_STEP int mrc_tag_complete_next(mrc_env *env, uint32_t qp_number, struct mrc_
 	return true;
 }
 
-/* Tells the daemon if the tag has failed, or if the next message is an atomic (§3.4.3). */
+/* Tells the daemon if the tag has failed, or if the next message is its to finish. */
 MRC_STEP int mrc_tag_call_daemon(mrc_env *env, struct mrc_tag *tag)
 {
 	if (MRC_MISSING(tag))
@@ -148,7 +153,8 @@ MRC_STEP int mrc_tag_call_daemon(mrc_env *env, struct mrc_tag *tag)
 	struct mrc_message *message = mrc_tag_message(tag, mrc_load(&tag->cdmsn) + 1);
 	uint64_t next = mrc_load(&message->progress);
 
-	if (mrc_load(&tag->failure) || mrc_is_atomic(mrc_progress_opcode(next)))
+	if (mrc_load(&tag->failure) || mrc_is_atomic(mrc_progress_opcode(next)) ||
+	    mrc_progress_opcode(next) == MRC_OP_SEND_INVALIDATE)
 		mrc_announce_tag(env, tag, MRC_NEWS_ADVANCE);
 	return 0;
 }
@@ -177,6 +183,7 @@ MRC_INLINE void mrc_tag_count(mrc_env *env, uint32_t qp_number, struct mrc_tag *
 	if (tag->is_unordered && !mrc_progress_is_whole(before)) {
 		bool is_early = msn != mrc_step(mrc_load(&tag->cdmsn), 1) &&
 				mrc_takes_receive(mrc_progress_opcode(progress)) &&
+				mrc_progress_opcode(progress) != MRC_OP_SEND_INVALIDATE &&
 				mrc_progress_adds_up(progress) &&
 				mrc_tag_deliver(env, qp_number, tag, msn, false);
 

@@ -31,28 +31,12 @@ static void describe_message(const struct sender *sender, const struct sent_pack
 	};
 }
 
-/* A void message's FSN only has to bring the peer its UNA, and to be answered. */
-static void describe_void(const struct message *message, struct mrc_packet *packet)
+void sender_blank(const struct message *message, struct mrc_packet *packet)
 {
 	packet->opcode = MRC_OP_SEND;
-	packet->payload_length = 0;
-	packet->data = (struct mrc_data_fields){
-		.msn = mrc_step(mrc_peek(&message->stream->shared->next_tx_msn),
-				0u - STALE_MSN_DISTANCE),
-	};
-}
-
-void sender_hollow_out(struct outgoing *outgoing)
-{
-	struct mrc_data_fields *data = &outgoing->packet.data;
-	struct mrc_data_fields before = *data;
-
-	describe_void(outgoing->message, &outgoing->packet);
-	data->fsn = before.fsn;
-	data->una = before.una;
-	data->tag = before.tag;
-	data->flags = before.flags;
-	data->timestamp = before.timestamp;
+	packet->payload_length = packet->data.pad = packet->data.posn = packet->data.csn = 0;
+	packet->data.msn =
+		mrc_step(mrc_peek(&message->stream->shared->next_tx_msn), 0u - STALE_MSN_DISTANCE);
 }
 
 static void describe(const struct sender *sender, const struct flow *flow, uint16_t fsn,
@@ -62,11 +46,10 @@ static void describe(const struct sender *sender, const struct flow *flow, uint1
 	struct mrc_packet *packet = &outgoing->packet;
 
 	outgoing->message = sent->message;
+	describe_message(sender, sent, packet);
 	/* A request that was answered was delivered too, so it can go again as it was. */
 	if (sent->message->is_void && !sent->message->is_answered)
-		describe_void(sent->message, packet);
-	else
-		describe_message(sender, sent, packet);
+		sender_blank(sent->message, packet);
 	packet->flow = (uint16_t)(flow - sender->flows);
 	packet->dest_qp = sender->shared->peer_number;
 	packet->source_qp = sender->shared->number;

@@ -45,6 +45,8 @@ struct device {
 	const struct device_ops *ops;
 	const struct settings *settings;
 	const struct tables *tables;
+	/* Where there is XDP: returns once every CPU has left the run that it was in. */
+	void (*quiesce)(struct device *device);
 	uint64_t now;
 	struct mrc_counters counters;
 	struct receiver receiver;

@@ -125,6 +125,7 @@ static void close_tags(struct endpoint *endpoint)
 	bool is_orderly = !endpoint->failure && endpoint->terms.has_farewell;
 	struct tag *tag;
 
+	sender_harvest(&endpoint->sender, endpoint->device->now);
 	TAILQ_FOREACH(tag, &endpoint->tag_list, link)
 		tag_stop_receiving(tag, is_orderly ? MRC_CLOSED_IN_ORDER : MRC_CLOSED_BY_FAILURE);
 }
@@ -137,7 +138,6 @@ void endpoint_end(struct endpoint *endpoint)
 		return;
 	endpoint->has_ended = true;
 	close_tags(endpoint);
-	sender_harvest(&endpoint->sender, endpoint->device->now);
 	TAILQ_FOREACH(tag, &endpoint->tag_list, link)
 		tag_close(tag);
 	sender_abort(&endpoint->sender, MROCE_STATUS_FLUSHED, 0);

@@ -115,7 +115,7 @@ static struct message *named_in_flight(const struct sender *sender, const struct
 
 	if (!packet || tag_of(packet->message) != nak->ack.tag)
 		return NULL;
-	/* What is sent in the place of a void message has another MSN. */
+	/* A blank has another MSN. */
 	if (packet->message->msn != nak->ack.cdmsn && !packet->message->is_void)
 		return NULL;
 	return packet->message;

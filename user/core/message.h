@@ -24,7 +24,8 @@ struct message {
 	uint32_t packets;
 	uint32_t next_posn; /* the first that has never been sent */
 	uint32_t delivered;
-	uint32_t bound; /* FSNs in flight that carry it */
+	uint32_t late_refusals; /* that came after one of its packets was delivered */
+	uint32_t bound;		/* FSNs in flight that carry it */
 	uint16_t msn;
 	uint16_t csn;
 	enum mroce_status status;
@@ -32,9 +33,11 @@ struct message {
 	uint8_t request_opcode; /* in a response, what it answers; otherwise zero */
 	bool awaits_answer;
 	bool is_answered;
-	bool is_listed;	  /* among its stream's finished messages */
-	bool is_void;	  /* it has failed or completed, so none of it is wanted any more */
-	bool is_ordinary; /* some of its payload is in ordinary memory */
+	bool has_slot;	   /* among the Reads and atomics that the peer will take */
+	bool is_unmatched; /* it has started, takes a receive, and may not have found one */
+	bool is_listed;	   /* among its stream's finished messages */
+	bool is_void;	   /* it has failed or completed, so none of it is wanted any more */
+	bool is_ordinary;  /* some of its payload is in ordinary memory */
 	/* POSNs that were refused and wait for a new FSN. */
 	uint16_t *refused;
 	uint32_t refused_count;
@@ -62,5 +65,5 @@ uint8_t message_wire_opcode(const struct message *message, bool is_last, bool ha
 static inline bool message_is_finished(const struct message *message)
 {
 	return message_asks(message) ? message->is_answered
-				     : message->delivered == message->packets;
+				     : message->delivered >= message->packets;
 }

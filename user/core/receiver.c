@@ -219,6 +219,33 @@ void receiver_advance(struct receiver *receiver, const struct mrc_qp *qp, struct
 		mrc_tag_advance(receiver, qp->number, tag);
 }
 
+bool receiver_revoke(struct receiver *receiver, const struct mrc_qp *qp, struct mrc_tag *tag)
+{
+	uint64_t progress = mrc_tag_next_whole(tag);
+
+	if (!progress || mrc_progress_opcode(progress) != MRC_OP_SEND_INVALIDATE)
+		return false;
+	/* With the lock, since XDP may be completing the message before, or this one once revoked.
+	 */
+	while (!mrc_try_lock(&tag->lock))
+		cpu_relax();
+	progress = mrc_tag_next_whole(tag);
+
+	bool is_due = progress && mrc_progress_opcode(progress) == MRC_OP_SEND_INVALIDATE &&
+		      !tag->is_revoked;
+	uint32_t key = mrc_tag_message(tag, tag->cdmsn + 1)->immediate;
+	struct mrc_region *region = mrc_env_region(receiver, key);
+
+	(void)mrc_fetch_add(&tag->lock, 1);
+	/* Whoever lost the lock meanwhile counts on its holder to look again. */
+	if (!is_due)
+		receiver_advance(receiver, qp, tag);
+	/* The right to do this was claimed when the packet came. */
+	if (is_due && key && region->key == key && region->domain == qp->domain)
+		mrc_fetch_and(&region->access, MRC_ACCESS_LOCAL_WRITE);
+	return is_due;
+}
+
 void receiver_release(struct receiver *receiver, const struct mrc_qp *qp, struct mrc_tag *tag,
 		      uint16_t msn)
 {

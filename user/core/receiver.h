@@ -81,6 +81,12 @@ void receiver_announce(struct receiver *receiver, struct mrc_tag *tag, uint32_t 
 /* Writes the completions that XDP had to leave. */
 void receiver_advance(struct receiver *receiver, const struct mrc_qp *qp, struct mrc_tag *tag);
 
+/*
+ * If a Send with invalidate is all that holds the tag up, ends its key's remote rights and returns
+ * true. Once no packet can still be using them, the caller sets the tag's `is_revoked`.
+ */
+bool receiver_revoke(struct receiver *receiver, const struct mrc_qp *qp, struct mrc_tag *tag);
+
 /* Lets an atomic or a Read with immediate complete. */
 void receiver_release(struct receiver *receiver, const struct mrc_qp *qp, struct mrc_tag *tag,
 		      uint16_t msn);

@@ -30,8 +30,11 @@ int responder_judge(const struct endpoint *endpoint, bool is_next)
 
 	if (!responder_has_room(endpoint))
 		return sender->hold.since == NEVER ? MRC_ACK_HRNR : MRC_REFUSED;
-	return is_next || served < endpoint->settings.max_served_reads ? MRC_DELIVERED
-								       : MRC_REFUSED;
+	/* Each tag's next request has a place of its own, since the others may be waiting for it.
+	 */
+	return served < endpoint->settings.max_served_reads + (is_next ? MRC_MAX_TAGS : 0)
+		       ? MRC_DELIVERED
+		       : MRC_REFUSED;
 }
 
 /* Each request gets its own: the peer may have all of a response that has failed here. */
@@ -238,6 +241,16 @@ void responder_complete(struct tag *tag)
 			 !tag->is_closed)
 			release(tag, response->msn);
 		sender_retire(&tag->endpoint->sender, response);
+	}
+}
+
+void responder_on_peer_closed(struct tag *tag, uint16_t finished_msn)
+{
+	struct message *response;
+
+	TAILQ_FOREACH(response, &tag->responses.messages, link) {
+		if (!mrc_before(finished_msn, response->msn))
+			stream_on_all_delivered(response);
 	}
 }
 

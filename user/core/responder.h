@@ -24,6 +24,9 @@ void responder_on_executed(struct tag *tag, const uint64_t *original);
 /* Acts on the responses that have been acknowledged, or have failed. */
 void responder_complete(struct tag *tag);
 
+/* The peer has had the responses to all its requests up to that MSN. */
+void responder_on_peer_closed(struct tag *tag, uint16_t finished_msn);
+
 /* Drops the atomics of a tag that has closed. Its responses go on. */
 void responder_close(struct tag *tag);
 

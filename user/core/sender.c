@@ -79,6 +79,7 @@ void sender_set_tag_count(struct sender *sender, uint32_t count)
 {
 	struct stream_terms *terms = &sender->terms;
 
+	terms->has_several_tags = count > 1;
 	terms->max_asked_by_one = count > 1 ? howmany(terms->max_asked, 2) : terms->max_asked;
 }
 

@@ -78,7 +78,7 @@ void sender_free(struct sender *sender);
 int sender_connect(struct sender *sender, struct peer_limits limits, uint16_t entropy);
 void sender_start(struct sender *sender);
 
-/* With several tags, none may take all of the Reads: it could be waiting for a receive. */
+/* With several tags, none may take all of the Reads. */
 void sender_set_tag_count(struct sender *sender, uint32_t count);
 
 void sender_post(struct sender *sender, struct stream *stream, struct message *message,
@@ -93,8 +93,11 @@ bool sender_next_burst(struct sender *sender, uint64_t now, struct burst *burst)
 /* For a burst that had to wait: brings it up to date. A packet no longer wanted has no message. */
 void sender_renew_burst(struct sender *sender, uint64_t now, struct burst *burst);
 
-/* Makes it an empty packet, which the peer acknowledges if it has the FSN and refuses if not. */
-void sender_hollow_out(struct outgoing *outgoing);
+/*
+ * Makes a packet one that the peer refuses, unless it has had that FSN. That brings the peer the
+ * packet's UNA, and shows whether an earlier transmission arrived.
+ */
+void sender_blank(const struct message *message, struct mrc_packet *packet);
 
 /* Applies the acknowledgments that the receive core has recorded. */
 void sender_harvest(struct sender *sender, uint64_t now);

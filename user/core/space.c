@@ -311,8 +311,10 @@ static void resume_endpoints(struct space *space)
 		if (!endpoint->awaits_space)
 			continue;
 		endpoint->awaits_space = false;
-		TAILQ_FOREACH(tag, &endpoint->tag_list, link)
+		TAILQ_FOREACH(tag, &endpoint->tag_list, link) {
+			tag_advance(tag);
 			tag_take_work(tag);
+		}
 	}
 }
 

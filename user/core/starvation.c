@@ -85,6 +85,23 @@ void starvation_review(struct tag *tag)
 	review(tag, 0);
 }
 
+/* §5.2.2: the peer may be waiting for the tag itself, and then for its first receive. */
+void starvation_on_new_tag(struct tag *tag)
+{
+	struct mrc_tag *shared = tag->shared;
+
+	receiver_quiesce(tag->endpoint->shared);
+	if (!mrc_load(&tag->endpoint->shared->has_lacked_tag))
+		return;
+
+	struct receive_supply supply = receiver_supply(&tag->endpoint->device->receiver, shared);
+
+	send_cancel(tag, supply.csn);
+	mrc_store(&shared->starved_csn, shared->first_csn);
+	mrc_store(&shared->starved_at, supply.posted);
+	review(tag, 0);
+}
+
 /* No more tags are told than there are receives, and those that were go to the back. */
 void starvation_review_srq(struct device *device, struct srq *srq)
 {

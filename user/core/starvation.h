@@ -7,6 +7,9 @@
 void starvation_review(struct tag *tag);
 void starvation_review_srq(struct device *device, struct srq *srq);
 
+/* For a tag that is added after the QP was connected. */
+void starvation_on_new_tag(struct tag *tag);
+
 /* Sends the cancel that an HRNR calls for, once there is room. */
 void starvation_review_endpoint(struct endpoint *endpoint);
 

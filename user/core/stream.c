@@ -75,16 +75,42 @@ static bool has_packet(const struct message *message)
 	       (message->refused_count || message->next_posn < message->packets);
 }
 
-/* Whether a request's first packet may leave. */
-static bool may_start(const struct stream *stream, const struct message *message)
+static bool is_atomic(const struct message *message)
+{
+	return mrc_is_atomic(message_wire_opcode(message, false, false));
+}
+
+/* Whether a request's next packet may leave. */
+static bool may_send(const struct stream *stream, const struct message *message)
 {
 	const struct stream_terms *terms = stream->terms;
 	uint64_t ahead = message->order - stream_oldest(stream);
 
-	if (ahead >= terms->peer_window || (ahead && message->entry.work.flags & MRC_WORK_FENCE))
+	if (!message->next_posn &&
+	    (ahead >= terms->peer_window || (ahead && message->entry.work.flags & MRC_WORK_FENCE)))
 		return false;
-	return !message_asks(message) ||
-	       (terms->asked < terms->max_asked && stream->asked < terms->max_asked_by_one);
+	if (message->has_slot || message->is_answered || !message_asks(message))
+		return true;
+	/* Behind a message that finds no receive, it would keep its slot from the other tags. */
+	if (terms->has_several_tags && stream->unmatched && is_atomic(message))
+		return false;
+	return terms->asked < terms->max_asked && stream->asked < terms->max_asked_by_one;
+}
+
+static void set_slot(struct stream *stream, struct message *message, bool has_slot)
+{
+	uint32_t change = (uint32_t)has_slot - message->has_slot;
+
+	message->has_slot = has_slot;
+	stream->terms->asked += change;
+	stream->asked += change;
+	stream->asked_atomics += is_atomic(message) ? change : 0;
+}
+
+static void set_unmatched(struct stream *stream, struct message *message, bool is_unmatched)
+{
+	stream->unmatched += (uint32_t)is_unmatched - message->is_unmatched;
+	message->is_unmatched = is_unmatched;
 }
 
 bool stream_can_send(struct stream *stream, uint64_t now)
@@ -96,7 +122,7 @@ bool stream_can_send(struct stream *stream, uint64_t now)
 	stream->cursor = message;
 	if (!message)
 		return false;
-	if (stream->kind != STREAM_RESPONSES && !message->next_posn && !may_start(stream, message))
+	if (stream->kind != STREAM_RESPONSES && !may_send(stream, message))
 		return false;
 	return !is_held(stream, message) || now >= stream->hold.probe_at;
 }
@@ -113,8 +139,7 @@ static void await_answer(struct stream *stream, struct message *message)
 	mrc_store(&answer->ticket,
 		  mrc_ticket(is_read ? MRC_AWAITS_READ : MRC_AWAITS_ATOMIC, message->msn));
 	message->awaits_answer = true;
-	stream->asked++;
-	stream->terms->asked++;
+	stream->awaiting_answer++;
 }
 
 static void stop_awaiting(struct stream *stream, struct message *message,
@@ -123,8 +148,8 @@ static void stop_awaiting(struct stream *stream, struct message *message,
 	mrc_store(&mrc_tag_answer(stream->shared, message->msn)->ticket,
 		  mrc_ticket(state, message->msn));
 	message->awaits_answer = false;
-	stream->asked--;
-	stream->terms->asked--;
+	stream->awaiting_answer--;
+	set_slot(stream, message, false);
 }
 
 static uint16_t take_new_posn(struct stream *stream, struct message *message)
@@ -133,6 +158,7 @@ static uint16_t take_new_posn(struct stream *stream, struct message *message)
 		stream->terms->unsent_responses -= message->next_posn + 1 == message->packets;
 	} else if (!message->next_posn) {
 		mrc_store(&stream->shared->next_tx_msn, mrc_step(message->msn, 1));
+		set_unmatched(stream, message, message_takes_receive(message));
 		if (message_asks(message))
 			await_answer(stream, message);
 	}
@@ -150,6 +176,8 @@ struct stream_packet stream_take(struct stream *stream)
 
 	packet.posn = packet.was_refused ? message->refused[--message->refused_count]
 					 : take_new_posn(stream, message);
+	if (message->awaits_answer)
+		set_slot(stream, message, true);
 	if (packet.is_probe) {
 		stream->hold.probe_at = NEVER;
 		stream->hold.probes++;
@@ -173,6 +201,7 @@ static void on_progress(struct message *message)
 {
 	struct stream *stream = message->stream;
 
+	set_unmatched(stream, message, false);
 	if (stream->hold.message == message)
 		stream->hold.message = NULL;
 	if (stream->kind != STREAM_ORDERED && !message->is_void && message_is_finished(message) &&
@@ -186,9 +215,17 @@ void stream_on_delivered(struct message *message)
 	on_progress(message);
 }
 
+void stream_on_all_delivered(struct message *message)
+{
+	if (message->next_posn < message->packets)
+		return;
+	message->delivered = message->packets;
+	on_progress(message);
+}
+
 struct message *stream_take_answers(struct stream *stream, enum mroce_status *status)
 {
-	uint32_t left = stream->asked;
+	uint32_t left = stream->awaiting_answer;
 
 	for (struct message *message = TAILQ_FIRST(&stream->messages); message && left;
 	     message = TAILQ_NEXT(message, link)) {
@@ -255,8 +292,20 @@ bool stream_hold(struct message *message, uint32_t backoff_code, uint64_t now)
 	struct hold *hold = &stream->hold;
 	uint64_t limit = stream->terms->settings->rnr_timeout;
 
-	/* §4.10.2: a packet that was delivered shows that the receive is there by now. */
-	if (message->delivered || (is_held(stream, message) && message != hold->message))
+	/* The slot can go to another tag, unless an atomic that has one may wait for this message.
+	 */
+	if (message->has_slot && stream->asked_atomics == is_atomic(message))
+		set_slot(stream, message, false);
+	/*
+	 * §4.10.2: a packet that was delivered shows that the receive is there by now. A peer that
+	 * goes on refusing has taken the message for complete, or has closed.
+	 */
+	if (message->delivered) {
+		if (++message->late_refusals <= message->packets)
+			return true;
+		limit = MIN(limit ? limit : NEVER, settings_patience(stream->terms->settings));
+	}
+	if (is_held(stream, message) && message != hold->message)
 		return true;
 	if (message != hold->message)
 		*hold = (struct hold){.message = message, .since = now};
@@ -288,6 +337,7 @@ bool stream_release(struct stream *stream, uint16_t posted_csn, uint64_t now)
 static void make_void(struct stream *stream, struct message *message)
 {
 	message->is_void = true;
+	set_unmatched(stream, message, false);
 	if (stream->hold.message == message)
 		stream->hold.message = NULL;
 }

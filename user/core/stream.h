@@ -13,10 +13,11 @@ struct stream_terms {
 	const struct settings *settings;
 	uint32_t mtu;
 	uint32_t peer_window; /* messages of a tag that the peer can track */
-	/* Reads and atomics that await their response. */
+	/* Reads and atomics that have a slot: they await their response, and were not refused. */
 	uint32_t asked;
 	uint32_t max_asked;
 	uint32_t max_asked_by_one;
+	bool has_several_tags;
 	uint32_t unsent_responses; /* with a packet that has never left */
 };
 
@@ -47,7 +48,11 @@ struct stream {
 	uint64_t next_order;
 	uint64_t failed_order; /* the first request that will not succeed, or NEVER */
 	enum mroce_status failed_status;
+	/* How many of its messages have the flag of that name, or have a slot. */
+	uint32_t awaiting_answer;
+	uint32_t unmatched;
 	uint32_t asked;
+	uint32_t asked_atomics;
 	/* A response may still be landing in a failed request's buffer. The owner clears it. */
 	bool has_abandoned;
 	uint16_t next_csn;
@@ -80,6 +85,9 @@ struct stream_packet stream_take(struct stream *stream);
 uint64_t stream_deadline(const struct stream *stream, uint64_t now);
 
 void stream_on_delivered(struct message *message);
+
+/* For a response that has been sent, on the peer's word. */
+void stream_on_all_delivered(struct message *message);
 
 /* Looks at the responses that have come. Returns the first request whose response failed. */
 struct message *stream_take_answers(struct stream *stream, enum mroce_status *status);

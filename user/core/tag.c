@@ -59,6 +59,8 @@ void tag_init(struct tag *tag, struct endpoint *endpoint, mrc_handle handle,
 	if (endpoint->next_hop)
 		tag_connect(tag);
 	mrc_store(&endpoint->shared->tags[setup->number], handle);
+	if (endpoint->next_hop)
+		starvation_on_new_tag(tag);
 }
 
 void tag_connect(struct tag *tag)
@@ -85,7 +87,7 @@ const char *tag_failure(const struct tag *tag)
 		return status_message(requests->failed_status);
 	if (tag->has_overflowed && tag->endpoint->settings.overflow_fails_tag)
 		return "a completion found its queue full";
-	return NULL;
+	return tag->has_peer_failed ? "the peer's tag has failed" : NULL;
 }
 
 struct farewell tag_farewell(const struct tag *tag)
@@ -96,22 +98,59 @@ struct farewell tag_farewell(const struct tag *tag)
 	/* The CDMSN can be past a Read whose response failed. */
 	if (fault)
 		return (struct farewell){mrc_step(mrc_failure_msn(shared->failure), UINT16_MAX),
-					 receiver_nak_for(fault), tag->setup.number};
-	return (struct farewell){(uint16_t)shared->cdmsn, 0, tag->setup.number};
+					 receiver_nak_for(fault), tag->setup.number,
+					 tag->finished_msn};
+	return (struct farewell){(uint16_t)shared->cdmsn, 0, tag->setup.number, tag->finished_msn};
+}
+
+/* Returns whether a copy is running. The tag is then looked at again when that has finished. */
+static bool awaits_space(struct tag *tag)
+{
+	struct endpoint *endpoint = tag->endpoint;
+
+	if (endpoint->space->is_running)
+		endpoint->awaits_space = endpoint->space->is_awaited = true;
+	return endpoint->space->is_running;
+}
+
+/* Returns whether it has completed a Send with invalidate, after which there may be more to do. */
+static bool advance(struct tag *tag)
+{
+	struct device *device = tag->endpoint->device;
+	const struct mrc_qp *qp = tag->endpoint->shared;
+
+	receiver_advance(&device->receiver, qp, tag->shared);
+	if (!receiver_revoke(&device->receiver, qp, tag->shared) || awaits_space(tag))
+		return false;
+	if (device->quiesce)
+		device->quiesce(device);
+	mrc_exchange(&tag->shared->is_revoked, 1);
+	receiver_advance(&device->receiver, qp, tag->shared);
+	return true;
+}
+
+void tag_advance(struct tag *tag)
+{
+	if (tag->is_closed)
+		return;
+	advance(tag);
+	responder_execute(tag);
 }
 
 void tag_stop_receiving(struct tag *tag, enum mrc_closure closure)
 {
-	struct mrc_qp *qp = tag->endpoint->shared;
-
 	if (tag->shared->closed)
 		return;
 	mrc_store(&tag->shared->closed, closure);
-	receiver_quiesce(qp);
-	receiver_advance(receiver_of(tag), qp, tag->shared);
+	receiver_quiesce(tag->endpoint->shared);
+	if (tag->has_peer_farewell)
+		responder_on_peer_closed(tag, tag->peer_farewell.finished_msn);
+	responder_complete(tag);
+	while (advance(tag))
+		continue;
 }
 
-void tag_close(struct tag *tag)
+static void end_requests(struct tag *tag)
 {
 	struct sender *sender = &tag->endpoint->sender;
 
@@ -119,6 +158,13 @@ void tag_close(struct tag *tag)
 		sender_on_peer_closed(sender, &tag->requests, tag->peer_farewell.cdmsn,
 				      tag->peer_farewell.nak);
 	sender_end_stream(sender, &tag->requests, MROCE_STATUS_FLUSHED);
+	tag->finished_msn =
+		mrc_step(tag->shared->first_tx_msn, (uint32_t)tag->requests.failed_order - 1);
+}
+
+void tag_close(struct tag *tag)
+{
+	end_requests(tag);
 	if (tag->is_closed)
 		return;
 	tag->is_closed = true;
@@ -141,6 +187,7 @@ static void flush_receives(struct tag *tag)
 
 void tag_remove(struct tag *tag)
 {
+	end_requests(tag);
 	if (tag->setup.srq)
 		flush_receives(tag);
 	responder_free(tag);
@@ -153,10 +200,8 @@ static bool can_give_back(struct tag *tag)
 {
 	if (!tag->requests.has_abandoned && !tag->is_closed)
 		return true;
-	if (tag->endpoint->space->is_running) {
-		tag->endpoint->awaits_space = tag->endpoint->space->is_awaited = true;
+	if (awaits_space(tag))
 		return false;
-	}
 	if (tag->requests.has_abandoned)
 		receiver_quiesce(tag->endpoint->shared);
 	tag->requests.has_abandoned = false;
@@ -178,7 +223,7 @@ static bool must_end(const struct tag *tag)
 {
 	if (receiver_fault(tag->shared) && TAILQ_EMPTY(&tag->responses.messages))
 		return true;
-	return stream_has_ended(&tag->requests) ||
+	return tag->has_peer_failed || stream_has_ended(&tag->requests) ||
 	       (tag->has_overflowed && tag->endpoint->settings.overflow_fails_tag);
 }
 
@@ -192,8 +237,8 @@ static void end(struct tag *tag)
 		return;
 	}
 	tag->failure = tag_failure(tag);
-	tag_stop_receiving(tag, MRC_CLOSED_BY_FAILURE);
 	sender_harvest(&endpoint->sender, device->now);
+	tag_stop_receiving(tag, MRC_CLOSED_BY_FAILURE);
 	tag_close(tag);
 	complete(tag);
 	endpoint->failed_tags++;
@@ -209,6 +254,18 @@ void tag_settle(struct tag *tag)
 	/* What ends the whole QP is no tag's error. */
 	if (!tag->is_closed && !tag->endpoint->sender.failure && must_end(tag))
 		end(tag);
+}
+
+void tag_on_peer_failed(struct tag *tag)
+{
+	if (tag->is_closed)
+		return;
+	tag->has_peer_failed = true;
+	/* First, so that a request which caused the failure is given as the reason. */
+	sender_harvest(&tag->endpoint->sender, tag->endpoint->device->now);
+	end_requests(tag);
+	tag_settle(tag);
+	endpoint_service(tag->endpoint);
 }
 
 void tag_take_work(struct tag *tag)
@@ -236,10 +293,8 @@ void tag_take_news(struct tag *tag)
 	}
 	if (news & MRC_NEWS_ANSWER)
 		sender_take_answers(&endpoint->sender, &tag->requests);
-	if (news & MRC_NEWS_ADVANCE && !tag->is_closed) {
-		receiver_advance(&device->receiver, endpoint->shared, tag->shared);
-		responder_execute(tag);
-	}
+	if (news & MRC_NEWS_ADVANCE)
+		tag_advance(tag);
 	if (news & MRC_NEWS_STARVED && !tag->is_closed)
 		starvation_review(tag);
 	tag_take_work(tag);

@@ -17,11 +17,12 @@ struct tag_setup {
 	struct mroce_sequence sequence;
 };
 
-/* How far a closing end got with what a tag was sent. */
+/* How far a closing tag got with what it was sent. */
 struct farewell {
 	uint16_t cdmsn;
 	uint8_t nak; /* for the message after that, or zero */
 	uint8_t tag;
+	uint16_t finished_msn; /* and with what it sent: up to here, all has succeeded */
 };
 
 /* A NAK for a request that was acknowledged and then failed. No retransmission can draw it. */
@@ -44,8 +45,10 @@ struct tag {
 	struct stream responses;
 	struct message_list atomics; /* that wait to be executed */
 	LIST_HEAD(, notice) notices;
-	struct farewell peer_farewell; /* the owner sets it before endpoint_end() */
+	struct farewell peer_farewell; /* set before endpoint_end() or tag_on_peer_failed() */
+	uint16_t finished_msn;	       /* once it is closed */
 	bool has_peer_farewell;
+	bool has_peer_failed;
 	bool is_starved; /* its ring or SRQ is armed for it */
 	bool is_executing;
 	bool is_closed;
@@ -58,8 +61,12 @@ struct tag {
 void tag_init(struct tag *tag, struct endpoint *endpoint, mrc_handle handle,
 	      const struct tag_setup *setup);
 
-/* After its endpoint has ended or been removed. */
+/* After it has failed, or its endpoint has ended or been removed. */
 struct farewell tag_farewell(const struct tag *tag);
+
+/* Ends it, because the peer's tag has. Its drawn receives and waiting atomics would stay for good.
+ */
+void tag_on_peer_failed(struct tag *tag);
 
 /* For the core's own files. */
 
@@ -70,6 +77,9 @@ void tag_take_work(struct tag *tag);
 
 /* After the receive core has rung. */
 void tag_take_news(struct tag *tag);
+
+/* Completes the incoming messages that were left to the daemon. */
+void tag_advance(struct tag *tag);
 
 /* Completes what can be, and ends the tag if it has failed. */
 void tag_settle(struct tag *tag);

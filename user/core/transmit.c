@@ -62,14 +62,14 @@ void transmit_packet(struct endpoint *endpoint, const struct burst *burst,
 {
 	struct mrc_envelope envelope = endpoint->next_hop->envelope;
 	struct mrc_headers headers;
-	struct outgoing hollow;
+	struct outgoing blank;
 
 	/* The peer may have it, and have told this end's client that the region can go. */
 	if (outgoing->packet.payload_length && !payload && outgoing->message->request_opcode &&
 	    outgoing->packet.data.flags & MRC_FLAG_RETRANSMIT) {
-		hollow = *outgoing;
-		sender_hollow_out(&hollow);
-		outgoing = &hollow;
+		blank = *outgoing;
+		sender_blank(blank.message, &blank.packet);
+		outgoing = &blank;
 	} else if (outgoing->packet.payload_length && !payload) {
 		sender_fail_message(&endpoint->sender, outgoing->message,
 				    MROCE_STATUS_LOCAL_PROTECTION);

@@ -22,11 +22,15 @@
 /* TCP gives a peer up this much later than a busy QP would, whose error says more. */
 #define EXTRA_SILENCE (5 * SECOND)
 
+static uint64_t silence_limit(const struct settings *settings)
+{
+	return MAX(settings_patience(settings), LOOSE_TIMEOUT) + EXTRA_SILENCE;
+}
+
 static struct tcp_service service_of(const struct daemon *daemon)
 {
 	return (struct tcp_service){daemon->interface.index, (uint16_t)daemon->settings.port,
-				    MAX(daemon->settings.retry_timeout, LOOSE_TIMEOUT) +
-					    EXTRA_SILENCE};
+				    silence_limit(&daemon->settings)};
 }
 
 static void set_qp(struct connection *connection, struct qp *qp)
@@ -196,6 +200,7 @@ static int join(struct connection *connection, struct qp *qp, const struct qp_te
 
 	mtu_choice_limit(&mtu, qp->mtu.mtu, qp->mtu.reason);
 	mtu_choice_limit(&mtu, peer_terms->mtu, "the peer's limit");
+	tcp_set_silence_limit(connection->watch.fd, silence_limit(&qp->settings));
 	return qp_connect(qp, &connection->local, &connection->peer, terms, mtu);
 }
 
@@ -238,7 +243,7 @@ static void on_close(struct connection *connection, const struct handshake *mess
 {
 	if (connection->qp)
 		ending_take_farewells(connection->qp, message);
-	if (message->type == HANDSHAKE_FAREWELL)
+	if (message->type != HANDSHAKE_CLOSE)
 		return;
 	if (connection->qp && message->reason == REASON_APPLICATION)
 		ending_by_peer(connection->qp, MROCE_EVENT_DISCONNECTED, "the peer closed it");
@@ -264,8 +269,7 @@ static void on_message(struct connection *connection, const struct handshake *me
 	} else if (state == CONNECTION_ACCEPTED && type == HANDSHAKE_READY) {
 		set_state(connection, CONNECTION_ESTABLISHED, NEVER);
 		qp_start(connection->qp);
-	} else if (state >= CONNECTION_ACCEPTED &&
-		   (type == HANDSHAKE_CLOSE || type == HANDSHAKE_FAREWELL)) {
+	} else if (state >= CONNECTION_ACCEPTED && handshake_has_farewells(type)) {
 		on_close(connection, message);
 	} else if (state != CONNECTION_CLOSING) {
 		on_broken(connection, FAIL(EPROTO, "it spoke out of turn"));
@@ -399,6 +403,13 @@ void connection_reject(struct connection *connection, enum handshake_reason reas
 		reject.private_data = *private_data;
 	offer_withdraw(connection->offer);
 	send_last_message(connection, &reject);
+}
+
+void connection_tell_tag_failed(struct connection *connection, const struct tag *tag)
+{
+	send_message(connection, &(struct handshake){.type = HANDSHAKE_TAG_FAILED,
+						     .farewell_count = 1,
+						     .farewells = {tag_farewell(tag)}});
 }
 
 void connection_close(struct connection *connection, enum handshake_reason reason)

@@ -44,5 +44,7 @@ int connection_accept(struct connection *connection, struct qp *qp,
 void connection_reject(struct connection *connection, enum handshake_reason reason,
 		       const struct mroce_private_data *private_data);
 
+void connection_tell_tag_failed(struct connection *connection, const struct tag *tag);
+
 /* Ends the connection from this side, once its QP has, and parts the two. */
 void connection_close(struct connection *connection, enum handshake_reason reason);

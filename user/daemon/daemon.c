@@ -86,8 +86,7 @@ static void on_report(struct watch *watch, uint32_t events UNUSED)
 
 static int start_threads(struct daemon *daemon)
 {
-	int error = engine_start(&daemon->engine, &daemon->settings, &daemon->maps.tables,
-				 &daemon->port, daemon->maps.fd[MAP_WAKE]);
+	int error = engine_start(&daemon->engine, &daemon->settings, &daemon->maps, &daemon->port);
 
 	if (error)
 		return error;

@@ -40,6 +40,8 @@ static void tell_of_tag(struct qp *qp, struct qp_tag *tag)
 		     "a completion found its queue full, and is lost");
 	if (failure && !tag->has_told_failure)
 		tell(qp, MROCE_EVENT_TAG_ERROR, tag->setup.number, failure);
+	if (failure && !tag->has_told_failure && !tag->core.has_peer_failed && qp->connection)
+		connection_tell_tag_failed(qp->connection, &tag->core);
 	tag->has_told_overflow = has_overflowed;
 	tag->has_told_failure = failure;
 }
@@ -92,10 +94,12 @@ void ending_take_farewells(struct qp *qp, const struct handshake *message)
 	for (uint32_t i = 0; i < message->farewell_count; i++) {
 		struct tag *tag = qp->endpoint.tags[message->farewells[i].tag];
 
-		if (tag) {
-			tag->peer_farewell = message->farewells[i];
-			tag->has_peer_farewell = true;
-		}
+		if (!tag)
+			continue;
+		tag->peer_farewell = message->farewells[i];
+		tag->has_peer_farewell = true;
+		if (message->type == HANDSHAKE_TAG_FAILED)
+			tag_on_peer_failed(tag);
 	}
 	engine_unlock(engine);
 }

@@ -5,7 +5,7 @@
 
 int ending_disconnect(struct call *call);
 
-/* Notes what the peer says as it closes; ending_by_peer() follows. */
+/* Ends a tag that has failed at the peer, or notes its last words for ending_by_peer(). */
 void ending_take_farewells(struct qp *qp, const struct handshake *message);
 void ending_by_peer(struct qp *qp, enum mroce_event_type type, const char *what);
 

@@ -328,9 +328,17 @@ static int open_descriptors(struct engine *engine, int wake_map_fd)
 	return error;
 }
 
-int engine_start(struct engine *engine, const struct settings *settings,
-		 const struct tables *tables, struct port *port, int wake_map_fd)
+static void quiesce(struct device *device)
 {
+	maps_quiesce(engine_of(device)->maps);
+}
+
+int engine_start(struct engine *engine, const struct settings *settings, struct maps *maps,
+		 struct port *port)
+{
+	int wake_map_fd = maps->fd[MAP_WAKE]; /* -1 where there is no XDP */
+
+	engine->maps = maps;
 	engine->port = port;
 	pthread_mutex_init(&engine->lock, NULL);
 	pthread_cond_init(&engine->lock_is_free, NULL);
@@ -339,9 +347,10 @@ int engine_start(struct engine *engine, const struct settings *settings,
 	int error = open_descriptors(engine, wake_map_fd);
 
 	if (!error)
-		error = device_init(&engine->device, &device_ops, settings, tables);
+		error = device_init(&engine->device, &device_ops, settings, &maps->tables);
 	if (error)
 		return error;
+	engine->device.quiesce = quiesce;
 	engine->device.receiver.is_behind_xdp = wake_map_fd >= 0;
 	engine_lock(engine);
 	error = engine_lead(engine);

@@ -11,6 +11,7 @@
 
 #include "core/echo.h"
 #include "daemon/copier.h"
+#include "io/maps.h"
 #include "io/port.h"
 
 struct engine_client {
@@ -51,6 +52,7 @@ struct engine_reports {
 
 struct engine {
 	struct device device;
+	struct maps *maps;
 	struct port *port;
 	struct copier copier;
 	LIST_HEAD(, engine_client) clients;
@@ -75,9 +77,8 @@ struct engine {
 	struct ring_buffer *wake_ring;
 };
 
-/* `wake_map_fd` is the ring buffer by which XDP wakes the thread, or -1 if there is no XDP. */
-int engine_start(struct engine *engine, const struct settings *settings,
-		 const struct tables *tables, struct port *port, int wake_map_fd);
+int engine_start(struct engine *engine, const struct settings *settings, struct maps *maps,
+		 struct port *port);
 
 /*
  * Returns false if a thread is still blocked on a client's memory. That thread touches nothing but

@@ -15,6 +15,7 @@ struct farewell_wire {
 	uint8_t tag;
 	uint8_t nak;
 	mrc_be16 cdmsn;
+	mrc_be16 finished_msn;
 };
 
 struct handshake_wire {
@@ -41,14 +42,15 @@ struct handshake_wire {
 
 _Static_assert(sizeof(struct handshake_wire) == HANDSHAKE_BYTES, "no padding");
 
-static bool has_farewells(uint8_t type)
+bool handshake_has_farewells(uint8_t type)
 {
-	return type == HANDSHAKE_CLOSE || type == HANDSHAKE_FAREWELL;
+	return type == HANDSHAKE_CLOSE || type == HANDSHAKE_FAREWELL ||
+	       type == HANDSHAKE_TAG_FAILED;
 }
 
 static void encode_body(const struct handshake *message, struct handshake_wire *wire)
 {
-	if (!has_farewells(message->type)) {
+	if (!handshake_has_farewells(message->type)) {
 		wire->count = mrc_swap16((uint16_t)message->private_data.length);
 		memcpy(wire->private_data, message->private_data.bytes,
 		       message->private_data.length);
@@ -59,7 +61,8 @@ static void encode_body(const struct handshake *message, struct handshake_wire *
 		const struct farewell *farewell = &message->farewells[i];
 
 		wire->farewells[i] = (struct farewell_wire){farewell->tag, farewell->nak,
-							    mrc_swap16(farewell->cdmsn)};
+							    mrc_swap16(farewell->cdmsn),
+							    mrc_swap16(farewell->finished_msn)};
 	}
 }
 
@@ -67,9 +70,10 @@ static bool decode_body(struct handshake *message, const struct handshake_wire *
 {
 	uint32_t count = mrc_swap16(wire->count);
 
-	if (count > (has_farewells(wire->type) ? HANDSHAKE_MAX_FAREWELLS : MROCE_MAX_PRIVATE_DATA))
+	if (count > (handshake_has_farewells(wire->type) ? HANDSHAKE_MAX_FAREWELLS
+							 : MROCE_MAX_PRIVATE_DATA))
 		return false;
-	if (!has_farewells(wire->type)) {
+	if (!handshake_has_farewells(wire->type)) {
 		message->private_data.length = count;
 		memcpy(message->private_data.bytes, wire->private_data, count);
 		return true;
@@ -78,8 +82,9 @@ static bool decode_body(struct handshake *message, const struct handshake_wire *
 	for (uint32_t i = 0; i < count; i++) {
 		const struct farewell_wire *farewell = &wire->farewells[i];
 
-		message->farewells[i] = (struct farewell){mrc_swap16(farewell->cdmsn),
-							  farewell->nak, farewell->tag};
+		message->farewells[i] =
+			(struct farewell){mrc_swap16(farewell->cdmsn), farewell->nak, farewell->tag,
+					  mrc_swap16(farewell->finished_msn)};
 	}
 	return true;
 }

@@ -10,7 +10,7 @@
 #include "core/tag.h"
 
 #define HANDSHAKE_BYTES 320
-#define HANDSHAKE_MAX_FAREWELLS 64
+#define HANDSHAKE_MAX_FAREWELLS 42
 
 enum handshake_type {
 	HANDSHAKE_REQUEST = 1,
@@ -18,7 +18,8 @@ enum handshake_type {
 	HANDSHAKE_REJECT,
 	HANDSHAKE_READY,
 	HANDSHAKE_CLOSE,
-	HANDSHAKE_FAREWELL, /* for the tags that do not fit the CLOSE */
+	HANDSHAKE_FAREWELL,   /* for the tags that do not fit the CLOSE */
+	HANDSHAKE_TAG_FAILED, /* its farewell, while the QP goes on */
 };
 
 enum handshake_reason {
@@ -49,11 +50,13 @@ struct handshake {
 	uint8_t reason;
 	uint16_t port;
 	struct qp_terms terms;
-	/* A FAREWELL or CLOSE has farewells, and any other message private data. */
+	/* A message that ends something has farewells, and any other private data. */
 	struct mroce_private_data private_data;
 	uint32_t farewell_count;
 	struct farewell farewells[HANDSHAKE_MAX_FAREWELLS];
 };
+
+bool handshake_has_farewells(uint8_t type);
 
 void handshake_encode(const struct handshake *message, uint8_t bytes[HANDSHAKE_BYTES]);
 

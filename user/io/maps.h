@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/ids.h"
 #include "core/tables.h"
 #include "io/program.h"
@@ -62,6 +64,7 @@ struct maps {
 	struct mrc_cpu *cpu_states;
 	struct mrc_counters *cpu_counters;
 	uint64_t *gates;
+	pthread_mutex_t gate_lock; /* of `cpu_states` and `gates`; all zeros will do */
 
 	struct address_set *addresses; /* without one */
 };
@@ -82,7 +85,8 @@ void maps_close(struct maps *maps);
  * program. */
 void maps_wipe(struct maps *maps);
 
-/* Returns once every CPU has left the XDP run that it was in. Rule 5 of proto/state.h. */
+/* Returns once every CPU has left the XDP run that it was in. Rule 5 of proto/state.h. For any
+ * thread. */
 void maps_quiesce(struct maps *maps);
 
 /* XDP's counters, summed over all CPUs. */

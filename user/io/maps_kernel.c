@@ -85,6 +85,7 @@ static void read_cpu_states(struct maps *maps)
 
 static void quiesce(struct maps *maps)
 {
+	pthread_mutex_lock(&maps->gate_lock);
 	__sync_synchronize();
 	read_cpu_states(maps);
 	for (uint32_t cpu = 0; cpu < maps->cpus; cpu++)
@@ -94,6 +95,7 @@ static void quiesce(struct maps *maps)
 			read_cpu_states(maps);
 	}
 	__sync_synchronize();
+	pthread_mutex_unlock(&maps->gate_lock);
 }
 
 static int add_counters(struct maps *maps, struct mrc_counters *sum)

@@ -6,6 +6,8 @@
 #include "base/address.h"
 #include "base/channel.h"
 
+/* For all that a connection can ever say: a message for each of its tags. */
+#define SEND_BUFFER_BYTES (192 * 1024)
 #define KEEPALIVE_IDLE_S 5
 #define KEEPALIVE_INTERVAL_S 1
 
@@ -22,6 +24,11 @@ static int close_with_errno(int fd)
 	return error;
 }
 
+int tcp_set_silence_limit(int fd, uint64_t limit)
+{
+	return set_option(fd, SOL_TCP, TCP_USER_TIMEOUT, (int)(limit / MILLISECOND));
+}
+
 /* Accepted sockets inherit all of this. */
 static int open_socket(int family, struct tcp_service service)
 {
@@ -32,7 +39,8 @@ static int open_socket(int family, struct tcp_service service)
 	    set_option(fd, SOL_TCP, TCP_NODELAY, 1) ||
 	    set_option(fd, SOL_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_S) ||
 	    set_option(fd, SOL_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_S) ||
-	    set_option(fd, SOL_TCP, TCP_USER_TIMEOUT, (int)(service.silence_limit / MILLISECOND)))
+	    set_option(fd, SOL_SOCKET, SO_SNDBUF, SEND_BUFFER_BYTES) ||
+	    tcp_set_silence_limit(fd, service.silence_limit))
 		return close_with_errno(fd);
 	return fd;
 }

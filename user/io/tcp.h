@@ -15,6 +15,8 @@ struct tcp_service {
 int tcp_bind(uint32_t ip_version, struct tcp_service service);
 int tcp_connect(const struct mrc_address *address, struct tcp_service service);
 
+int tcp_set_silence_limit(int fd, uint64_t limit);
+
 /* Zero once a connection is made, or else a negative errno. */
 int tcp_result(int fd);
 
