@@ -203,7 +203,7 @@ int client_hello(struct call *call)
 	if (error)
 		return error;
 	engine_lock(engine);
-	client->engine.space = copier_create_space(&engine->copier);
+	client->engine.space = copier_create_space(&engine->copier, client->uid);
 	error = client->engine.space ? engine_add_client(engine, &client->engine)
 				     : FAIL(ENOMEM, "the daemon is out of memory");
 	engine_unlock(engine);
@@ -228,14 +228,13 @@ void client_close(struct client *client)
 	piece_abandon(client->awaited_piece);
 	engine_lock(&daemon->engine);
 	engine_remove_client(&daemon->engine, &client->engine);
-	copier_release_space(client->engine.space);
+	loop_forget(&daemon->loop, &client->request_watch);
+	copier_release_space(client->engine.space, client->request_watch.fd);
 	engine_unlock(&daemon->engine);
 	if (client->engine.doorbell)
 		munmap(client->engine.doorbell, sizeof(*client->engine.doorbell));
 	close_fd(&client->engine.doorbell_fd);
 	loop_remove(&daemon->loop, &client->event_watch);
-	loop_forget(&daemon->loop, &client->request_watch);
-	wary_close(client->request_watch.fd);
 	ids_give_back(&daemon->domains, client->domain);
 	LIST_REMOVE(client, link);
 	free(client);

@@ -12,7 +12,7 @@
 #define WATCHDOG_INTERVAL (5 * MILLISECOND)
 /* Shorter waits, as for the lock on the client's mappings, are not worth a thread. */
 #define SHORT_WAIT (200 * MICROSECOND)
-/* A client stays off the engine's thread this many times as long as it blocked, or a second. */
+/* A user stays off the engine's thread this many times as long as it blocked, or a second. */
 #define PENALTY_FACTOR 100
 #define MAX_PENALTY SECOND
 
@@ -27,7 +27,7 @@ void copier_stop(struct copier *copier)
 	sem_post(&copier->watchdog_wake);
 }
 
-struct client_space *copier_create_space(struct copier *copier)
+struct client_space *copier_create_space(struct copier *copier, uid_t uid)
 {
 	struct client_space *space = malloc(sizeof(*space));
 
@@ -37,7 +37,7 @@ struct client_space *copier_create_space(struct copier *copier)
 	space->copier = copier;
 	space->fd = -1;
 	space->is_checked = space->is_genuine = space->is_abandoned = space->is_released = false;
-	space->slow_until = 0;
+	space->uid = uid;
 	return space;
 }
 
@@ -45,6 +45,7 @@ static void free_space(struct client_space *space)
 {
 	space_free(&space->core);
 	wary_close_passed(space->fd);
+	wary_close(space->client_fd);
 	free(space);
 }
 
@@ -56,18 +57,36 @@ void copier_abandon_space(struct client_space *space)
 	space_pause(&space->core, true);
 }
 
-void copier_release_space(struct client_space *space)
+void copier_release_space(struct client_space *space, int client_fd)
 {
-	if (space && space->core.is_running)
-		space->is_released = true;
-	else if (space)
+	if (!space) {
+		wary_close(client_fd);
+		return;
+	}
+	space->client_fd = client_fd;
+	space->is_released = true;
+	if (!space->core.is_running)
 		free_space(space);
+}
+
+static uint64_t *slow_until(const struct client_space *space)
+{
+	return &space->copier->slow_until[space->uid % COPIER_USER_GROUPS];
+}
+
+static void penalise(struct client_space *space, uint64_t blocked_for)
+{
+	uint64_t until =
+		space->copier->engine->device.now + MIN(PENALTY_FACTOR * blocked_for, MAX_PENALTY);
+
+	*slow_until(space) = MAX(*slow_until(space), until);
 }
 
 static void take_over(struct copier *copier)
 {
 	if (engine_lead(copier->engine))
 		return;
+	penalise(copier->current, 2 * WATCHDOG_INTERVAL);
 	copier->engine->device.counters.ordinary_stalls++;
 	mrc_store(&copier->serial, copier->serial + 1);
 }
@@ -150,15 +169,14 @@ static void finish(struct client_space *space, uint64_t blocked_for)
 {
 	struct engine *engine = space->copier->engine;
 
+	if (blocked_for)
+		penalise(space, blocked_for);
 	if (space->is_abandoned) {
 		space->core.is_running = false;
 		if (space->is_released)
 			free_space(space);
 		return;
 	}
-	if (blocked_for)
-		space->slow_until =
-			engine->device.now + MIN(PENALTY_FACTOR * blocked_for, MAX_PENALTY);
 	space_finish(&space->core);
 	if (space->core.is_paused)
 		engine_report(engine, REPORT_SPACE);
@@ -184,6 +202,7 @@ static bool copy_here(struct copier *copier, struct client_space *space)
 	struct engine *engine = copier->engine;
 	uint32_t serial = mrc_fetch_add(&copier->serial, 1) + 1;
 
+	copier->current = space;
 	if (mrc_must_wake(&copier->watchdog_sleeps))
 		sem_post(&copier->watchdog_wake);
 	pthread_mutex_unlock(&engine->lock);
@@ -210,7 +229,7 @@ bool copier_run_next(struct copier *copier)
 		finish(space, 0);
 		return true;
 	}
-	if (engine->device.now < space->slow_until && !engine_spawn(engine, copy_apart, space))
+	if (engine->device.now < *slow_until(space) && !engine_spawn(engine, copy_apart, space))
 		return true;
 	return copy_here(copier, space);
 }

@@ -3,13 +3,16 @@
  *
  * The engine's thread does that itself, since a second thread would cost more than the copy. But a
  * page of a file, or one that the client serves by hand, can block it. A watchdog then starts a new
- * thread for the engine, and for a while that client's batches each get a thread of their own.
+ * thread for the engine, and for a while that user's batches each get a thread of their own.
  */
 #pragma once
 
 #include <semaphore.h>
+#include <sys/types.h>
 
 #include "core/space.h"
+
+#define COPIER_USER_GROUPS 256
 
 struct engine;
 
@@ -21,12 +24,17 @@ struct client_space {
 	bool is_genuine;
 	bool is_abandoned;
 	bool is_released; /* the batch that is running frees it */
-	uint64_t slow_until;
+	int client_fd; /* once it is released: the socket whose closing the client takes for the end
+			*/
+	uid_t uid;
 };
 
 struct copier {
 	struct engine *engine;
-	uint32_t serial; /* odd while the engine's thread is copying */
+	uint32_t serial;	      /* odd while the engine's thread is copying */
+	struct client_space *current; /* and for whom */
+	/* By user, or one could open context after context to hold the engine up. */
+	uint64_t slow_until[COPIER_USER_GROUPS];
 	bool has_watchdog;
 	uint32_t watchdog_sleeps;
 	sem_t watchdog_wake;
@@ -38,14 +46,17 @@ void copier_init(struct copier *copier, struct engine *engine);
 void copier_stop(struct copier *copier);
 
 /* Returns NULL if there is no memory. */
-struct client_space *copier_create_space(struct copier *copier);
+struct client_space *copier_create_space(struct copier *copier, uid_t uid);
 
 /* Takes over `fd` if it succeeds. */
 int copier_open_space(struct client_space *space, int fd);
 
-/* Call the one before its endpoints are removed, and the other after. Both accept NULL. */
+/*
+ * Call the one before its endpoints are removed, and the other after. Both accept NULL. `client_fd`
+ * is closed once no copy is running.
+ */
 void copier_abandon_space(struct client_space *space);
-void copier_release_space(struct client_space *space);
+void copier_release_space(struct client_space *space, int client_fd);
 
 /* For the engine's thread, when a space is busy. Returns false if another thread has taken its
  * place meanwhile. */

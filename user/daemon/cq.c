@@ -19,7 +19,7 @@ static void destroy_cq(struct object *object)
 		ids_give_back(&daemon->cq_indices, cq->index);
 	}
 	close_fd(&cq->engine.wake_fd);
-	piece_release(cq->piece);
+	ring_release(cq->piece, &cq->ring);
 	free(cq);
 }
 
@@ -27,13 +27,12 @@ static int set_up(struct call *call, struct cq *cq)
 {
 	const struct mrc_cq_request *request = &call->request->cq;
 	struct daemon *daemon = call->client->daemon;
-	struct mrc_ring ring;
 	int fds[2];
 	int error = ring_locate(
 		call->client,
 		&(struct mrc_queue_request){request->ring, request->depth, MRC_CELL_BYTES},
-		&(struct ring_limits){MROCE_MAX_CQ_DEPTH, MRC_CELL_BYTES, MRC_CELL_BYTES}, &ring,
-		&cq->piece);
+		&(struct ring_limits){MROCE_MAX_CQ_DEPTH, MRC_CELL_BYTES, MRC_CELL_BYTES},
+		&cq->ring, &cq->piece);
 
 	if (error)
 		return error;
@@ -50,7 +49,7 @@ static int set_up(struct call *call, struct cq *cq)
 		call_pass(call, fds[1]);
 	}
 	engine_lock(&daemon->engine);
-	daemon->maps.tables.cqs[cq->index].ring = ring;
+	daemon->maps.tables.cqs[cq->index].ring = cq->ring;
 	daemon->engine.cqs[cq->index] = &cq->engine;
 	engine_unlock(&daemon->engine);
 	return 0;

@@ -6,6 +6,7 @@
 struct cq {
 	struct object object;
 	struct engine_cq engine;
+	struct mrc_ring ring;
 	struct piece *piece;
 	uint32_t index;
 	bool has_index;

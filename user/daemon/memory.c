@@ -176,14 +176,25 @@ int ring_locate(struct client *client, const struct mrc_queue_request *request,
 	    entry_bytes < limits->min_entry_bytes || entry_bytes > limits->max_entry_bytes)
 		return FAIL(EINVAL, "the queue's depth, entry size or alignment is wrong");
 
-	struct piece *piece = piece_find_range(client, &request->ring,
-					       mrc_ring_bytes(request->depth, entry_bytes));
+	uint64_t bytes = mrc_ring_bytes(request->depth, entry_bytes);
+	struct piece *piece = piece_find_range(client, &request->ring, bytes);
 
 	if (!piece)
 		return -EINVAL;
+	/* Each entry costs the daemon memory too, which memory_limit is thus to bound. */
+	if (bytes > piece->job->bytes - piece->ring_bytes)
+		return FAIL(EINVAL, "the queue overlaps others");
+	piece->ring_bytes += bytes;
 	*ring = (struct mrc_ring){request->ring.offset, piece->job->slot, request->depth,
 				  entry_bytes};
 	piece->object.users++;
 	*held = piece;
 	return 0;
+}
+
+void ring_release(struct piece *piece, const struct mrc_ring *ring)
+{
+	if (piece)
+		piece->ring_bytes -= mrc_ring_bytes(ring->depth, ring->entry_bytes);
+	piece_release(piece);
 }

@@ -6,6 +6,7 @@
 struct piece {
 	struct object object;
 	struct piece_job *job; /* kept for taking the piece apart, which then cannot fail */
+	uint64_t ring_bytes;
 };
 
 int piece_create(struct call *call);
@@ -25,9 +26,10 @@ struct ring_limits {
 	uint32_t max_entry_bytes;
 };
 
-/* Checks where a client has put a ring, and holds that piece until piece_release(). */
+/* Checks where a client has put a ring, and holds that piece until ring_release(). */
 int ring_locate(struct client *client, const struct mrc_queue_request *request,
 		const struct ring_limits *limits, struct mrc_ring *ring, struct piece **held);
 
-/* Accepts NULL. */
+/* Both accept a piece that is NULL. */
+void ring_release(struct piece *piece, const struct mrc_ring *ring);
 void piece_release(struct piece *piece);

@@ -10,7 +10,7 @@
 
 #define DEFAULT_TIMEOUT_MS 1000
 /* While the neighbour's address is being looked up. */
-#define SEND_INTERVAL MILLISECOND
+#define MAX_RETRY_INTERVAL (250 * MILLISECOND)
 
 struct ping {
 	struct engine_ping engine;
@@ -19,6 +19,7 @@ struct ping {
 	struct watch watch; /* where the client waits; it hangs up if it stops */
 	struct alarm alarm;
 	uint64_t deadline;
+	uint64_t retry_interval;
 	uint8_t payload[];
 };
 
@@ -71,15 +72,20 @@ static void try_to_send(struct ping *ping)
 	struct engine *engine = &ping->daemon->engine;
 	struct echo *request = &ping->engine.request;
 
-	engine_lock(engine);
-	request->timestamp = (uint32_t)engine->device.now;
-	if (echo_request(&engine->device, &ping->path->next_hop,
-			 MRC_FIRST_ENTROPY_PORT | request->flow, request))
-		ping->engine.sent_at = engine->device.now;
-	port_flush(engine->port, engine->device.now);
-	engine_unlock(engine);
-	loop_set_alarm(&ping->daemon->loop, &ping->alarm,
-		       ping->engine.sent_at ? ping->deadline : clock_now() + SEND_INTERVAL);
+	if (ping->path->next_hop.is_known) {
+		engine_lock(engine);
+		request->timestamp = (uint32_t)engine->device.now;
+		if (echo_request(&engine->device, &ping->path->next_hop,
+				 MRC_FIRST_ENTROPY_PORT | request->flow, request))
+			ping->engine.sent_at = engine->device.now;
+		port_flush(engine->port, engine->device.now);
+		engine_unlock(engine);
+	}
+	ping->retry_interval = MIN(2 * ping->retry_interval + MILLISECOND, MAX_RETRY_INTERVAL);
+
+	uint64_t retry_at = ping->engine.sent_at ? NEVER : clock_now() + ping->retry_interval;
+
+	loop_set_alarm(&ping->daemon->loop, &ping->alarm, MIN(retry_at, ping->deadline));
 }
 
 static void on_due(struct alarm *alarm)

@@ -22,7 +22,7 @@ static void destroy_srq(struct object *object)
 		engine_unlock(&daemon->engine);
 		ids_give_back(&daemon->srq_indices, srq->core.index);
 	}
-	piece_release(srq->piece);
+	ring_release(srq->piece, &srq->ring);
 	free(srq);
 }
 
@@ -151,8 +151,8 @@ void qp_tag_destroy(struct daemon *daemon, struct qp_tag *tag)
 	maps_give_back_entry(&daemon->maps.tags, tag->handle);
 	if (tag->has_index)
 		ids_give_back(&daemon->tag_indices, tag->setup.index);
-	piece_release(tag->send_piece);
-	piece_release(tag->receive_piece);
+	ring_release(tag->send_piece, &tag->setup.sends);
+	ring_release(tag->receive_piece, &tag->setup.receives);
 	release(tag->send_cq);
 	release(tag->receive_cq);
 	release(tag->srq);
