@@ -7,7 +7,8 @@
  *
  * Options: an options struct starts with its size, and zero is the default of every field, so a
  * NULL pointer asks for all defaults. MROCE_OPTIONS() writes one in place. Fields called `reserved`
- * must be zero.
+ * must be zero. Later versions may report statuses, opcodes, flags and states that are not named
+ * here: take such a status for an error, and ignore the others.
  *
  * Threads: every call may be made from any thread at any time, except that an object must not be
  * destroyed while another thread uses it. A forked child must not use its parent's context.
@@ -181,7 +182,7 @@ struct mroce_completion {
 	uint32_t qp_number;
 	uint32_t tag;
 	uint32_t invalidated_key;
-	uint64_t reserved;
+	uint64_t reserved[3];
 };
 
 enum mroce_cq_flag {
@@ -218,7 +219,9 @@ MROCE_API int mroce_cq_wait(struct mroce_cq *cq, struct mroce_completion *comple
 
 /*
  * For event loops: after mroce_cq_arm(), the next completion makes mroce_cq_fd() readable, until
- * the queue is armed again. Arm, poll until the queue is empty, and only then sleep.
+ * the queue is armed again. Arm, poll until the queue is empty, and only then sleep. Arming
+ * discards an earlier notification, and mroce_cq_wait() arms. A caller may read the descriptor
+ * itself: each notification is one byte.
  * Errors: -EINVAL (MROCE_CQ_POLL_ONLY), -EPIPE.
  */
 MROCE_API int mroce_cq_arm(struct mroce_cq *cq);

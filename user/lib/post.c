@@ -115,10 +115,22 @@ static int check_operation(const struct mroce_send_request *request, uint64_t le
 	return 0;
 }
 
+/* A message can arrive, and be answered, before the call that connects the QP has returned. */
+static uint64_t find_max_message(struct mroce_qp *qp)
+{
+	struct mroce_qp_info info = {.size = sizeof(info)};
+
+	if (!mroce_qp_query(qp, &info) && info.max_message)
+		mrc_store(&qp->max_message, info.max_message);
+	return mrc_peek(&qp->max_message);
+}
+
 static int check_length(const struct mroce_tag *tag, uint32_t flags, uint64_t length)
 {
 	uint64_t max_message = mrc_peek(&tag->qp->max_message);
 
+	if (!max_message)
+		max_message = find_max_message(tag->qp);
 	if (!max_message)
 		return FAIL(ENOTCONN, "the QP is not connected");
 	if ((flags & MROCE_REQUEST_INLINE) && length > tag->max_inline)
