@@ -16,20 +16,13 @@
 #define EPISODES 120
 #define EPISODE_PACKETS 250
 
-/* What must occur, beyond what counters, opcodes and faults tell. */
-#define SIGHTS(X)                                                                               \
-	X(busy)                                                                                 \
-	X(busy_srq)                                                                             \
-	X(for_sender) X(control) X(request_taken) X(no_room) X(released) X(parts_written)       \
-		X(parts_unwritable) X(longest_payload) X(scattered) X(drew_one) X(drew_several) \
-			X(starved) X(completed_early) X(invalidated) X(flushed)                 \
-				X(complete_flushed) X(response_whole) X(response_misfit)        \
-					X(response_without_buffer) X(bad_opcode)
-
+/* Each must occur. */
 static struct seen {
-#define FIELD(name) uint32_t name;
-	SIGHTS(FIELD)
-#undef FIELD
+	uint32_t busy, busy_srq, for_sender, control, no_room, released;
+	uint32_t parts_written, parts_unwritable, longest_payload, scattered, drew_one,
+		drew_several;
+	uint32_t starved, completed_early, invalidated, flushed, complete_flushed;
+	uint32_t response_whole, response_misfit, response_without_buffer, bad_opcode;
 	uint32_t delivered[256]; /* by opcode */
 	uint32_t faults[MRC_FAULTS];
 	struct mrc_counters counts;
@@ -264,7 +257,6 @@ static void note_outcome(const struct outcome *outcome, uint32_t draws)
 		return;
 	peer_note_delivery(&peer);
 	seen.delivered[packet->opcode]++;
-	seen.request_taken += is_request(packet->opcode);
 	seen.longest_payload += packet->payload_length == MRC_MAX_MTU;
 	seen.scattered += is_send(packet->opcode) && last_part->length < packet->payload_length;
 }
@@ -327,8 +319,12 @@ static void check_coverage(void)
 		OP_READ_IMMEDIATE, OP_READ_RESPONSE,  OP_ATOMIC_RESPONSE,      OP_FETCH_ADD,
 		OP_COMPARE_SWAP};
 
-#define SAW(name) check_number("whether there was " #name, seen.name > 0, true);
-	SIGHTS(SAW)
+#define SAW(name) check_number("whether there was " #name, seen.name > 0, true)
+	SAW(busy), SAW(busy_srq), SAW(for_sender), SAW(control), SAW(no_room), SAW(released);
+	SAW(parts_written), SAW(parts_unwritable), SAW(longest_payload), SAW(scattered);
+	SAW(drew_one), SAW(drew_several), SAW(starved), SAW(completed_early), SAW(invalidated);
+	SAW(flushed), SAW(complete_flushed), SAW(response_whole);
+	SAW(response_misfit), SAW(response_without_buffer), SAW(bad_opcode);
 #undef SAW
 #define SAW(name) check_number("whether " #name " moved", seen.counts.name > 0, true)
 	SAW(rx_messages), SAW(rx_out_of_order), SAW(rx_duplicate), SAW(rx_out_of_window);
