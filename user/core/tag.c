@@ -285,7 +285,8 @@ void tag_take_news(struct tag *tag)
 	struct device *device = endpoint->device;
 	uint32_t news = mrc_exchange(&tag->shared->news, 0);
 
-	if (!endpoint->next_hop)
+	/* If each overflow fetched work, a ring with a wild index would overflow on and on. */
+	if (!endpoint->next_hop || (news == MRC_NEWS_OVERFLOW && tag->has_overflowed))
 		return;
 	if (news & MRC_NEWS_OVERFLOW && !tag->has_overflowed) {
 		tag->has_overflowed = true;
