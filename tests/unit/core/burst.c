@@ -89,7 +89,8 @@ static void sender_next_burst__empty_messages_are_one_last_packet(void **state)
 static void sender_next_burst__every_reth_describes_the_whole_message(void **state)
 {
 	struct rig *rig = rig_connect(*state);
-	uint64_t address = rig_post(rig, MROCE_OP_WRITE, 2500)->work.remote_address;
+	uint32_t id = rig_post(rig, MROCE_OP_WRITE, 2500);
+	uint64_t address = HOST_REGION_ADDRESS + HOST_AREA_BYTES + rig->jobs.list[id].offset;
 
 	assert_int_equal(rig_service(rig), 3);
 	for (uint32_t i = 0; i < 3; i++) {
@@ -210,14 +211,16 @@ static void sender_next_burst__una_follows_the_acknowledgments(void **state)
 
 static void sender_next_burst__nothing_before_the_start(void **state)
 {
-	struct rig *rig = rig_connect(*state);
+	struct rig *rig = *state;
 
-	rig->sender.resume_at = NEVER;
-	rig_post(rig, MROCE_OP_WRITE, 1);
+	rig->terms.holds_responder = true;
+	assert_int_equal(rig_connect_host(rig_connect(rig), &rig->responder), 0);
+	jobs_post(&rig->reverse_jobs, (struct job){.opcode = MROCE_OP_WRITE, .length = 1});
 	rig_run_for(rig, SECOND);
-	assert_int_equal(rig->sent_count, 0);
-	sender_start(&rig->sender);
-	rig_finish(rig);
+	assert_int_equal(rig->response_count, 0);
+	endpoint_start(&rig->responder.endpoint);
+	rig_settle(rig);
+	jobs_expect_success(&rig->reverse_jobs, 1);
 }
 
 int main(void)

@@ -18,14 +18,14 @@ static void datagram_largest_mtu__at_each_boundary(void **state UNUSED)
 	for (uint32_t version = 4; version <= 6; version += 2) {
 		uint32_t overhead = version == 4 ? 84 : 104;
 
-		for (uint32_t mtu = 1024; mtu <= 4096; mtu *= 2) {
+		for (uint32_t mtu = 1024; mtu <= 8192; mtu *= 2) {
 			assert_int_equal(datagram_link_mtu(mtu, version), mtu + overhead);
 			assert_int_equal(datagram_largest_mtu(mtu + overhead, version), mtu);
 			assert_int_equal(datagram_largest_mtu(mtu + overhead - 1, version),
 					 mtu == 1024 ? 0 : mtu / 2);
 		}
 		assert_int_equal(datagram_largest_mtu(0, version), 0);
-		assert_int_equal(datagram_largest_mtu(UINT32_MAX, version), 4096);
+		assert_int_equal(datagram_largest_mtu(UINT32_MAX, version), 8192);
 	}
 }
 
@@ -37,15 +37,16 @@ static void check_frame(uint8_t ip_version, const uint8_t *payload, uint32_t len
 		.data.pad = -length % 4,
 	};
 	struct mrc_envelope envelope = {.ip_version = ip_version};
+	struct mrc_headers headers;
+	struct datagram datagram = datagram_of_data(&headers, &packet, length ? payload : NULL);
 	_Alignas(2) uint8_t frame[DATAGRAM_MAX_FRAME];
 	uint32_t framing = ip_version == 4 ? 42 : 62;
 	uint32_t udp_length = 52 + (length + 3) / 4 * 4 + 4;
 	const uint8_t *copy = frame + framing + 52;
 
 	memset(frame, 0xee, sizeof(frame));
-	assert_int_equal(datagram_frame_length(&envelope, &packet), framing + udp_length);
-	assert_int_equal(datagram_write_frame(frame, &envelope, &packet, length ? payload : NULL),
-			 framing + udp_length);
+	assert_int_equal(datagram_frame_length(&envelope, &datagram), framing + udp_length);
+	assert_int_equal(datagram_write_frame(frame, &envelope, &datagram), framing + udp_length);
 	assert_memory_equal(copy, payload, length);
 	assert_memory_equal(copy + length, "\0\0\0", packet.data.pad);
 	assert_int_equal(slow_crc(frame + framing, udp_length), 0x2144df1c);

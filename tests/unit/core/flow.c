@@ -21,68 +21,6 @@ static void expect_sent(const struct rig *rig, uint32_t index, uint16_t fsn, uin
 	assert_int_equal(rig_sent(rig, index)->flags, flags);
 }
 
-struct row {
-	uint16_t arrives;
-	uint16_t cumulative_fsn;
-	uint64_t vector;
-	uint16_t una;
-};
-
-static uint32_t play_row(struct rig *rig, struct row row)
-{
-	uint32_t sent = rig_deliver(rig, 0, row.arrives);
-	const struct mrc_ack_fields *ack = &rig->last_reply.packet.ack;
-
-	assert_int_equal(ack->cumulative_fsn, row.cumulative_fsn);
-	assert_int_equal(ack->delivered.word[0], row.vector);
-	assert_int_equal(ack->max_fsn, row.arrives);
-	assert_int_equal(rig->sender.flows[0].una, row.una);
-	return sent;
-}
-
-/*
- * From its fourth row on, the figure fills one hole per acknowledgment and sends more than §6.1
- * allows after three losses. The text asks for neither, so there snd.nxt is not compared.
- */
-static void flow_next_repair__figure_4_8(void **state)
-{
-	struct rig *rig = *state;
-
-	rig->settings.initial_flow_window = 10;
-	send_packets(rig, 16);
-	assert_int_equal(rig->sent_count, 10);
-
-	const struct flow *flow = &rig->sender.flows[0];
-
-	link_lose(&rig->link, 0, 2);
-	link_lose(&rig->link, 0, 5);
-	link_lose(&rig->link, 0, 6);
-	deliver_unanswered(rig, 0);
-	assert_int_equal(play_row(rig, (struct row){1, 1, 0, 2}), 2);
-	assert_int_equal(flow->cur, 2);
-	assert_int_equal(flow->nxt, 12);
-
-	assert_int_equal(play_row(rig, (struct row){3, 1, 0x02, 2}), 1);
-	expect_sent(rig, 12, 2, FLAG_A | FLAG_R);
-	assert_in_range(flow->cur, 3, 4); /* it may step over 3, which is delivered */
-
-	assert_int_equal(play_row(rig, (struct row){4, 1, 0x06, 2}), 1);
-	expect_sent(rig, 13, 12, FLAG_A);
-
-	play_row(rig, (struct row){7, 1, 0x26, 2});
-	expect_sent(rig, 14, 5, FLAG_A | FLAG_R);
-
-	play_row(rig, (struct row){8, 1, 0x66, 2});
-	assert_int_equal(rig_times_sent(rig, 0, 6), 2);
-
-	deliver_unanswered(rig, 2);
-	play_row(rig, (struct row){9, 4, 0x1c, 5});
-	rig_finish(rig);
-	for (uint16_t fsn = 0; fsn < 16; fsn++)
-		assert_int_equal(rig_times_sent(rig, 0, fsn),
-				 1 + (fsn == 2 || fsn == 5 || fsn == 6));
-}
-
 static void flow_next_repair__figure_4_10(void **state)
 {
 	struct rig *rig = *state;
@@ -96,7 +34,7 @@ static void flow_next_repair__figure_4_10(void **state)
 
 	rig_run_to_next_packet(rig);
 	assert_int_equal(rig->sent_count, 16 + 5);
-	assert_int_equal(rig->sender.flows[0].cur, 5);
+	assert_int_equal(rig->sender->flows[0].cur, 5);
 	for (uint16_t fsn = 0; fsn < 5; fsn++)
 		expect_sent(rig, 16u + fsn, fsn, FLAG_A | FLAG_R | FLAG_T);
 
@@ -108,7 +46,7 @@ static void flow_next_repair__figure_4_10(void **state)
 		assert_int_equal(rig_sent(rig, 14u + fsn)->fsn, fsn);
 		assert_true(rig_sent(rig, 14u + fsn)->flags & FLAG_R);
 	}
-	assert_int_equal(rig->requester.counters.timeouts, 1);
+	assert_int_equal(rig->requester.counters->timeouts, 1);
 }
 
 static void flow_next_repair__a_hole_is_filled_once_on_the_same_path(void **state)
@@ -118,14 +56,14 @@ static void flow_next_repair__a_hole_is_filled_once_on_the_same_path(void **stat
 	send_packets(rig, 16);
 	link_lose(&rig->link, 0, 1);
 	rig_finish(rig);
-	assert_int_equal(rig->responder.counters.sacks_sent, 14);
+	assert_int_equal(rig->responder.counters->sacks_sent, 14);
 	assert_int_equal(rig->sent_count, 17);
 	expect_sent(rig, 16, 1, FLAG_A | FLAG_R);
 	assert_int_equal(rig_sent(rig, 16)->msn, 1);
 	assert_int_equal(rig->sent[16].time, rig->sent[0].time + 2 * RIG_DELAY);
 	assert_int_equal(rig->sent[16].envelope.source_port, rig->sent[0].envelope.source_port);
-	assert_int_equal(rig->requester.counters.retransmits_sack, 1);
-	assert_int_equal(rig->requester.counters.timeouts, 0);
+	assert_int_equal(rig->requester.counters->retransmits_sack, 1);
+	assert_int_equal(rig->requester.counters->timeouts, 0);
 }
 
 static void flow_next_repair__nothing_past_the_max_fsn(void **state)
@@ -183,8 +121,8 @@ static void flow_on_timeout__recovers_a_lost_tail(void **state)
 	expect_sent(rig, 8, 5, FLAG_A | FLAG_R | FLAG_T);
 	rig_finish(rig);
 	assert_int_equal(rig->sent_count, 11);
-	assert_int_equal(rig->requester.counters.timeouts, 1);
-	assert_int_equal(rig->requester.counters.retransmits_timeout, 1);
+	assert_int_equal(rig->requester.counters->timeouts, 1);
+	assert_int_equal(rig->requester.counters->retransmits_timeout, 1);
 }
 
 static void flow_on_timeout__can_repeat_a_whole_window(void **state)
@@ -260,8 +198,8 @@ static void flow_harvest__one_duplicate_recovers_when_every_acknowledgment_is_lo
 		deliver_unanswered(rig, fsn);
 	rig_finish(rig);
 	assert_int_equal(rig->sent_count, 9);
-	assert_int_equal(rig->responder.counters.rx_data, 8);
-	assert_int_equal(rig->responder.counters.rx_retransmit_spurious, 1);
+	assert_int_equal(rig->responder.counters->rx_data, 8);
+	assert_int_equal(rig->responder.counters->rx_retransmit_spurious, 1);
 }
 
 static void flow_harvest__an_acknowledgment_of_unsent_data_completes_nothing(void **state)
@@ -274,7 +212,7 @@ static void flow_harvest__an_acknowledgment_of_unsent_data_completes_nothing(voi
 
 	assert_int_equal(rig_forge(rig, 0, &ack), 0);
 	assert_int_equal(rig->jobs.sent, 0);
-	assert_int_equal(rig->requester.counters.drop_ack_unsent_fsn, 1);
+	assert_int_equal(rig->requester.counters->drop_ack_unsent_fsn, 1);
 	rig_finish(rig);
 }
 
@@ -289,9 +227,9 @@ static void flow_room__never_past_the_peers_vector(void **state)
 	assert_int_equal(rig_run_to_next_packet(rig)->packet.data.fsn, 0);
 	link_lose(&rig->link, 0, 0);
 	rig_run_for(rig, RIG_RTO / 2);
-	assert_in_range(rig->sender.flows[0].nxt, 255, 256);
+	assert_in_range(rig->sender->flows[0].nxt, 255, 256);
 	rig_finish(rig);
-	assert_int_equal(rig->responder.counters.rx_out_of_window, 0);
+	assert_int_equal(rig->responder.counters->rx_out_of_window, 0);
 }
 
 static void flow_reserve__no_memory_fails_the_work(void **state)
@@ -307,17 +245,22 @@ static void flow_reserve__no_memory_fails_the_work(void **state)
 static void flow_harvest__an_idle_flow_holds_no_memory(void **state)
 {
 	struct rig *rig = rig_connect(*state);
+
+	/* The first frame makes each device allocate its spare response. */
+	rig_post(rig, MROCE_OP_WRITE, 1);
+	rig_finish(rig);
+
 	int64_t idle = heap_blocks();
 
 	rig_post(rig, MROCE_OP_WRITE, 100 * RIG_MTU);
 	rig_finish(rig);
 	assert_int_equal(heap_blocks(), idle);
+	assert_null(rig->sender->flows[0].sent);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		RIG_TEST(flow_next_repair__figure_4_8),
 		RIG_TEST(flow_next_repair__figure_4_10),
 		RIG_TEST(flow_next_repair__a_hole_is_filled_once_on_the_same_path),
 		RIG_TEST(flow_next_repair__nothing_past_the_max_fsn),

@@ -39,7 +39,7 @@ static void *work(void *context)
 	for (uint32_t i = 0; i < race.frame_count; i++) {
 		const struct frame *frame = race.frames[i];
 
-		if (!race.all_take_all && frame->flow % THREADS != worker->number)
+		if (!race.all_take_all && frame->packet.flow % THREADS != worker->number)
 			continue;
 		while (receiver_take(&worker->receiver, frame->bytes, frame->length, 0) == MRC_BUSY)
 			sched_yield();
@@ -73,9 +73,7 @@ static void run_workers(struct rig *rig)
 	}
 	join_workers();
 	/* The core may leave completions to the daemon, but only if it says so. */
-	if (mrc_exchange(&rig->responder.qp.news, 0) & MRC_NEWS_TAG)
-		receiver_advance(&race.workers[0].receiver, &rig->responder.qp,
-				 &rig->responder.tag);
+	device_take_news(&rig->responder.device);
 	jobs_poll(&rig->jobs);
 }
 
@@ -90,7 +88,7 @@ static void play_round(struct rig *rig, uint64_t *random)
 	for (uint32_t count = rig_service(rig); race.frame_count < count;)
 		race.frames[race.frame_count++] = link_take_first(&rig->link);
 	run_workers(rig);
-	assert_int_equal(rig->jobs.received, rig->jobs.posted);
+	assert_int_equal(rig->jobs.receive_statuses[rig->jobs.posted - 1], OK);
 	/* The threads' answers were thrown away; duplicates draw new ones. */
 	while (race.frame_count)
 		rig_arrive(rig, race.frames[--race.frame_count]);
@@ -118,7 +116,7 @@ static void play_rounds(struct rig *rig, bool all_take_all)
 		messages += race.workers[i].counters.rx_messages;
 	}
 	assert_int_equal(packets, rig->sent_count);
-	assert_int_equal(messages, ROUNDS * MESSAGES);
+	assert_int_equal(messages + rig->responder.counters->rx_messages, ROUNDS * MESSAGES);
 }
 
 static void receiver_take__each_thread_has_some_of_the_flows(void **state)
@@ -142,7 +140,7 @@ static void receiver_take__frame_that_waited_through_a_wrap(void **state)
 	struct rig *rig = *state;
 	struct host *host = &rig->responder;
 	struct mrc_rx_flow *flow = &host->qp.rx_flows[0];
-	struct receiver daemon = {&host->tables, &host->counters, .is_behind_xdp = true};
+	struct receiver daemon = {&host->tables, host->counters, .is_behind_xdp = true};
 
 	rig->settings.tx_flows = 1;
 	rig_connect(rig);
@@ -152,15 +150,15 @@ static void receiver_take__frame_that_waited_through_a_wrap(void **state)
 	struct frame *waiting = link_take_first(&rig->link);
 
 	flow->lock++;
-	assert_int_equal(take_frame(&host->receiver, waiting), MRC_BUSY);
+	assert_int_equal(take_frame(&host->device.receiver, waiting), MRC_BUSY);
 	flow->lock++;
 	rig_post(rig, MROCE_OP_WRITE, (65535 - 4) * RIG_MTU);
 	rig_finish(rig);
-	assert_int_equal((uint16_t)(waiting->fsn - flow->cumulative_fsn), 5);
+	assert_int_equal((uint16_t)(waiting->packet.data.fsn - flow->cumulative_fsn), 5);
 
 	assert_int_equal(take_frame(&daemon, waiting), MRC_FINISHED);
 	free(waiting);
-	assert_int_equal(host->counters.drop_purged, 1);
+	assert_int_equal(host->counters->drop_purged, 1);
 	assert_int_equal(flow->cumulative_fsn, 65535 - 4);
 	assert_false(flow->has_gap);
 

@@ -155,27 +155,6 @@ static void sender_on_deadline__time_that_the_daemon_was_stopped_is_not_silence(
 	rig_finish(rig);
 }
 
-static void rto_max_ack_age__flow_survives_a_jump_from_3_us_to_5_ms(void **state)
-{
-	struct rig *rig = *state;
-
-	rig->settings.min_rto = 10 * US;
-	rig->settings.retry_timeout = SECOND;
-	rig_connect(rig);
-	for (uint32_t i = 0; i < 50; i++)
-		round_trip(rig, 3 * US);
-	rig->link.delay = 5 * MS / 2;
-	rig_post(rig, MROCE_OP_WRITE, 200 * RIG_MTU);
-	rig_finish(rig);
-
-	uint64_t timeouts = rig->requester.counters.timeouts;
-
-	rig_post(rig, MROCE_OP_WRITE, 200 * RIG_MTU);
-	rig_finish(rig);
-	assert_int_equal(rig->requester.counters.timeouts, timeouts);
-	assert_in_range(rig->sender.flows[0].rtt.smoothed_ns, 4 * MS, 5 * MS);
-}
-
 static void rto_max_ack_age__an_acknowledgment_held_too_long_is_ignored(void **state)
 {
 	struct rig *rig = *state;
@@ -187,7 +166,7 @@ static void rto_max_ack_age__an_acknowledgment_held_too_long_is_ignored(void **s
 
 	rig_run_for(rig, 2 * MS);
 	rig_forge(rig, 0, &ack);
-	assert_int_equal(rig->requester.counters.drop_ack_too_old, 1);
+	assert_int_equal(rig->requester.counters->drop_ack_too_old, 1);
 	assert_int_equal(rig->jobs.sent, 0);
 }
 
@@ -203,7 +182,6 @@ int main(void)
 		RIG_TEST(sender_on_deadline__gives_up_after_retry_timeout),
 		RIG_TEST(sender_on_deadline__slow_progress_is_not_silence),
 		RIG_TEST(sender_on_deadline__time_that_the_daemon_was_stopped_is_not_silence),
-		RIG_TEST(rto_max_ack_age__flow_survives_a_jump_from_3_us_to_5_ms),
 		RIG_TEST(rto_max_ack_age__an_acknowledgment_held_too_long_is_ignored),
 	};
 

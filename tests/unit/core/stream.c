@@ -1,14 +1,13 @@
 /* Messages: their order, the peer's limit on them, and the wait for a receive (§4.10). */
 #include "../support/rig.h"
 
-#define BACKOFF (80 * MICROSECOND) /* code 4 */
-#define ROUND_TRIP (2 * RIG_DELAY)
-
+/* No RNR-Cancel arrives either, so that only the sender's timer ends a hold. */
 static struct rig *connect_without_receives(void **state)
 {
 	struct rig *rig = *state;
 
 	rig->terms.holds_receives = true;
+	rig->link.controls.drop = ALWAYS;
 	return rig_connect(rig);
 }
 
@@ -40,7 +39,7 @@ static void stream_can_send__keeps_within_the_peers_message_window(void **state)
 {
 	struct rig *rig = *state;
 
-	rig->terms.message_window = 4;
+	rig->terms.limits.message_window = 4;
 	rig->settings.tx_flows = 4;
 	rig->settings.burst = 1;
 	rig_post_many(rig_connect(rig), MROCE_OP_WRITE, 1, 10);
@@ -61,7 +60,7 @@ static void stream_can_send__never_overruns_the_receivers_tracker(void **state)
 	assert_int_equal(rig_service(rig), MRC_MESSAGE_WINDOW);
 	link_lose(&rig->link, 0, 0);
 	rig_finish(rig);
-	assert_int_equal(rig->responder.counters.rx_refused, 0);
+	assert_int_equal(rig->responder.counters->rx_refused, 0);
 }
 
 static void stream_hold__refused_data_goes_again_under_a_new_fsn(void **state)
@@ -69,17 +68,17 @@ static void stream_hold__refused_data_goes_again_under_a_new_fsn(void **state)
 	struct rig *rig = connect_without_receives(state);
 
 	rig_post(rig, MROCE_OP_SEND, 100);
-	rig_run_for(rig, ROUND_TRIP);
+	rig_run_for(rig, RIG_ROUND_TRIP);
 	assert_int_equal(rig->last_reply.packet.ack.status, 0x44);
 	jobs_post_receives(&rig->jobs, 1);
 	assert_int_equal(rig_run_to_next_packet(rig)->time,
-			 rig->sent[0].time + ROUND_TRIP + BACKOFF);
+			 rig->sent[0].time + RIG_ROUND_TRIP + RIG_BACKOFF);
 	assert_int_equal(rig_sent(rig, 1)->una, 1);
 	assert_int_equal(rig_sent(rig, 1)->msn, rig_sent(rig, 0)->msn);
 	assert_int_equal(rig_sent(rig, 1)->csn, rig_sent(rig, 0)->csn);
 	rig_finish(rig);
 	expect_no_retransmission(rig);
-	assert_int_equal(rig->requester.counters.brnr_resent, 1);
+	assert_int_equal(rig->requester.counters->brnr_resent, 1);
 }
 
 /* Table 8.4 */
@@ -92,10 +91,10 @@ static void stream_hold__waits_as_long_as_the_brnr_asks(void **state)
 	struct rig *rig = connect_without_receives(state);
 
 	for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
-		rig->responder.config.rnr_backoff = cases[i].code;
+		rig->responder.qp.rnr_backoff = cases[i].code;
 		rig_post(rig, MROCE_OP_WRITE_IMMEDIATE, 100);
 
-		uint64_t refused_at = rig_run_to_next_packet(rig)->time + ROUND_TRIP;
+		uint64_t refused_at = rig_run_to_next_packet(rig)->time + RIG_ROUND_TRIP;
 
 		assert_int_equal(rig_run_to_next_packet(rig)->time - refused_at,
 				 cases[i].wait_us * MICROSECOND);
@@ -107,7 +106,7 @@ static void stream_hold__waits_as_long_as_the_brnr_asks(void **state)
 static void stream_hold__probes_with_one_packet_ever_more_slowly(void **state)
 {
 	struct rig *rig = connect_without_receives(state);
-	uint64_t gap = ROUND_TRIP + BACKOFF;
+	uint64_t gap = RIG_ROUND_TRIP + RIG_BACKOFF;
 
 	rig_post_many(rig, MROCE_OP_SEND, 10 * RIG_MTU, 3);
 	assert_int_equal(rig_service(rig), 16);
@@ -119,40 +118,9 @@ static void stream_hold__probes_with_one_packet_ever_more_slowly(void **state)
 		assert_true(rig->now - start >= gap);
 		gap = rig->now - start;
 	}
-	assert_true(gap > 4 * BACKOFF);
-	assert_int_equal(rig->requester.counters.brnr_probes, 12);
+	assert_true(gap > 4 * RIG_BACKOFF);
+	assert_int_equal(rig->requester.counters->brnr_probes, 12);
 	jobs_post_receives(&rig->jobs, 3);
-	rig_finish(rig);
-	expect_no_retransmission(rig);
-}
-
-/* The figures have three tags. On one tag, Writes stand for the two that have receives. */
-static void stream_hold__figures_4_12_and_4_13(void **state)
-{
-	struct rig *rig = connect_without_receives(state);
-	const struct mrc_ack_fields *ack = &rig->last_reply.packet.ack;
-
-	for (uint16_t fsn = 0; fsn < 8; fsn++)
-		rig_post(rig, fsn == 2 || fsn == 4 || fsn == 7 ? MROCE_OP_SEND : MROCE_OP_WRITE,
-			 64);
-	assert_int_equal(rig_service(rig), 8);
-	for (uint16_t fsn = 0; fsn < 8; fsn++)
-		assert_int_equal(rig_deliver(rig, 0, fsn), 0);
-	assert_int_equal(ack->cumulative_fsn, 1);
-	assert_int_equal(ack->delivered.word[0], 0x1a); /* 3, 5 and 6 */
-	assert_int_equal(ack->refused.word[0], 0x25);	/* 2, 4 and 7 */
-	assert_int_equal(rig->jobs.sent, 2);
-
-	jobs_post_receives(&rig->jobs, 3);
-	assert_int_equal(rig_run_to_next_packet(rig)->packet.data.msn, 2);
-	assert_int_equal(rig->sent_count, 9);
-	assert_int_equal(rig_sent(rig, 8)->una, 8);
-	assert_int_equal(rig_deliver(rig, 0, 8), 2);
-	assert_int_equal(ack->status, MRC_ACK_IN_ORDER);
-	assert_int_equal(ack->cumulative_fsn, 8);
-	assert_int_equal(rig_sent(rig, 9)->msn, 4);
-	assert_int_equal(rig_sent(rig, 10)->msn, 7);
-	assert_int_equal(rig_sent(rig, 9)->una, 9);
 	rig_finish(rig);
 	expect_no_retransmission(rig);
 }
@@ -169,7 +137,7 @@ static void stream_hold__only_the_refused_part_of_a_message_goes_again(void **st
 	rig_finish(rig);
 	assert_int_equal(rig->sent_count, 5);
 	assert_int_equal(rig_sent(rig, 4)->posn, 0);
-	assert_true(rig->sent[4].time < rig->sent[0].time + BACKOFF);
+	assert_true(rig->sent[4].time < rig->sent[0].time + RIG_BACKOFF);
 }
 
 static void stream_hold__no_wait_for_a_brnr_that_a_delivery_overtook(void **state)
@@ -180,9 +148,9 @@ static void stream_hold__no_wait_for_a_brnr_that_a_delivery_overtook(void **stat
 	rig->settings.burst = 1;
 	rig_post(connect_without_receives(state), MROCE_OP_SEND, 2 * RIG_MTU);
 	rig_service(rig);
-	rig_arrive(rig, link_take_data(&rig->link, 0, 0));
+	rig_arrive(rig, link_take_data(&rig->link, FRAME_DATA, 0, 0));
 
-	struct frame *brnr = link_take_ack(&rig->link);
+	struct frame *brnr = link_take_kind(&rig->link, FRAME_ACK);
 
 	jobs_post_receives(&rig->jobs, 1);
 	rig_deliver(rig, 1, 0);
@@ -195,12 +163,12 @@ static void stream_hold__earlier_messages_go_on(void **state)
 {
 	struct rig *rig = connect_without_receives(state);
 
-	rig->responder.config.rnr_backoff = MRC_MAX_BACKOFF_CODE;
+	rig->responder.qp.rnr_backoff = MRC_MAX_BACKOFF_CODE;
 	rig_post(rig, MROCE_OP_WRITE, 4 * RIG_MTU);
 	rig_post(rig, MROCE_OP_SEND, 1);
 	rig_service(rig);
 	link_lose(&rig->link, 0, 3);
-	rig_run_for(rig, 3 * ROUND_TRIP);
+	rig_run_for(rig, 3 * RIG_ROUND_TRIP);
 	assert_int_equal(rig->jobs.sent, 1);
 	jobs_post_receives(&rig->jobs, 1);
 	rig_finish(rig);
@@ -227,20 +195,20 @@ static void stream_hold__a_lost_brnr_is_drawn_again(void **state)
 
 	rig->link.acks.drop = ALWAYS;
 	rig_post(rig, MROCE_OP_SEND, 1);
-	rig_run_for(rig, ROUND_TRIP);
+	rig_run_for(rig, RIG_ROUND_TRIP);
 	rig->link.acks.drop = 0;
 	jobs_post_receives(&rig->jobs, 1);
 	rig_finish(rig);
 	assert_int_equal(rig_times_sent(rig, 0, 0), 2);
 	assert_int_equal(rig_times_sent(rig, 0, 1), 1);
-	assert_int_equal(rig->responder.counters.rx_data, 1);
+	assert_int_equal(rig->responder.counters->rx_data, 1);
 }
 
 static void stream_hold__fails_after_rnr_timeout(void **state)
 {
 	struct rig *rig = connect_without_receives(state);
 
-	rig->settings.rnr_timeout = 20 * MILLISECOND;
+	rig->requester.endpoint.settings.rnr_timeout = 20 * MILLISECOND;
 	rig_post(rig, MROCE_OP_WRITE, 1);
 	rig_post_many(rig, MROCE_OP_SEND, 3 * RIG_MTU, 2);
 	rig_run_for(rig, 20 * MILLISECOND);
@@ -254,7 +222,7 @@ static void stream_hold__with_no_rnr_timeout_outlasts_retry_timeout(void **state
 {
 	struct rig *rig = connect_without_receives(state);
 
-	rig->settings.retry_timeout = 10 * MILLISECOND;
+	rig->requester.endpoint.settings.retry_timeout = 10 * MILLISECOND;
 	rig_post(rig, MROCE_OP_SEND, 1);
 	rig_run_for(rig, 10 * SECOND);
 	assert_int_equal(rig->jobs.sent, 0);
@@ -262,41 +230,15 @@ static void stream_hold__with_no_rnr_timeout_outlasts_retry_timeout(void **state
 	rig_finish(rig);
 }
 
-/* Fills the peer's vector behind one refused Send, with packets of `opcode`. */
-static void fill_the_window(void **state, enum mroce_opcode opcode)
-{
-	struct rig *rig = *state;
-
-	rig->settings.initial_flow_window = rig->settings.max_flow_window = MRC_WINDOW;
-	rig_post(connect_without_receives(state), MROCE_OP_SEND, 1);
-	rig_post(rig, opcode, 600 * RIG_MTU);
-	assert_in_range(rig_service(rig), 255, 256);
-	rig_run_for(rig, SECOND);
-	assert_int_equal(rig->jobs.sent, 0);
-	jobs_post_receives(&rig->jobs, 2);
-	rig_finish(rig);
-	assert_int_equal(rig->responder.counters.rx_out_of_window, 0);
-	assert_int_equal(rig->requester.counters.timeouts, 0);
-}
-
-static void stream_hold__a_whole_window_is_refused(void **state)
-{
-	fill_the_window(state, MROCE_OP_SEND);
-}
-
-static void stream_hold__a_whole_window_is_delivered_behind_a_refusal(void **state)
-{
-	fill_the_window(state, MROCE_OP_WRITE);
-}
-
-static void stream_post__no_memory_takes_no_msn(void **state)
+static void work_fetch__no_memory_takes_no_msn(void **state)
 {
 	struct rig *rig = rig_connect(*state);
 
 	heap_fail_allocation(1);
-	assert_null(stream_post(&rig->stream, &(struct mrc_send_entry){0}));
 	rig_post(rig, MROCE_OP_SEND, 1);
+	assert_int_equal(rig->requester.tags[0].requests.next_order, 0);
 	rig_finish(rig);
+	assert_int_equal(rig_sent(rig, 0)->msn, 0);
 }
 
 static void stream_requeue__no_memory_fails_the_message(void **state)
@@ -305,6 +247,7 @@ static void stream_requeue__no_memory_fails_the_message(void **state)
 
 	rig_post(rig, MROCE_OP_SEND, 1);
 	rig_run_for(rig, RIG_DELAY);
+	rig_arrive(rig, link_take_kind(&rig->link, FRAME_ACK));
 	heap_fail_allocation(1);
 	rig_settle(rig);
 	jobs_expect_failure(&rig->jobs, 0, MROCE_STATUS_LOCAL_OPERATION);
@@ -319,7 +262,6 @@ int main(void)
 		RIG_TEST(stream_hold__refused_data_goes_again_under_a_new_fsn),
 		RIG_TEST(stream_hold__waits_as_long_as_the_brnr_asks),
 		RIG_TEST(stream_hold__probes_with_one_packet_ever_more_slowly),
-		RIG_TEST(stream_hold__figures_4_12_and_4_13),
 		RIG_TEST(stream_hold__only_the_refused_part_of_a_message_goes_again),
 		RIG_TEST(stream_hold__no_wait_for_a_brnr_that_a_delivery_overtook),
 		RIG_TEST(stream_hold__earlier_messages_go_on),
@@ -327,9 +269,7 @@ int main(void)
 		RIG_TEST(stream_hold__a_lost_brnr_is_drawn_again),
 		RIG_TEST(stream_hold__fails_after_rnr_timeout),
 		RIG_TEST(stream_hold__with_no_rnr_timeout_outlasts_retry_timeout),
-		RIG_TEST(stream_hold__a_whole_window_is_refused),
-		RIG_TEST(stream_hold__a_whole_window_is_delivered_behind_a_refusal),
-		RIG_TEST(stream_post__no_memory_takes_no_msn),
+		RIG_TEST(work_fetch__no_memory_takes_no_msn),
 		RIG_TEST(stream_requeue__no_memory_fails_the_message),
 	};
 

@@ -128,7 +128,7 @@ static void sender_harvest__a_limited_window_grows_by_one_each_round_trip(void *
 	rig_post(rig, MROCE_OP_WRITE, 1000 * RIG_MTU);
 	for (uint32_t trips = 1; trips <= 10; trips++) {
 		rig_run_for(rig, 2 * RIG_DELAY);
-		assert_int_equal(rig->sender.window.total, 16 + trips);
+		assert_int_equal(rig->sender->window.total, 16 + trips);
 	}
 }
 
@@ -140,7 +140,7 @@ static void sender_harvest__a_window_that_is_not_filled_does_not_grow(void **sta
 		rig_post(rig, MROCE_OP_WRITE, 15 * RIG_MTU);
 		rig_finish(rig);
 	}
-	assert_int_equal(rig->sender.window.total, 16);
+	assert_int_equal(rig->sender->window.total, 16);
 }
 
 /* More marks than one acknowledgment can count. */
@@ -153,7 +153,7 @@ static void sender_harvest__a_window_of_marks_halves_it(void **state)
 	rig->link.data.mark = ALWAYS;
 	rig_post(rig_connect(rig), MROCE_OP_WRITE, 64 * RIG_MTU);
 	rig_finish(rig);
-	assert_int_equal(rig->sender.window.total, 32);
+	assert_int_equal(rig->sender->window.total, 32);
 }
 
 static void sender_harvest__losses_shrink_the_flow_that_had_them(void **state)
@@ -167,8 +167,8 @@ static void sender_harvest__losses_shrink_the_flow_that_had_them(void **state)
 	for (uint16_t fsn = 2; fsn < 5; fsn++)
 		link_lose(&rig->link, 1, fsn);
 	rig_finish(rig);
-	assert_int_equal(rig->sender.window.flow[0], 16);
-	assert_int_equal(rig->sender.window.flow[1], 13);
+	assert_int_equal(rig->sender->window.flow[0], 16);
+	assert_int_equal(rig->sender->window.flow[1], 13);
 }
 
 int main(void)

@@ -16,8 +16,8 @@ static void sender__fsn_msn_and_csn_go_all_the_way_round(void **state)
 		rig_post_many(rig, MROCE_OP_SEND_IMMEDIATE, 24, 2000);
 		rig_finish(rig);
 	}
-	assert_int_equal(rig->sender.flows[0].nxt, 70000 - 65536);
-	assert_int_equal(rig->responder.tag.cdmsn, 40000 + 70000 - 1 - 65536);
+	assert_int_equal(rig->sender->flows[0].nxt, 70000 - 65536);
+	assert_int_equal(rig->responder.shared_tags[0].cdmsn, 40000 + 70000 - 1 - 65536);
 }
 
 static void sender__holes_and_refusals_across_the_wrap(void **state)
@@ -26,6 +26,7 @@ static void sender__holes_and_refusals_across_the_wrap(void **state)
 
 	rig->terms.first_fsn = rig->terms.first_msn = rig->terms.first_csn = 65532;
 	rig->terms.holds_receives = true;
+	rig->link.controls.drop = ALWAYS;
 	rig_post_many(rig_connect(rig), MROCE_OP_SEND, 100, 8);
 	jobs_post_receives(&rig->jobs, 6);
 	rig_service(rig);
@@ -37,8 +38,8 @@ static void sender__holes_and_refusals_across_the_wrap(void **state)
 	assert_int_equal(rig->jobs.sent, 6);
 	jobs_post_receives(&rig->jobs, 2);
 	rig_finish(rig);
-	assert_int_equal(rig->requester.counters.retransmits_sack, 2);
-	assert_int_equal(rig->requester.counters.brnr_resent, 2);
+	assert_int_equal(rig->requester.counters->retransmits_sack, 2);
+	assert_int_equal(rig->requester.counters->brnr_resent, 2);
 	assert_int_equal(rig->sent_count, 12);
 }
 
@@ -50,7 +51,7 @@ static void sender__a_round_trip_across_the_timestamps_wrap(void **state)
 	rig_post(rig, MROCE_OP_WRITE, 1);
 	rig_finish(rig);
 	assert_int_equal(rig->sent_count, 1);
-	assert_int_equal(rig->sender.flows[0].rtt.smoothed_ns, 2 * RIG_DELAY);
+	assert_int_equal(rig->sender->flows[0].rtt.smoothed_ns, 2 * RIG_DELAY);
 }
 
 static void sender__a_timeout_across_the_timestamps_wrap(void **state)
@@ -64,7 +65,7 @@ static void sender__a_timeout_across_the_timestamps_wrap(void **state)
 	assert_int_equal(rig_run_to_next_packet(rig)->time, TIMESTAMP_WRAP + RIG_RTO / 2);
 	rig_finish(rig);
 	assert_int_equal(rig->sent_count, 16);
-	assert_int_equal(rig->requester.counters.timeouts, 1);
+	assert_int_equal(rig->requester.counters->timeouts, 1);
 }
 
 /* The last echo is then so old that it seems to lie in the future. */
@@ -80,7 +81,7 @@ static void sender__a_loss_after_half_the_timestamps_range_of_idleness(void **st
 		rig_run_for(rig, 3 * SECOND);
 	}
 	assert_int_equal(rig->sent_count, 4 * 9);
-	assert_int_equal(rig->requester.counters.timeouts, 0);
+	assert_int_equal(rig->requester.counters->timeouts, 0);
 }
 
 static void send_the_longest_message(struct rig *rig, enum mroce_opcode opcode)
@@ -89,7 +90,7 @@ static void send_the_longest_message(struct rig *rig, enum mroce_opcode opcode)
 	rig_post(rig_connect(rig), opcode, 65536 * RIG_MTU);
 	rig_post(rig, opcode, 1);
 	rig_finish(rig);
-	assert_int_equal(rig->responder.counters.rx_data, 65536 + 1);
+	assert_int_equal(rig->responder.counters->rx_data, 65536 + 1);
 }
 
 static void sender__a_write_of_65536_packets_on_one_flow(void **state)

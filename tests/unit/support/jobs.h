@@ -5,58 +5,93 @@
  */
 #pragma once
 
-#include "abi/send_queue.h"
 #include "host.h"
-#include "mroce/mroce.h"
 
 #define MAX_JOBS (1 << 17)
+#define JOB_IMMEDIATE 0xa1b2c3d4u /* plus the job's id */
+#define JOB_ADDEND 5		  /* what either atomic adds to its word */
 
-enum flaw {
-	FLAW_NONE,
-	FLAW_REMOTE_KEY,    /* of a Write */
-	FLAW_SHORT_RECEIVE, /* for a Send */
-	FLAW_RECEIVE_KEY,   /* for a Send */
-};
+/* Statuses, as lists of them are written. */
+#define OK MROCE_STATUS_SUCCESS
+#define FLUSHED MROCE_STATUS_FLUSHED
+#define COMPLETE_FLUSHED MROCE_STATUS_COMPLETE_FLUSHED
+#define NONE UINT8_MAX /* no completion, or none yet */
 
 /* A message. Its place in the list is the id of its work request and of its receive. */
 struct job {
 	enum mroce_opcode opcode;
-	enum flaw flaw;
 	uint32_t length;
-	uint32_t offset; /* in the responder's memory */
-	enum mroce_status status;
+	uint8_t tag;
+	uint8_t flags;		 /* enum mrc_work_flag */
+	uint8_t receive_flags;	 /* the same */
+	bool lacks_receive;	 /* until the test posts it */
+	uint32_t receive_length; /* zero for one that is long enough */
+	uint32_t remote_skew;	 /* added to the remote address */
+	/* Zero stands for HOST_KEY. */
+	uint32_t local_key;
+	uint32_t remote_key;
+	uint32_t receive_key;
+
+	/* Not for the test to set. */
+	uint32_t offset; /* in an area of either host */
+	bool has_receive;
+	bool is_wiped;
 };
 
 struct jobs {
+	struct host *requester;
 	struct host *responder;
-	/* Each of these counts jobs from the first; one that takes no receive is stepped over. */
 	uint32_t posted;
-	uint32_t receives_posted;
-	uint32_t sent;
-	uint32_t received;
-	uint32_t wiped;
+	uint32_t sent;	   /* completions of requests */
+	uint32_t received; /* and of receives */
+	uint32_t checked;  /* jobs whose memory jobs_expect_tidy() has taken back */
+	uint32_t next_receive;
 	uint32_t next_offset;
 	uint32_t highest_offset;
+	/* For each tag, the job after the latest one to complete. */
+	uint32_t sent_before[HOST_TAGS];
+	uint32_t received_before[HOST_TAGS];
+	uint8_t statuses[MAX_JOBS];
+	uint8_t receive_statuses[MAX_JOBS];
 	struct job list[MAX_JOBS];
 };
 
-/* Returns the work request for a new job. */
-struct mrc_send_entry jobs_add(struct jobs *jobs, enum mroce_opcode opcode, uint32_t length,
-			       enum flaw flaw);
+/* Posts the request, and its receive unless it is to lack that. Returns its id. */
+uint32_t jobs_post(struct jobs *jobs, struct job job);
 
-/* Writes a job's bytes from `offset` on, which is a multiple of eight. None of them is zero. */
-void jobs_fill(uint8_t *bytes, uint64_t id, uint32_t offset, uint32_t length);
+void jobs_post_receive(struct jobs *jobs, uint32_t id);
 
 /* Posts receives for up to `count` of the jobs that lack one. */
 void jobs_post_receives(struct jobs *jobs, uint32_t count);
 
-void jobs_on_sent(struct jobs *jobs, const struct mrc_completion_entry *completion);
-
-/* Takes the responder's completions. */
+/* Takes the completions at both ends. */
 void jobs_poll(struct jobs *jobs);
 
-/* The first `count` jobs succeeded at both ends, and no byte outside the others was written. */
+/* Where the job's bytes go. */
+uint8_t *jobs_destination(const struct jobs *jobs, uint32_t id);
+
+bool jobs_has_landed(const struct jobs *jobs, uint32_t id);
+bool jobs_is_untouched(const struct jobs *jobs, uint32_t id);
+
+/* How often an atomic has been executed. */
+uint64_t jobs_executions(const struct jobs *jobs, uint32_t id);
+
+/* No byte was written outside a job, without its key or after it was done. Frees all buffers. */
+void jobs_expect_tidy(struct jobs *jobs);
+
+/* That too, and every request is complete, the first `count` with success at both ends. */
 void jobs_expect_success(struct jobs *jobs, uint32_t count);
 
 /* The jobs before `id` succeeded, it failed with `status`, and the rest were flushed. */
 void jobs_expect_failure(struct jobs *jobs, uint32_t id, enum mroce_status status);
+
+#define assert_statuses(jobs, array, ...)                                        \
+	do {                                                                     \
+		const uint8_t expected_[] = {__VA_ARGS__};                       \
+		assert_int_equal((jobs).posted, sizeof(expected_));              \
+		assert_memory_equal((jobs).array, expected_, sizeof(expected_)); \
+	} while (0)
+
+/* Each takes a status for every job. */
+#define assert_requests(jobs, ...) assert_statuses(jobs, statuses, __VA_ARGS__)
+#define assert_receives(jobs, ...) assert_statuses(jobs, receive_statuses, __VA_ARGS__)

@@ -49,11 +49,23 @@ static void enqueue(struct link *link, struct frame *frame)
 		TAILQ_INSERT_HEAD(&link->frames, frame, link);
 }
 
-struct sighting link_send(struct link *link, const uint8_t *bytes, uint32_t length, uint64_t now)
+enum frame_kind link_kind_of(const struct mrc_packet *packet, bool is_from_requester)
 {
+	if (packet->layout.headers & MRC_HAS_METH)
+		return is_from_requester ? FRAME_DATA : FRAME_RESPONSE;
+	if (packet->opcode == MRC_OP_ACK)
+		return is_from_requester ? FRAME_RESPONSE_ACK : FRAME_ACK;
+	return FRAME_CONTROL;
+}
+
+struct sighting link_send(struct link *link, bool is_from_requester, const uint8_t *bytes,
+			  uint32_t length, uint64_t now)
+{
+	const struct faults *by_kind[] = {&link->data, &link->acks, &link->responses,
+					  &link->response_acks, &link->controls};
 	struct sighting seen = observe(bytes, length, now);
-	bool is_data = seen.packet.opcode != MRC_OP_ACK;
-	const struct faults *faults = is_data ? &link->data : &link->acks;
+	enum frame_kind kind = link_kind_of(&seen.packet, is_from_requester);
+	const struct faults *faults = by_kind[kind];
 	uint32_t copies = random_chance(&link->random, faults->duplicate) ? 2 : 1;
 
 	for (uint32_t copy = 0; copy < copies; copy++) {
@@ -66,9 +78,9 @@ struct sighting link_send(struct link *link, const uint8_t *bytes, uint32_t leng
 			abort();
 		*frame = (struct frame){
 			.due = now + link->delay,
-			.is_data = is_data,
-			.flow = seen.packet.flow,
-			.fsn = is_data ? seen.packet.data.fsn : 0,
+			.kind = kind,
+			.is_from_requester = is_from_requester,
+			.packet = seen.packet,
 			.length = length,
 		};
 		memcpy(frame->bytes, bytes, length);
@@ -97,27 +109,28 @@ struct frame *link_take_first(struct link *link)
 	return take(link, TAILQ_FIRST(&link->frames));
 }
 
-struct frame *link_take_data(struct link *link, uint16_t flow, uint16_t fsn)
+struct frame *link_take_data(struct link *link, enum frame_kind kind, uint16_t flow, uint16_t fsn)
 {
 	struct frame *frame = TAILQ_FIRST(&link->frames);
 
-	while (frame && !(frame->is_data && frame->flow == flow && frame->fsn == fsn))
+	while (frame && !(frame->kind == kind && frame->packet.flow == flow &&
+			  frame->packet.data.fsn == fsn))
 		frame = TAILQ_NEXT(frame, link);
 	return take(link, frame);
 }
 
-struct frame *link_take_ack(struct link *link)
+struct frame *link_take_kind(struct link *link, enum frame_kind kind)
 {
 	struct frame *frame = TAILQ_FIRST(&link->frames);
 
-	while (frame && frame->is_data)
+	while (frame && frame->kind != kind)
 		frame = TAILQ_NEXT(frame, link);
 	return take(link, frame);
 }
 
 void link_lose(struct link *link, uint16_t flow, uint16_t fsn)
 {
-	struct frame *frame = link_take_data(link, flow, fsn);
+	struct frame *frame = link_take_data(link, FRAME_DATA, flow, fsn);
 
 	assert_non_null(frame);
 	free(frame);

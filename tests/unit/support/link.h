@@ -18,24 +18,6 @@ struct faults {
 	uint64_t max_lateness; /* of a reordered frame or a duplicate */
 };
 
-struct frame {
-	TAILQ_ENTRY(frame) link;
-	uint64_t due;
-	bool is_data;
-	uint16_t flow;
-	uint16_t fsn;
-	uint32_t length;
-	_Alignas(2) uint8_t bytes[];
-};
-
-struct link {
-	TAILQ_HEAD(frames, frame) frames; /* by due time */
-	uint64_t delay;			  /* one way */
-	struct faults data;
-	struct faults acks;
-	uint64_t random;
-};
-
 /* A frame as an observer on the link sees it. */
 struct sighting {
 	uint64_t time;
@@ -44,17 +26,51 @@ struct sighting {
 	struct mrc_packet packet;
 };
 
+enum frame_kind {
+	FRAME_DATA,	    /* from the requester */
+	FRAME_ACK,	    /* or NAK, for that */
+	FRAME_RESPONSE,	    /* any data from the responder */
+	FRAME_RESPONSE_ACK, /* or NAK, for that */
+	FRAME_CONTROL,	    /* an RNR-Cancel or an echo, from either */
+};
+
+struct frame {
+	TAILQ_ENTRY(frame) link;
+	uint64_t due;
+	enum frame_kind kind;
+	bool is_from_requester;
+	struct mrc_packet packet; /* as it was sent */
+	uint32_t length;
+	_Alignas(2) uint8_t bytes[];
+};
+
+struct link {
+	TAILQ_HEAD(frames, frame) frames; /* by due time */
+	uint64_t delay;			  /* one way */
+	/* One for each kind of frame. */
+	struct faults data;
+	struct faults acks;
+	struct faults responses;
+	struct faults response_acks;
+	struct faults controls;
+	uint64_t random;
+};
+
 void link_init(struct link *link);
 
+enum frame_kind link_kind_of(const struct mrc_packet *packet, bool is_from_requester);
+
 /* Takes a sound frame, and returns what it says. */
-struct sighting link_send(struct link *link, const uint8_t *bytes, uint32_t length, uint64_t now);
+struct sighting link_send(struct link *link, bool is_from_requester, const uint8_t *bytes,
+			  uint32_t length, uint64_t now);
 
 uint64_t link_next_due(const struct link *link);
 
 /* These take a frame off the link, for the caller to free, or return NULL. */
 struct frame *link_take_first(struct link *link);
-struct frame *link_take_data(struct link *link, uint16_t flow, uint16_t fsn);
-struct frame *link_take_ack(struct link *link);
+struct frame *link_take_kind(struct link *link, enum frame_kind kind);
+struct frame *link_take_data(struct link *link, enum frame_kind kind, uint16_t flow, uint16_t fsn);
 
+/* Loses one of the requester's packets. */
 void link_lose(struct link *link, uint16_t flow, uint16_t fsn);
 void link_lose_all(struct link *link);

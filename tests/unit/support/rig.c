@@ -1,6 +1,5 @@
 #include "rig.h"
 
-#include <isa-l/crc.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -9,25 +8,31 @@
 
 static void fix_settings(struct settings *settings)
 {
-	*settings = settings_defaults;
-	settings->tx_flows = 1;
-	settings->rx_flows = MRC_MAX_FLOWS;
-	settings->burst = 16;
-	settings->initial_flow_window = 16;
-	settings->max_flow_window = 128;
-	settings->window_increase = 1;
-	settings->ce_decrease = FRACTION_ONE / 2;
-	settings->loss_decrease = FRACTION_ONE;
-	settings->initial_rtt = 2 * RIG_DELAY;
-	settings->min_rto = RIG_RTO;
-	settings->max_rto = 100 * MILLISECOND;
-	settings->rto_offset = 0;
-	settings->rto_burst = 1;
-	settings->linear_timeouts = 2;
-	settings->max_ack_age = 64;
-	settings->retry_timeout = 3600 * SECOND;
-	settings->rnr_timeout = 0;
-	settings->rnr_backoff = 4;
+	*settings = (struct settings){
+		.tx_flows = 1,
+		.rx_flows = MRC_MAX_FLOWS,
+		.ack_dscp = 46,
+		.burst = 16,
+		.initial_flow_window = 16,
+		.max_flow_window = 128,
+		.window_increase = 1,
+		.ce_decrease = FRACTION_ONE / 2,
+		.loss_decrease = FRACTION_ONE,
+		.initial_rtt = RIG_ROUND_TRIP,
+		.min_rto = RIG_RTO,
+		.max_rto = 100 * MILLISECOND,
+		.rto_burst = 1,
+		.linear_timeouts = 2,
+		.max_ack_age = 64,
+		.sack = true,
+		.qp_rtt_gain = FRACTION_ONE / 8,
+		.retry_timeout = 3600 * SECOND,
+		.rnr_backoff = 4,
+		.hrnr_backoff = 4,
+		.max_reads = 64,
+		.max_served_reads = 256,
+		.send_last = true,
+	};
 }
 
 int rig_setup(void **state)
@@ -40,17 +45,17 @@ int rig_setup(void **state)
 	fix_settings(&rig->settings);
 	rig->terms = (struct rig_terms){
 		.mtu = RIG_MTU,
-		.ip_version = 6,
-		.message_window = MRC_MESSAGE_WINDOW,
+		.tags = 1,
+		.limits = {MRC_MESSAGE_WINDOW, UINT32_MAX},
+		.exact_sends = true,
 	};
 	rig->now = SECOND;
 	rig->deadline = rig->service_at = NEVER;
+	rig->sender = &rig->requester.endpoint.sender;
 	link_init(&rig->link);
 	rig->link.delay = RIG_DELAY;
-	rig->jobs.responder = &rig->responder;
-	host_init(&rig->requester, RIG_REQUESTER_QP, RIG_RESPONDER_QP);
-	host_init(&rig->responder, RIG_RESPONDER_QP, RIG_REQUESTER_QP);
-	sender_init(&rig->sender, &rig->settings, &rig->requester.counters, &rig->requester.qp);
+	rig->jobs.requester = rig->reverse_jobs.responder = &rig->requester;
+	rig->jobs.responder = rig->reverse_jobs.requester = &rig->responder;
 	*state = rig;
 	return heap_setup(state);
 }
@@ -60,9 +65,85 @@ int rig_teardown(void **state)
 	struct rig *rig = *state;
 
 	link_lose_all(&rig->link);
-	sender_free(&rig->sender);
+	host_free(&rig->requester);
+	host_free(&rig->responder);
 	munmap(rig, sizeof(*rig));
 	return heap_teardown(state);
+}
+
+static void log_packet(struct sighting *log, uint32_t *count, const struct sighting *seen)
+{
+	if (*count < RIG_LOG_CAPACITY)
+		log[*count] = *seen;
+	++*count;
+}
+
+static void on_frame(void *context, struct host *host, uint32_t length)
+{
+	struct rig *rig = context;
+	bool is_requester = host == &rig->requester;
+	struct sighting seen = link_send(&rig->link, is_requester, host->frame, length, rig->now);
+	enum frame_kind kind = link_kind_of(&seen.packet, is_requester);
+
+	if (kind == FRAME_DATA)
+		log_packet(rig->sent, &rig->sent_count, &seen);
+	else if (kind == FRAME_RESPONSE)
+		log_packet(rig->responses, &rig->response_count, &seen);
+	else if (kind == FRAME_ACK)
+		rig->last_reply = seen;
+	else if (kind == FRAME_RESPONSE_ACK)
+		rig->last_response_reply = seen;
+	else
+		rig->last_control = seen;
+}
+
+static struct mrc_address address_of(uint32_t qp_number)
+{
+	return (struct mrc_address){{mrc_swap16(0xfd00), 0, 0, 0, 0, 0, 0, (uint16_t)qp_number}};
+}
+
+static uint32_t peer_of(const struct rig *rig, uint32_t qp_number)
+{
+	if (rig->terms.is_looped)
+		return qp_number;
+	return qp_number == RIG_REQUESTER_QP ? RIG_RESPONDER_QP : RIG_REQUESTER_QP;
+}
+
+static void start_host(struct rig *rig, struct host *host, uint32_t qp_number)
+{
+	host_init(host, &rig->settings, qp_number);
+	host->device.now = rig->now;
+	host->on_frame = on_frame;
+	host->context = rig;
+	host->next_hop.is_known = true;
+	host->next_hop.envelope = (struct mrc_envelope){
+		.source = address_of(qp_number),
+		.dest = address_of(peer_of(rig, qp_number)),
+		.source_port = MRC_FIRST_ENTROPY_PORT,
+		.dest_port = MRC_UDP_PORT,
+		.ip_version = 6,
+		.traffic_class = MRC_ECN_ECT0,
+	};
+	for (uint8_t tag = 0; tag < rig->terms.tags; tag++)
+		host_add_tag(host, tag, rig->terms.queue_flags, rig->terms.uses_srq);
+}
+
+int rig_connect_host(struct rig *rig, struct host *host)
+{
+	const struct rig_terms *terms = &rig->terms;
+	struct endpoint_terms agreed = {
+		.peer_number = peer_of(rig, host->qp.number),
+		.mtu = terms->mtu,
+		.tx_flows = (uint16_t)rig->settings.tx_flows,
+		.rx_flows = (uint16_t)rig->settings.rx_flows,
+		.entropy = terms->entropy,
+		.limits = terms->limits,
+		.sequence = {terms->first_msn, terms->first_csn, terms->first_msn,
+			     terms->first_csn},
+		.exact_sends = terms->exact_sends,
+	};
+
+	return endpoint_connect(&host->endpoint, &agreed, &host->next_hop);
 }
 
 static void skip_to_fsn(struct flow *flow, struct mrc_rx_flow *peer, uint16_t fsn)
@@ -76,47 +157,62 @@ static void skip_to_fsn(struct flow *flow, struct mrc_rx_flow *peer, uint16_t fs
 
 struct rig *rig_connect(struct rig *rig)
 {
-	const struct rig_terms *terms = &rig->terms;
-	struct mrc_qp *requester = &rig->requester.qp;
-	struct mrc_qp *responder = &rig->responder.qp;
-
-	requester->mtu = responder->mtu = terms->mtu;
-	requester->tx_flow_count = (uint16_t)rig->settings.tx_flows;
-	responder->rx_flow_count = (uint16_t)rig->settings.rx_flows;
-	rig->responder.config.rnr_backoff = (uint8_t)rig->settings.rnr_backoff;
-	receiver_prepare_flows(responder);
-	receiver_prepare_tag(&rig->responder.tag, terms->first_msn, terms->first_csn);
-	stream_init(&rig->stream, &rig->settings, &rig->requester.tag, terms->first_msn,
-		    terms->first_csn);
-	sender_add_stream(&rig->sender, &rig->stream);
-	assert_int_equal(sender_connect(&rig->sender, terms->message_window, terms->entropy), 0);
-	for (uint32_t i = 0; terms->first_fsn && i < requester->tx_flow_count; i++)
-		skip_to_fsn(&rig->sender.flows[i], &responder->rx_flows[i], terms->first_fsn);
-	sender_start(&rig->sender);
+	start_host(rig, &rig->requester, RIG_REQUESTER_QP);
+	start_host(rig, &rig->responder, RIG_RESPONDER_QP);
+	if (rig->terms.is_looped)
+		rig->jobs.responder = rig->reverse_jobs.requester = &rig->requester;
+	assert_int_equal(rig_connect_host(rig, &rig->requester), 0);
+	endpoint_start(&rig->requester.endpoint);
+	if (rig->terms.holds_responder)
+		return rig;
+	assert_int_equal(rig_connect_host(rig, &rig->responder), 0);
+	endpoint_start(&rig->responder.endpoint);
+	for (uint32_t i = 0; rig->terms.first_fsn && i < rig->sender->flow_count; i++)
+		skip_to_fsn(&rig->sender->flows[i], &rig->responder.qp.rx_flows[i],
+			    rig->terms.first_fsn);
 	return rig;
 }
 
-static void wake_sender(struct rig *rig)
+struct rig *rig_connect_spread(struct rig *rig)
+{
+	rig->settings.tx_flows = 8;
+	rig->settings.burst = 1;
+	return rig_connect(rig);
+}
+
+static struct host *at_now(const struct rig *rig, struct host *host)
+{
+	host->device.now = rig->now;
+	return host;
+}
+
+static void poll_jobs(struct rig *rig)
+{
+	jobs_poll(&rig->jobs);
+	jobs_poll(&rig->reverse_jobs);
+}
+
+static void wake_requester(struct rig *rig)
 {
 	rig->service_at = MIN(rig->service_at, rig->now);
 }
 
-struct message *rig_post_flawed(struct rig *rig, enum mroce_opcode opcode, uint32_t length,
-				enum flaw flaw)
+uint32_t rig_post_job(struct rig *rig, struct job job)
 {
-	struct mrc_send_entry work = jobs_add(&rig->jobs, opcode, length, flaw);
-	struct message *message = stream_post(&rig->stream, &work);
+	struct host *host = at_now(rig, &rig->requester);
 
-	assert_non_null(message);
-	if (!rig->terms.holds_receives)
-		jobs_post_receives(&rig->jobs, 1);
-	wake_sender(rig);
-	return message;
+	job.lacks_receive |= rig->terms.holds_receives;
+
+	uint32_t id = jobs_post(&rig->jobs, job);
+
+	device_take_doorbell(&host->device, &host->space, &host->doorbell);
+	wake_requester(rig);
+	return id;
 }
 
-struct message *rig_post(struct rig *rig, enum mroce_opcode opcode, uint32_t length)
+uint32_t rig_post(struct rig *rig, enum mroce_opcode opcode, uint32_t length)
 {
-	return rig_post_flawed(rig, opcode, length, FLAW_NONE);
+	return RIG_POST(rig, opcode, length);
 }
 
 void rig_post_many(struct rig *rig, enum mroce_opcode opcode, uint32_t length, uint32_t count)
@@ -125,50 +221,10 @@ void rig_post_many(struct rig *rig, enum mroce_opcode opcode, uint32_t length, u
 		rig_post(rig, opcode, length);
 }
 
-static struct mrc_envelope envelope_from(const struct rig *rig, uint16_t source_port)
-{
-	return (struct mrc_envelope){
-		.source_port = source_port,
-		.dest_port = MRC_UDP_PORT,
-		.ip_version = rig->terms.ip_version,
-		.traffic_class = MRC_ECN_ECT0,
-	};
-}
-
-static void send_burst(struct rig *rig, const struct burst *burst)
-{
-	struct mrc_envelope envelope = envelope_from(rig, burst->source_port);
-	_Alignas(2) uint8_t frame[DATAGRAM_MAX_FRAME];
-	uint8_t payload[MRC_MAX_MTU];
-
-	assert_in_range(burst->count, 1, rig->settings.burst);
-	for (uint32_t i = 0; i < burst->count; i++) {
-		const struct mrc_packet *packet = &burst->packets[i].packet;
-
-		jobs_fill(payload, burst->packets[i].message->work.id,
-			  packet->data.posn * rig->terms.mtu, packet->payload_length);
-
-		uint32_t length = datagram_write_frame(frame, &envelope, packet, payload);
-		struct sighting seen = link_send(&rig->link, frame, length, rig->now);
-
-		if (rig->sent_count < RIG_LOG_CAPACITY)
-			rig->sent[rig->sent_count] = seen;
-		rig->sent_count++;
-	}
-}
-
-static void complete_sends(struct rig *rig)
-{
-	struct mrc_completion_entry completion;
-
-	while (stream_complete(&rig->stream, &completion))
-		jobs_on_sent(&rig->jobs, &completion);
-}
-
 /* §6.1.1 */
 static void check_window(const struct rig *rig)
 {
-	const struct window *window = &rig->sender.window;
+	const struct window *window = &rig->sender->window;
 	uint32_t sum = 0;
 
 	for (uint32_t i = 0; i < window->flows; i++) {
@@ -178,39 +234,22 @@ static void check_window(const struct rig *rig)
 	assert_int_equal(window->total, sum);
 }
 
+static void service_responder(struct rig *rig)
+{
+	host_service(at_now(rig, &rig->responder));
+	poll_jobs(rig);
+}
+
 uint32_t rig_service(struct rig *rig)
 {
 	uint32_t before = rig->sent_count;
-	struct burst burst;
 
-	if (rig->now >= rig->deadline)
-		sender_on_deadline(&rig->sender, rig->now);
-	else
-		sender_harvest(&rig->sender, rig->now);
-	complete_sends(rig);
-	while (rig->now >= rig->busy_until && sender_next_burst(&rig->sender, rig->now, &burst)) {
-		send_burst(rig, &burst);
-		rig->busy_until = rig->now + burst.count * rig->packet_time;
-	}
-	complete_sends(rig);
+	host_service(at_now(rig, &rig->requester));
+	service_responder(rig);
 	check_window(rig);
-	rig->deadline = sender_deadline(&rig->sender, rig->now);
-	rig->service_at = rig->now < rig->busy_until ? rig->busy_until : rig->deadline;
+	rig->deadline = sender_deadline(rig->sender, rig->now);
+	rig->service_at = device_deadline(&rig->requester.device);
 	return rig->sent_count - before;
-}
-
-static void take_frame(struct rig *rig, struct host *host, const uint8_t *bytes, uint32_t length)
-{
-	struct receiver *receiver = &host->receiver;
-	enum mrc_verdict verdict = receiver_take(receiver, bytes, length, rig->now);
-	_Alignas(2) uint8_t reply[RECEIVER_MAX_REPLY];
-
-	assert_int_not_equal(verdict, MRC_BUSY);
-	if (verdict == MRC_REPLY)
-		rig->last_reply = link_send(&rig->link, reply,
-					    receiver_write_reply(receiver, reply), rig->now);
-	if (verdict == MRC_FOR_SENDER)
-		sender_on_nak(&rig->sender, &receiver->arrival.packet, rig->now);
 }
 
 void rig_arrive(struct rig *rig, struct frame *frame)
@@ -219,21 +258,27 @@ void rig_arrive(struct rig *rig, struct frame *frame)
 		fail_msg("%s", "that frame is not on the link");
 		return;
 	}
-	take_frame(rig, frame->is_data ? &rig->responder : &rig->requester, frame->bytes,
-		   frame->length);
-	if (frame->is_data)
-		jobs_poll(&rig->jobs);
-	else
-		wake_sender(rig);
+
+	struct host *host = frame->is_from_requester ? &rig->responder : &rig->requester;
+
+	device_take_frame(&at_now(rig, host)->device, frame->bytes, frame->length);
 	free(frame);
+	if (host == &rig->responder)
+		service_responder(rig);
+	else
+		wake_requester(rig);
 }
 
-/* Runs the events up to time `end`, but stops once `packets` have been sent in all. */
-static void run(struct rig *rig, uint64_t end, uint32_t packets)
+/* Runs the events up to time `end`, but stops once `*count` has reached `limit`. */
+static void run(struct rig *rig, uint64_t end, const uint32_t *count, uint32_t limit)
 {
-	for (uint32_t events = 0; rig->sent_count < packets; events++) {
+	service_responder(rig);
+	wake_requester(rig);
+	for (uint32_t events = 0; *count < limit; events++) {
 		uint64_t arrival = link_next_due(&rig->link);
-		uint64_t next = MIN(arrival, MAX(rig->service_at, rig->busy_until));
+		uint64_t timer = device_deadline(&rig->responder.device);
+		uint64_t turn = MAX(rig->service_at, rig->busy_until);
+		uint64_t next = MIN(arrival, MIN(timer, turn));
 
 		if (next == NEVER || next > end)
 			return;
@@ -243,6 +288,8 @@ static void run(struct rig *rig, uint64_t end, uint32_t packets)
 		rig->now = MAX(rig->now, next);
 		if (next == arrival)
 			rig_arrive(rig, link_take_first(&rig->link));
+		else if (next == timer)
+			service_responder(rig);
 		else
 			rig_service(rig);
 	}
@@ -252,78 +299,39 @@ void rig_run_for(struct rig *rig, uint64_t duration)
 {
 	uint64_t end = rig->now + duration;
 
-	run(rig, end, UINT32_MAX);
+	run(rig, end, &rig->sent_count, UINT32_MAX);
 	rig->now = end;
+}
+
+static uint32_t run_to_next(struct rig *rig, const uint32_t *count)
+{
+	uint32_t index = *count;
+
+	run(rig, NEVER, count, index + 1);
+	assert_true(index < MIN(*count, RIG_LOG_CAPACITY));
+	return index;
 }
 
 const struct sighting *rig_run_to_next_packet(struct rig *rig)
 {
-	uint32_t index = rig->sent_count;
+	return &rig->sent[run_to_next(rig, &rig->sent_count)];
+}
 
-	run(rig, NEVER, index + 1);
-	assert_true(index < MIN(rig->sent_count, RIG_LOG_CAPACITY));
-	return &rig->sent[index];
+const struct sighting *rig_run_to_next_response(struct rig *rig)
+{
+	return &rig->responses[run_to_next(rig, &rig->response_count)];
 }
 
 void rig_settle(struct rig *rig)
 {
-	wake_sender(rig);
-	run(rig, NEVER, UINT32_MAX);
+	run(rig, NEVER, &rig->sent_count, UINT32_MAX);
 }
 
 void rig_finish(struct rig *rig)
 {
 	rig_settle(rig);
 	jobs_expect_success(&rig->jobs, rig->jobs.posted);
-	assert_int_equal(rig->responder.counters.rx_messages, rig->jobs.posted);
-}
-
-uint32_t rig_deliver(struct rig *rig, uint16_t flow, uint16_t fsn)
-{
-	struct frame *ack;
-
-	rig->now += MICROSECOND;
-	rig_arrive(rig, link_take_data(&rig->link, flow, fsn));
-	while ((ack = link_take_ack(&rig->link)))
-		rig_arrive(rig, ack);
-	return rig_service(rig);
-}
-
-uint32_t rig_forge(struct rig *rig, uint16_t flow, const struct mrc_ack_fields *ack)
-{
-	struct mrc_packet packet = {
-		.opcode = MRC_OP_ACK,
-		.flow = flow,
-		.dest_qp = RIG_REQUESTER_QP,
-		.source_qp = RIG_RESPONDER_QP,
-		.ack = *ack,
-	};
-	struct mrc_envelope envelope = envelope_from(rig, MRC_FIRST_ENTROPY_PORT);
-	uint32_t framing = mrc_framing_bytes(envelope.ip_version);
-	_Alignas(2) uint8_t frame[RECEIVER_MAX_REPLY];
-	struct mrc_reply reply;
-	uint32_t length = mrc_encode_ack(&reply.headers, &packet);
-
-	reply.words[length / 4] = crc32_gzip_refl(0, (const uint8_t *)&reply, length);
-	length += MRC_CRC_BYTES;
-	mrc_build_frame(frame, &envelope, length);
-	memcpy(frame + framing, &reply, length);
-	rig->now += MICROSECOND;
-	take_frame(rig, &rig->requester, frame, framing + length);
-	return rig_service(rig);
-}
-
-struct mrc_ack_fields rig_nak_for(const struct rig *rig, uint32_t index, uint8_t status)
-{
-	const struct mrc_data_fields *data = rig_sent(rig, index);
-
-	return (struct mrc_ack_fields){
-		.status = status,
-		.cumulative_fsn = data->fsn,
-		.max_fsn = data->fsn,
-		.cdmsn = data->msn,
-		.echo = data->timestamp,
-	};
+	assert_int_equal(rig->jobs.responder->counters->rx_messages, rig->jobs.posted);
 }
 
 const struct mrc_data_fields *rig_sent(const struct rig *rig, uint32_t index)
