@@ -3,7 +3,7 @@
 #include "../support/test.h"
 
 #define OFFSET_VERSION 5
-#define OFFSET_PRIVATE_LENGTH 26
+#define OFFSET_COUNT 26
 #define OFFSET_RESERVED 29
 #define OFFSET_PRIVATE_DATA 64
 
@@ -13,8 +13,7 @@ static struct handshake example(uint8_t type, uint32_t private_length)
 		.type = type,
 		.reason = REASON_MTU,
 		.port = 0x1234,
-		.terms = {0xabcdef, 4096, 64, 512, 0xfffe, 0x8001},
-		.farewell = {0x4321, 0x62},
+		.terms = {0xabcdef, 4096, 64, 512, 0x0123, 0xfffe, 0x8001, true},
 		.private_data.length = private_length,
 	};
 
@@ -35,9 +34,9 @@ static int round_trip(struct handshake message, struct handshake *decoded)
 static void handshake_encode__bytes(void **state UNUSED)
 {
 	static const uint8_t expected[HANDSHAKE_BYTES] = {
-		'm',  'r',  'o',  'c',	'e',  1,    1, 4,  0,	 0xab,
-		0xcd, 0xef, 0x12, 0x34, 0x10, 0,    0, 64, 2,	 0,
-		0xff, 0xfe, 0x80, 1,	0x43, 0x21, 0, 2,  0x62, [OFFSET_PRIVATE_DATA] = 0xff,
+		'm',  'r',  'o',  'c',	'e',  2,    1, 4,  0, 0xab,
+		0xcd, 0xef, 0x12, 0x34, 0x10, 0,    0, 64, 2, 0,
+		0xff, 0xfe, 0x80, 1,	0x01, 0x23, 0, 2,  1, [OFFSET_PRIVATE_DATA] = 0xff,
 		0xfe,
 	};
 	struct handshake message = example(HANDSHAKE_REQUEST, MROCE_MAX_PRIVATE_DATA);
@@ -53,7 +52,7 @@ static void handshake_encode__bytes(void **state UNUSED)
 static void handshake_decode__round_trip(void **state UNUSED)
 {
 	for (uint32_t length = 0; length <= MROCE_MAX_PRIVATE_DATA; length++) {
-		struct handshake sent = example((uint8_t)(length % HANDSHAKE_CLOSE + 1), length);
+		struct handshake sent = example((uint8_t)(length % HANDSHAKE_READY + 1), length);
 		struct handshake seen;
 
 		assert_int_equal(round_trip(sent, &seen), 0);
@@ -61,11 +60,58 @@ static void handshake_decode__round_trip(void **state UNUSED)
 		assert_int_equal(seen.reason, sent.reason);
 		assert_int_equal(seen.port, sent.port);
 		assert_memory_equal(&seen.terms, &sent.terms,
-				    offsetof(struct qp_terms, first_csn) + sizeof(uint16_t));
-		assert_int_equal(seen.farewell.cdmsn, sent.farewell.cdmsn);
-		assert_int_equal(seen.farewell.nak, sent.farewell.nak);
+				    offsetof(struct qp_terms, marks_sends) + sizeof(bool));
+		assert_int_equal(seen.farewell_count, 0);
 		assert_memory_equal(&seen.private_data, &sent.private_data,
 				    sizeof(sent.private_data));
+	}
+}
+
+static void handshake_encode__bytes_of_farewells(void **state UNUSED)
+{
+	static const uint8_t expected[HANDSHAKE_BYTES] = {
+		'm',
+		'r',
+		'o',
+		'c',
+		'e',
+		2,
+		5,
+		[OFFSET_COUNT + 1] = 1,
+		[OFFSET_PRIVATE_DATA] = 7,
+		0x62,
+		0x43,
+		0x21,
+		0x87,
+		0x65,
+	};
+	struct handshake message = {
+		.type = HANDSHAKE_CLOSE,
+		.farewell_count = 1,
+		.farewells = {{0x4321, 0x62, 7, 0x8765}, {1, 1, 1, 1}},
+	};
+	uint8_t bytes[HANDSHAKE_BYTES];
+
+	handshake_encode(&message, bytes);
+	assert_memory_equal(bytes, expected, sizeof(bytes));
+}
+
+static void handshake_decode__farewells_up_to_the_most_that_fit(void **state UNUSED)
+{
+	struct handshake sent = {.farewell_count = HANDSHAKE_MAX_FAREWELLS};
+	struct handshake seen;
+	uint8_t bytes[HANDSHAKE_BYTES];
+
+	for (uint8_t i = 0; i < HANDSHAKE_MAX_FAREWELLS; i++)
+		sent.farewells[i] = (struct farewell){(uint16_t)~i, 0x61, i, (uint16_t)(i << 8)};
+	for (sent.type = HANDSHAKE_CLOSE; sent.type <= HANDSHAKE_TAG_FAILED; sent.type++) {
+		handshake_encode(&sent, bytes);
+		assert_int_equal(handshake_decode(&seen, bytes), 0);
+		assert_int_equal(seen.farewell_count, HANDSHAKE_MAX_FAREWELLS);
+		assert_memory_equal(seen.farewells, sent.farewells, sizeof(sent.farewells));
+		assert_int_equal(seen.private_data.length, 0);
+		bytes[OFFSET_COUNT + 1]++;
+		assert_fails(handshake_decode(&seen, bytes), EPROTO, "malformed");
 	}
 }
 
@@ -83,9 +129,9 @@ static void handshake_decode__malformed_bytes(void **state UNUSED)
 {
 	for (size_t offset = 0; offset < OFFSET_VERSION; offset++)
 		assert_fails(decode_with(offset, 'G'), EPROTO, "not mroced");
-	assert_fails(decode_with(OFFSET_VERSION, 0), EPROTO, "another version");
-	assert_fails(decode_with(OFFSET_PRIVATE_LENGTH, 0x01), EPROTO, "malformed");
-	assert_fails(decode_with(OFFSET_PRIVATE_LENGTH, 0xff), EPROTO, "malformed");
+	assert_fails(decode_with(OFFSET_VERSION, 1), EPROTO, "another version");
+	assert_fails(decode_with(OFFSET_COUNT, 0x01), EPROTO, "malformed");
+	assert_fails(decode_with(OFFSET_COUNT, 0xff), EPROTO, "malformed");
 }
 
 static void handshake_decode__reserved_bytes_are_ignored(void **state UNUSED)
@@ -97,19 +143,20 @@ static void handshake_decode__reserved_bytes_are_ignored(void **state UNUSED)
 static void handshake_decode__unsound_terms_matter_only_in_an_offer(void **state UNUSED)
 {
 	static const struct qp_terms unsound[] = {
-		{.mtu = 0, .rx_flows = 1, .message_window = 1},
-		{.mtu = 512, .rx_flows = 1, .message_window = 1},
-		{.mtu = 1500, .rx_flows = 1, .message_window = 1},
-		{.mtu = 1024, .rx_flows = 0, .message_window = 1},
-		{.mtu = 1024, .rx_flows = 1, .message_window = 0},
-		{.mtu = 1024, .rx_flows = 1, .message_window = 32768},
+		{.mtu = 0, .rx_flows = 1, .message_window = 1, .served_reads = 1},
+		{.mtu = 512, .rx_flows = 1, .message_window = 1, .served_reads = 1},
+		{.mtu = 1500, .rx_flows = 1, .message_window = 1, .served_reads = 1},
+		{.mtu = 1024, .rx_flows = 0, .message_window = 1, .served_reads = 1},
+		{.mtu = 1024, .rx_flows = 1, .message_window = 0, .served_reads = 1},
+		{.mtu = 1024, .rx_flows = 1, .message_window = 32768, .served_reads = 1},
+		{.mtu = 1024, .rx_flows = 1, .message_window = 1, .served_reads = 0},
 	};
 	struct handshake seen;
 
 	for (size_t i = 0; i < ARRAY_LENGTH(unsound); i++) {
 		struct handshake message = {.type = HANDSHAKE_REQUEST, .terms = unsound[i]};
 
-		for (; message.type <= HANDSHAKE_CLOSE; message.type++)
+		for (; message.type <= HANDSHAKE_TAG_FAILED; message.type++)
 			assert_int_equal(round_trip(message, &seen),
 					 message.type <= HANDSHAKE_ACCEPT ? -EPROTO : 0);
 	}
@@ -120,6 +167,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(handshake_encode__bytes),
 		TEST(handshake_decode__round_trip),
+		TEST(handshake_encode__bytes_of_farewells),
+		TEST(handshake_decode__farewells_up_to_the_most_that_fit),
 		TEST(handshake_decode__malformed_bytes),
 		TEST(handshake_decode__reserved_bytes_are_ignored),
 		TEST(handshake_decode__unsound_terms_matter_only_in_an_offer),
