@@ -23,8 +23,7 @@ void region_close(struct region *region)
 
 	int error = mroce_mr_deregister(region->mr);
 
-	/* While a daemon has the region, a late packet could land in whatever next used the block.
-	 */
+	/* While the daemon has the region, a late packet could land in the block's next use. */
 	if (!error || error == -EPIPE)
 		free(region->heap);
 }
