@@ -16,7 +16,10 @@ fuzz_objects = $(patsubst %.c,$(BUILD)/obj/fuzz/%.o,$(filter-out user/daemon/mai
 tests: fuzz-tests
 fuzz-tests: $(addprefix $(FUZZ)/bin/,packet handshake control)
 
-$(BUILD)/obj/fuzz/%.o: %.c Makefile tests/fuzz/fuzz.mk
+# The product's warnings are judged in its own build, with its own compiler.
+$(BUILD)/obj/fuzz/user/%.o: FUZZ_FLAGS += -w
+
+$(BUILD)/obj/fuzz/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CLANG) $(FUZZ_FLAGS) -MMD -MP -c -o $@ $<
 

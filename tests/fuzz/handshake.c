@@ -94,8 +94,9 @@ static void hear(struct peer *peer)
 {
 	static const uint32_t successors[] = {
 		[HANDSHAKE_REQUEST] = BIT(READY),
-		[HANDSHAKE_ACCEPT] = BIT(FAREWELL) | BIT(CLOSE),
-		[HANDSHAKE_READY] = BIT(FAREWELL) | BIT(CLOSE),
+		[HANDSHAKE_ACCEPT] = BIT(TAG_FAILED) | BIT(FAREWELL) | BIT(CLOSE),
+		[HANDSHAKE_TAG_FAILED] = BIT(TAG_FAILED) | BIT(FAREWELL) | BIT(CLOSE),
+		[HANDSHAKE_READY] = BIT(TAG_FAILED) | BIT(FAREWELL) | BIT(CLOSE),
 		[HANDSHAKE_FAREWELL] = BIT(FAREWELL) | BIT(CLOSE),
 	};
 	struct handshake message;
@@ -180,13 +181,14 @@ static void pick_farewells(struct handshake *message, struct input *body)
 		farewell->nak =
 			(uint8_t)input_near(body, input_byte(body) & 1 ? MRC_NAK_ACCESS : 0);
 		farewell->tag = (uint8_t)input_near(body, i);
+		farewell->finished_msn = (uint16_t)input_near(body, UINT16_MAX);
 	}
 }
 
 static void step_say(struct input *body)
 {
 	struct peer *peer = pick_peer(body);
-	uint8_t type = (uint8_t)input_below(body, HANDSHAKE_FAREWELL + 2);
+	uint8_t type = (uint8_t)input_below(body, HANDSHAKE_TAG_FAILED + 2);
 	struct handshake message = {.type = type ? type : peer->next_type};
 	uint8_t bytes[HANDSHAKE_BYTES];
 
@@ -194,7 +196,7 @@ static void step_say(struct input *body)
 	message.port = (uint16_t)input_near(body, USER_PORT);
 	message.private_data.length = input_byte(body);
 	pick_terms(&message.terms, body);
-	if (message.type >= HANDSHAKE_CLOSE)
+	if (handshake_has_farewells(message.type))
 		pick_farewells(&message, body);
 	peer->next_type = message.type == HANDSHAKE_REQUEST ? HANDSHAKE_READY : HANDSHAKE_CLOSE;
 	handshake_encode(&message, bytes);

@@ -197,16 +197,26 @@ static void step_deregister(struct input *body)
 	region_deregister(&client->regions[input_below(body, REGIONS_EACH)]);
 }
 
-static void take_farewells(struct qp *qp, struct input *body)
+static void take_farewell(struct qp *qp, uint32_t number, struct input *body)
 {
-	for (uint32_t i = 0; i < qp->tag_count; i++) {
-		struct farewell farewell = tag_farewell(&qp->peer->tags[i].core);
+	struct farewell farewell = tag_farewell(&qp->peer->tags[number].core);
 
-		farewell.cdmsn = (uint16_t)input_near(body, farewell.cdmsn);
-		farewell.nak = (uint8_t)input_near(body, farewell.nak);
-		qp->tags[i].core.peer_farewell = farewell;
-		qp->tags[i].core.has_peer_farewell = true;
-	}
+	farewell.cdmsn = (uint16_t)input_near(body, farewell.cdmsn);
+	farewell.nak = (uint8_t)input_near(body, farewell.nak);
+	farewell.finished_msn = (uint16_t)input_near(body, farewell.finished_msn);
+	qp->tags[number].core.peer_farewell = farewell;
+	qp->tags[number].core.has_peer_farewell = true;
+}
+
+static void step_peer_tag_fails(struct input *body)
+{
+	struct qp *qp = pick_qp(body);
+	struct tag *tag = &pick_tag(body, qp)->core;
+
+	if (!qp->endpoint.next_hop || qp->endpoint.has_ended)
+		return;
+	take_farewell(qp, tag->setup.number, body);
+	tag_on_peer_failed(tag);
 }
 
 /* As in the daemon, only a QP that is connected can end. */
@@ -216,8 +226,8 @@ static void step_end(struct input *body)
 
 	if (!qp->endpoint.next_hop)
 		return;
-	if (qp->peer->endpoint.has_ended)
-		take_farewells(qp, body);
+	for (uint32_t i = 0; qp->peer->endpoint.has_ended && i < qp->tag_count; i++)
+		take_farewell(qp, i, body);
 	endpoint_end(&qp->endpoint);
 }
 
@@ -235,12 +245,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	/* The kept inputs name steps by their place here. */
 	static step_fn *const steps[] = {
-		step_exchange,	  step_post_send,    step_post_receive, step_forge_data,
-		step_forge_ack,	  step_forge_cancel, step_forge_echo,	step_forge_raw,
-		step_deliver,	  step_drop,	     step_tamper,	step_jam,
-		step_settle,	  step_turn,	     step_wait,		step_time_out,
-		step_begin_batch, step_finish_batch, step_poll,		step_scribble,
-		step_deregister,  step_end,	     step_reset,	step_connect,
+		step_exchange,	     step_post_send,	step_post_receive, step_forge_data,
+		step_forge_ack,	     step_forge_cancel, step_forge_echo,   step_forge_raw,
+		step_deliver,	     step_drop,		step_tamper,	   step_jam,
+		step_settle,	     step_turn,		step_wait,	   step_time_out,
+		step_begin_batch,    step_finish_batch, step_poll,	   step_scribble,
+		step_deregister,     step_end,		step_reset,	   step_connect,
+		step_peer_tag_fails,
 	};
 	struct input input = {data, size};
 

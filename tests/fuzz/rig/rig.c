@@ -129,11 +129,9 @@ static void run_control(void)
 
 static bool run_engine(struct engine *engine)
 {
-	struct engine_client *client;
-
-	/* Only a client that is thought slow has its copies made by a thread that can be held. */
-	LIST_FOREACH(client, &engine->clients, link)
-		client->space->slow_until = rig.is_held ? NEVER : 0;
+	/* Only a user that is thought slow has its copies made by a thread that can be held. */
+	memset(engine->copier.slow_until, rig.is_held ? UINT8_MAX : 0,
+	       sizeof(engine->copier.slow_until));
 	pthread_mutex_lock(&engine->lock);
 
 	bool was_busy = engine_run_round(engine, fake.now) || device_can_transmit(&engine->device);

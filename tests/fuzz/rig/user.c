@@ -284,6 +284,10 @@ void user_call(struct user *user, struct letter *letter)
 	descriptors_close(&descriptors);
 	/* So does a descriptor that was refused, but after the response. */
 	must_part = must_part || (has_descriptor && response.error);
+	if (must_part) {
+		rig_hold(false);
+		rig_settle();
+	}
 	CHECK(receive_response(user->fd, &response, &descriptors) == (must_part ? 0 : -EAGAIN));
 	if (must_part)
 		user_hang_up(user);
