@@ -70,7 +70,10 @@ static void daemon_acts(struct scene *scene, uint64_t *choices)
 	uint64_t progress = mrc_tag_message(tag, next)->progress;
 	uint8_t opcode = mrc_progress_opcode(progress);
 
-	if (!tag->closed)
+	/* XDP may be the one to find the flag set. */
+	if (!tag->closed && receiver_revoke(receiver, qp, tag))
+		tag->is_revoked = 1;
+	if (!tag->closed && one_in(choices, 2))
 		receiver_advance(receiver, qp, tag);
 	if (receiver_fault(tag) && one_in(choices, 8)) {
 		tag->closed = one_in(choices, 8) ? MRC_CLOSED_IN_ORDER : MRC_CLOSED_BY_FAILURE;
@@ -94,7 +97,8 @@ static void answer_bell(struct scene *scene, bool sleeps)
 	for (uint32_t i = 0; i < STREAM_COUNT; i++) {
 		struct mrc_qp *qp = scene_qp(scene, i);
 
-		qp->acked_flows = qp->news = qp->owes_cancel = scene->tags[i]->news = 0;
+		qp->acked_flows = qp->news = qp->owes_cancel = qp->has_lacked_tag =
+			scene->tags[i]->news = 0;
 	}
 }
 

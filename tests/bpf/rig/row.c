@@ -79,6 +79,16 @@ void daemon_flushes(struct scene *scene, struct receiver *receiver, const struct
 		       (uint8_t)in->immediate);
 }
 
+void daemon_revokes(struct scene *scene, struct receiver *receiver, const struct packet *in)
+{
+	uint32_t stream = scene_stream(in);
+	struct mrc_tag *tag = scene->tags[stream];
+
+	CHECK_EQUAL(receiver_revoke(receiver, scene_qp(scene, stream), tag), true);
+	tag->is_revoked = 1;
+	receiver_advance(receiver, scene_qp(scene, stream), tag);
+}
+
 static void take_frame(struct turn *turn)
 {
 	const struct step *step = turn->step;

@@ -146,6 +146,8 @@ void step_play(struct scene *scene, const struct step *step);
 /* For a step's `chore`. A flush closes the tag, and gives the oldest receive `in->immediate`. */
 void daemon_releases(struct scene *scene, struct receiver *receiver, const struct packet *in);
 void daemon_flushes(struct scene *scene, struct receiver *receiver, const struct packet *in);
+void daemon_revokes(struct scene *scene, struct receiver *receiver, const struct packet *in);
+#define REVOCATION .chore = daemon_revokes
 #define RELEASE(m, ...) .chore = daemon_releases, .in = {.msn = (m), __VA_ARGS__}
 #define FLUSH(status, ...) .chore = daemon_flushes, .in = {.immediate = (status), __VA_ARGS__}
 
