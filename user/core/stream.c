@@ -92,7 +92,8 @@ static bool may_send(const struct stream *stream, const struct message *message)
 	if (message->has_slot || message->is_answered || !message_asks(message))
 		return true;
 	/* Behind a message that finds no receive, it would keep its slot from the other tags. */
-	if (terms->has_several_tags && stream->unmatched && is_atomic(message))
+	if (terms->has_several_tags && stream->unmatched && !message->next_posn &&
+	    is_atomic(message))
 		return false;
 	return terms->asked < terms->max_asked && stream->asked < terms->max_asked_by_one;
 }
