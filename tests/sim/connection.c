@@ -2,6 +2,7 @@
 
 #include "draw.h"
 #include "model.h"
+#include "proto/serial.h"
 #include "scratch.h"
 #include "workload.h"
 
@@ -47,6 +48,24 @@ void lane_create_in(struct lane *lane, uint64_t delay)
 		create_tag(lane);
 }
 
+/* FSNs always start at zero. This leaves the flows as they would be after that many packets. */
+static void age_flows(struct side *side)
+{
+	struct mrc_qp *shared = side->endpoint.shared;
+	uint16_t next = side->first_fsn;
+
+	for (uint32_t i = 0; i < side->terms.tx_flows; i++) {
+		struct flow *flow = &side->endpoint.sender.flows[i];
+		struct mrc_acked *acked = &flow->shared->acked;
+
+		flow->una = flow->cur = flow->nxt = flow->lost_before = flow->acked_una = next;
+		flow->shared->snd_nxt = acked->snd_una = acked->lost_before = next;
+		flow->cumulative_fsn = acked->cumulative_fsn = mrc_step(next, UINT16_MAX);
+	}
+	for (uint32_t i = 0; i < side->terms.rx_flows; i++)
+		shared->rx_flows[i].cumulative_fsn = mrc_step(side->peer->first_fsn, UINT16_MAX);
+}
+
 static void on_connecting(struct event *event)
 {
 	struct side *side = CONTAINER_OF(event, struct side, connecting);
@@ -60,6 +79,8 @@ static void on_connecting(struct event *event)
 	}
 	CHECK(!endpoint_connect(&side->endpoint, &side->terms, &side->next_hop),
 	      "the simulator is out of memory");
+	if (side->first_fsn || side->peer->first_fsn)
+		age_flows(side);
 	side->is_connected = true;
 	for (uint32_t i = 0; i < side->connection->lane_count; i++)
 		workload_wake_lane(&side->lanes[i]);
@@ -71,28 +92,48 @@ static void say_farewell(struct side *side)
 	struct connection *connection = side->connection;
 
 	side->has_ended = true;
-	side->farewells = scratch_alloc(connection->lane_count * sizeof(*side->farewells));
 	for (uint32_t i = 0; i < connection->lane_count; i++) {
 		if (side->lanes[i].tag)
-			side->farewells[i] = tag_farewell(side->lanes[i].tag);
+			side->lanes[i].farewell = tag_farewell(side->lanes[i].tag);
 	}
 	/* With no farewell, a message for a tag that will never be made waits until it is ended. */
 	if (side->terms.has_farewell || side->tags_made < connection->lane_count)
 		side_end_in(side->peer, draw_scaled(LONGEST_FAREWELL * connection->world->delay));
 }
 
+static void take_lane_farewell(struct lane *lane)
+{
+	lane->tag->peer_farewell = lane->peer->farewell;
+	lane->tag->has_peer_farewell = true;
+	lane->took_farewell |= !lane->is_reported;
+}
+
 static void take_farewell(struct side *side)
 {
 	for (uint32_t i = 0; i < side->connection->lane_count; i++) {
-		struct tag *tag = side->lanes[i].tag;
-
-		if (!tag || !side->peer->lanes[i].tag)
-			continue;
-		tag->peer_farewell = side->peer->farewells[i];
-		tag->has_peer_farewell = true;
+		if (side->lanes[i].tag && side->peer->lanes[i].tag)
+			take_lane_farewell(&side->lanes[i]);
 	}
-	side->took_farewell = true;
 	totals->farewells++;
+}
+
+static void on_bad_news(struct event *event)
+{
+	struct lane *lane = CONTAINER_OF(event, struct lane, bad_news);
+	struct side *side = lane->side;
+
+	if (!lane->tag || side->has_ended)
+		return;
+	if (!side->is_started) {
+		event_due_in(event, side->connection->world->delay);
+		return;
+	}
+	TRACE("qp %u tag %u hears that its peer has failed", side->number, lane->setup.number);
+	totals->tag_farewells += !lane->is_reported;
+	host_enter(host_of(side));
+	take_lane_farewell(lane);
+	tag_on_peer_failed(lane->tag);
+	model_observe(side->app);
 }
 
 static void destroy(struct side *side)
@@ -207,4 +248,10 @@ void connection_on_tag_trouble(struct tag *tag)
 	      "qp %u tag %u failed twice, or for no reason: %s", side->number, lane->setup.number,
 	      tag->failure);
 	lane->is_reported = true;
+	if (!side->terms.has_farewell)
+		return;
+	lane->farewell = tag_farewell(tag);
+	lane->peer->bad_news.fire = on_bad_news;
+	event_due_in(&lane->peer->bad_news,
+		     draw_scaled(LONGEST_FAREWELL * lane_world(lane)->delay));
 }

@@ -152,13 +152,12 @@ static void check_first_failure(const struct operation *operation)
 		       "failed with the wrong status");
 }
 
-/* A Send that the lane has given up can hold on to an SRQ's receives for as long as its QP lasts.
- */
+/* With no farewell, a Send that was given up keeps an SRQ's receives while its QP lasts. */
 static void make_up_for_lost_receives(struct lane *lane)
 {
 	struct inbox *inbox = lane->peer->inbox;
 
-	if (inbox->lane)
+	if (inbox->lane || lane->side->terms.has_farewell)
 		return;
 	inbox->pool += lane->peer->own_inbox.queue.ring.depth;
 	workload_wake_inbox(inbox);
@@ -180,7 +179,7 @@ static void check_failure(struct operation *operation)
 	lane->has_failed = true;
 	if (operation->status == MROCE_STATUS_COMPLETE_FLUSHED)
 		expect_done(operation);
-	if (lane->side->took_farewell && !lane->faulty && !lane->peer->faulty &&
+	if (lane->took_farewell && !lane->faulty && !lane->peer->faulty &&
 	    !lane->side->connection->is_impatient && operation->status == MROCE_STATUS_FLUSHED &&
 	    !operation_asks(operation))
 		EXPECT(operation, operation->order >= lane->delivered,
@@ -237,6 +236,8 @@ static void retire(struct operation *operation)
 		LIST_REMOVE(lane, unsignalled_link);
 	while (lane->complete < lane->count && lane->operations[lane->complete].is_complete)
 		lane->complete++;
+	while (lane->succeeded < lane->complete && !lane->operations[lane->succeeded].status)
+		lane->succeeded++;
 }
 
 /* Whether it can have completed long before its slot was freed. */
@@ -331,61 +332,5 @@ void model_abandon(struct side *side)
 			retire(&lane->operations[lane->complete]);
 		}
 		model_abandon_receives(lane);
-		make_up_for_lost_receives(lane);
 	}
-}
-
-static const struct operation *find_unfinished(const struct lane *lane)
-{
-	bool can_post = !lane->side->is_destroyed && (lane->tag || !lane->side->has_ended);
-
-	if (can_post && lane->complete < lane->count)
-		return &lane->operations[lane->complete];
-	if (!model_is_doomed(lane) && lane->received < lane->taker_count)
-		return lane->takers[lane->received];
-	return NULL;
-}
-
-const struct operation *model_find_unfinished(const struct world *world)
-{
-	const struct operation *operation = NULL;
-
-	for (uint32_t i = 0; i < 2 * world->connection_count; i++) {
-		const struct side *side = world_side(world, i);
-
-		for (uint32_t j = 0; j < side->connection->lane_count && !operation; j++)
-			operation = find_unfinished(&side->lanes[j]);
-	}
-	return operation;
-}
-
-static void conclude_operation(const struct operation *operation)
-{
-	bool is_denied = operation->fault == FAULT_REMOTE && model_must_fail(operation);
-
-	if (operation_is_atomic(operation)) {
-		atomics_check_word(operation);
-		EXPECT(operation, !is_denied || operation->word->seen == operation->word->initial,
-		       "was executed without the right");
-	} else if (operation_is_write(operation)) {
-		EXPECT(operation,
-		       buffer_holds_at_most(operation->remote, operation->data,
-					    is_denied ? 0 : operation->length),
-		       "failed, and left bytes that it must not");
-	}
-}
-
-void model_conclude(const struct world *world)
-{
-	for (uint32_t i = 0; i < 2 * world->connection_count; i++) {
-		const struct side *side = world_side(world, i);
-
-		for (uint32_t j = 0; j < side->connection->lane_count; j++) {
-			const struct lane *lane = &side->lanes[j];
-
-			for (uint32_t order = 0; order < lane->sends.index; order++)
-				conclude_operation(&lane->operations[order]);
-		}
-	}
-	model_conclude_receives(world);
 }

@@ -42,6 +42,3 @@ struct receive *model_find_receive(const struct operation *operation);
 void model_take_receive(struct lane *lane, const struct mrc_completion_entry *completion);
 void model_abandon_receives(struct lane *lane);
 void model_conclude_receives(const struct world *world);
-
-/* The status that an operation's fault gives its receive. */
-enum mroce_status model_receive_status(const struct operation *operation);

@@ -56,7 +56,7 @@ static uint8_t last_opcode(const struct operation *operation)
 static void expect_read_over(struct operation *read)
 {
 	EXPECT(read,
-	       read->lane->side->connection->is_looped ||
+	       read->lane->side->connection->is_looped || read->lane->peer->took_farewell ||
 		       read->acked_responses == operation_packets(read),
 	       "completed at the responder before its response was acknowledged");
 	EXPECT(read, read->is_complete || buffer_holds(read->local, read->data, 0, read->length),
@@ -116,7 +116,7 @@ static void check_success(struct operation *operation, const struct receive *rec
 			     !(uint16_t)(lane->sequence.receive_csn + operation->receive_order);
 }
 
-enum mroce_status model_receive_status(const struct operation *operation)
+static enum mroce_status status_of_fault(const struct operation *operation)
 {
 	if (operation->fault == FAULT_TOO_LONG)
 		return MROCE_STATUS_LOCAL_LENGTH;
@@ -141,10 +141,12 @@ static void check_failure(struct operation *operation, const struct receive *rec
 	}
 	EXPECT(operation,
 	       completion->status == MROCE_STATUS_FLUSHED ||
-		       completion->status == model_receive_status(operation),
+		       completion->status == status_of_fault(operation),
 	       "had its receive fail with the wrong status");
 	EXPECT(operation, !operation->is_complete || operation->status || operation_asks(operation),
 	       "succeeded, yet its receive says that it did not arrive");
+	EXPECT(operation, !sender->peer->took_farewell || operation->order >= sender->succeeded,
+	       "succeeded, as the farewell said, yet its receive was flushed");
 	totals->failed_receives += completion->status != MROCE_STATUS_FLUSHED;
 }
 

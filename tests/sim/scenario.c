@@ -11,6 +11,7 @@
 #include "workload.h"
 
 #define ALL_OPCODES ((1 << (MROCE_OP_COMPARE_SWAP + 1)) - 1)
+#define WINDOW_FILLING_DELAY (150 * MICROSECOND)
 #define MAX_RECEIVES (1 << 20)
 
 /* What a run is mainly about. */
@@ -18,7 +19,7 @@ enum shape {
 	SHAPE_SMALL,
 	SHAPE_MANY_TAGS,
 	SHAPE_FULL_WINDOWS,
-	SHAPE_LONG, /* enough to wrap an FSN */
+	SHAPE_LONG, /* enough to use every FSN of a flow */
 };
 
 struct scenario {
@@ -32,7 +33,7 @@ static enum shape draw_shape(void)
 {
 	uint32_t lot = draw_below(1000);
 
-	if (lot < 3)
+	if (lot < 2)
 		return SHAPE_LONG;
 	if (lot < 130)
 		return SHAPE_FULL_WINDOWS;
@@ -330,6 +331,8 @@ void scenario_draw(struct world *world, const struct host_ops *ops)
 	bool is_long = scenario.shape == SHAPE_LONG;
 
 	world->delay = DRAW_FROM(1, 3, 3, 10, 50) * MICROSECOND;
+	if (scenario.shape == SHAPE_FULL_WINDOWS && draw_percent(50))
+		world->delay = WINDOW_FILLING_DELAY;
 	world->receives = scratch_mapping(MAX_RECEIVES * sizeof(*world->receives));
 	scenario.span = (uint32_t)(is_long ? 200 : DRAW_FROM(1, 3, 10, 30)) * MILLISECOND;
 	scenario.has_errors = !is_long && draw_percent(35);

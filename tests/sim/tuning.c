@@ -76,6 +76,9 @@ static void draw_terms(struct side *side, bool is_wide)
 	terms->mtu = side->connection->mtu;
 	terms->tx_flows =
 		(uint16_t)(is_wide ? DRAW_FROM(1, 1, 2) : DRAW_FROM(1, 2, 4, 8, MRC_MAX_FLOWS));
+	if (draw_percent(40))
+		side->first_fsn =
+			(uint16_t)(DRAW_FROM(0, 0, 0x8000) - draw_scaled(is_wide ? 600 : 32));
 	terms->entropy = (uint16_t)draw_bits();
 	terms->limits.message_window = draw_percent(85) ? MRC_MESSAGE_WINDOW : draw_scaled(16);
 	/* Otherwise it was connected by hand, and misjudges its peer. */

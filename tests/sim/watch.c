@@ -49,19 +49,31 @@ static bool may_have_answer(const struct operation *operation)
 		 buffer_holds(operation->local, operation->data, 0, operation->length)));
 }
 
+static void uncount_ask(struct operation *operation)
+{
+	struct side *side = operation->lane->side;
+
+	if (!operation->is_asked)
+		return;
+	operation->is_asked = false;
+	TAILQ_REMOVE(&side->asked, operation, asked_link);
+	side->asked_count--;
+}
+
+/* A request is outstanding from when it gets an FSN until it is refused or answered. */
 static void count_ask(struct operation *operation)
 {
 	struct side *side = operation->lane->side;
 	uint32_t limit = (uint32_t)MIN(side->settings.max_reads, side->terms.limits.reads);
 
+	uncount_ask(operation);
 	for (struct operation *old = TAILQ_FIRST(&side->asked), *next;
 	     old && side->asked_count + 1 >= limit; old = next) {
 		next = TAILQ_NEXT(old, asked_link);
-		if (!may_have_answer(old))
-			continue;
-		TAILQ_REMOVE(&side->asked, old, asked_link);
-		side->asked_count--;
+		if (may_have_answer(old))
+			uncount_ask(old);
 	}
+	operation->is_asked = true;
 	TAILQ_INSERT_TAIL(&side->asked, operation, asked_link);
 	EXPECT(operation, ++side->asked_count <= limit, "is one Read or atomic too many");
 	totals->reads_at_limit += side->asked_count == limit;
@@ -79,8 +91,6 @@ static void check_request(struct operation *operation, const struct mrc_packet *
 	EXPECT(operation,
 	       operation->order < lane->complete + lane->side->terms.limits.message_window,
 	       "left while the peer could not track it");
-	if (operation_asks(operation) && !operation->is_sent)
-		count_ask(operation);
 	if (!operation_asks(operation))
 		EXPECT(operation,
 		       packet->data.posn < operation_packets(operation) &&
@@ -100,7 +110,7 @@ static bool may_give_up(const struct watched_packet *packet)
 	return model_may_fail(operation) || (operation_asks(operation) && operation->is_responded);
 }
 
-static void advance_una(struct watched_flow *flow, uint16_t una)
+static void advance_una(struct watched_flow *flow, uint16_t una, uint16_t first_fsn)
 {
 	for (; mrc_before(flow->una, una); flow->una++) {
 		struct watched_packet *packet = &flow->packets[flow->una % MRC_WINDOW];
@@ -112,6 +122,7 @@ static void advance_una(struct watched_flow *flow, uint16_t una)
 		}
 		*packet = (struct watched_packet){0};
 		totals->fsn_wraps += flow->una == UINT16_MAX;
+		totals->fsn_laps += mrc_step(flow->una, 1) == first_fsn;
 	}
 }
 
@@ -122,9 +133,10 @@ static void record(struct side *side, const struct mrc_packet *packet, struct op
 
 	if (!flow) {
 		flow = side->flows[packet->flow] = scratch_alloc(sizeof(*flow));
-		flow->cumulative_fsn = UINT16_MAX;
+		flow->una = side->first_fsn;
+		flow->cumulative_fsn = mrc_step(side->first_fsn, UINT16_MAX);
 	}
-	advance_una(flow, data->una);
+	advance_una(flow, data->una, side->first_fsn);
 
 	uint32_t ahead = mrc_distance(flow->cumulative_fsn + 1u, data->fsn);
 	struct watched_packet *slot = &flow->packets[data->fsn % MRC_WINDOW];
@@ -134,12 +146,16 @@ static void record(struct side *side, const struct mrc_packet *packet, struct op
 	      "qp %u sent FSN %u of flow %u outside the window", side->number, data->fsn,
 	      packet->flow);
 	totals->full_windows += ahead == MRC_WINDOW - 1;
-	if (slot->state == PACKET_UNSENT)
-		*slot = (struct watched_packet){operation, data->posn, PACKET_SENT,
-						mrc_is_response(packet->opcode)};
-	else if (operation)
-		EXPECT(operation, slot->operation == operation && slot->posn == data->posn,
+	if (slot->state != PACKET_UNSENT) {
+		EXPECT(operation,
+		       !operation || (slot->operation == operation && slot->posn == data->posn),
 		       "took an FSN that another packet has");
+		return;
+	}
+	*slot = (struct watched_packet){operation, data->posn, PACKET_SENT,
+					mrc_is_response(packet->opcode)};
+	if (operation && operation_asks(operation) && !slot->is_response)
+		count_ask(operation);
 }
 
 static void watch_data(struct side *side, const struct mrc_packet *packet, const uint8_t *payload)
@@ -219,6 +235,8 @@ static void on_refused(const struct side *sender, struct watched_flow *flow, uin
 	CHECK(packet->state == PACKET_SENT || packet->state == PACKET_REFUSED,
 	      "FSN %u of qp %u was refused, though acknowledged or never sent", fsn,
 	      sender->number);
+	if (packet->state == PACKET_SENT && packet->operation && !packet->is_response)
+		uncount_ask(packet->operation);
 	packet->state = PACKET_REFUSED;
 }
 

@@ -116,6 +116,7 @@ struct lane {
 
 	/* Each is the order of the first operation that is not known to be so. */
 	uint32_t complete;
+	uint32_t succeeded;
 	uint32_t delivered;
 	uint32_t received; /* a `receive_order` */
 	uint32_t sent;
@@ -124,6 +125,9 @@ struct lane {
 	bool has_asked;	      /* for a Read or atomic */
 	bool has_failed;      /* one of its requests */
 	bool is_reported;
+	bool took_farewell;	  /* while it was open */
+	struct farewell farewell; /* its own */
+	struct event bad_news;	  /* that its peer has failed */
 };
 
 /* One end of a QP. */
@@ -136,6 +140,7 @@ struct side {
 	struct endpoint_terms terms;
 	struct next_hop next_hop;
 	uint32_t number;
+	uint16_t first_fsn; /* of each of its flows */
 	struct lane *lanes;
 	struct lane *lanes_by_tag[MRC_MAX_TAGS];
 	uint32_t tags_made;
@@ -146,8 +151,6 @@ struct side {
 	bool has_ended;
 	bool is_destroyed;
 	bool will_destroy;
-	bool took_farewell;
-	struct farewell *farewells; /* for each tag that it had made when it ended */
 
 	/* Seen on the wire. */
 	struct watched_flow *flows[MRC_MAX_FLOWS];
