@@ -26,9 +26,14 @@ uint8_t *new_heap_memory(size_t length)
 	return keep(calloc(length, 1), 0);
 }
 
+/* Far below the other mappings, so that nothing moves into a hole that a test makes. */
 uint8_t *new_anonymous_mapping(size_t length)
 {
-	return keep(mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+	static size_t distance = 16 * GIB;
+
+	distance += roundup(length, MIB);
+	return keep(mmap((void *)((uintptr_t)&errno - distance), length, PROT_READ | PROT_WRITE,
+			 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
 		    length);
 }
 

@@ -110,6 +110,22 @@ TEST(receive_cq__is_apart_from_the_send_cq)
 	assert_int_equal(next_completion(receive_cq).id, 4);
 }
 
+/* They come in either order. */
+static void expect_overflow_events(const struct end *end)
+{
+	struct mroce_event events[2] = {{.size = sizeof(events[0])}, {.size = sizeof(events[0])}};
+
+	assert_returns(mroce_event_wait(end->context, &events[0], PATIENCE_MS), 1);
+	assert_returns(mroce_event_wait(end->context, &events[1], PATIENCE_MS), 1);
+
+	size_t of_cq = events[0].type != MROCE_EVENT_CQ_OVERFLOW;
+
+	assert_int_equal(events[of_cq].type, MROCE_EVENT_CQ_OVERFLOW);
+	assert_ptr_equal(events[of_cq].cq, end->cq);
+	assert_int_equal(events[!of_cq].type, MROCE_EVENT_TAG_OVERFLOW);
+	assert_ptr_equal(events[!of_cq].qp, end->qp);
+}
+
 static void overflows(struct end *end)
 {
 	struct mroce_completion completions[2 * DEPTH];
@@ -121,7 +137,7 @@ static void overflows(struct end *end)
 		post_receive(&server, id, 0, 0);
 		post(request_for(id, MROCE_OP_SEND, 0, 0));
 	}
-	assert_ptr_equal(expect_event(end, MROCE_EVENT_CQ_OVERFLOW).cq, end->cq);
+	expect_overflow_events(end);
 	assert_returns(mroce_cq_poll(end->cq, completions, 2 * DEPTH), DEPTH);
 	assert_int_equal(completions[DEPTH - 1].id, DEPTH - 1);
 	assert_returns(mroce_cq_poll(end->cq, completions, 1), -EOVERFLOW);
