@@ -110,17 +110,23 @@ static void plan_tail(struct sender *sender, uint64_t now, struct burst *burst)
 	sender->counters->retransmits_tail++;
 }
 
+/* However many tags wait for a receive, their probes get only every other turn. */
 static struct stream *ready_stream(struct sender *sender, uint64_t now)
 {
+	struct stream *first = NULL;
 	struct stream *stream;
 
 	TAILQ_FOREACH(stream, &sender->streams, link) {
-		if ((!sender->hold.is_on || stream->kind == STREAM_RESPONSES) &&
-		    stream_can_send(stream, now))
+		if ((sender->hold.is_on && stream->kind != STREAM_RESPONSES) ||
+		    !stream_can_send(stream, now))
+			continue;
+		if (!first)
+			first = stream;
+		if (!sender->has_just_probed || !stream_would_probe(stream))
 			break;
 	}
-	sender->is_drained = !stream;
-	return stream;
+	sender->is_drained = !first;
+	return stream ? stream : first;
 }
 
 /* Picks the next flow, in rotation, that has room. Returns the room. */
@@ -163,6 +169,7 @@ static void plan_new_data(struct sender *sender, uint64_t now, struct burst *bur
 		add_packet(sender, burst, fsn, 0, now);
 		sender->counters->brnr_resent += next.was_refused;
 		sender->counters->brnr_probes += next.is_probe;
+		sender->has_just_probed = next.is_probe;
 	}
 	sender_watch_answers(sender, now);
 	flow->is_window_limited = flow->in_flight >= sender->window.flow[burst->flow];

@@ -37,6 +37,7 @@ struct sender {
 	uint64_t repair_flows; /* those that may have something to send again */
 	uint64_t tail_flows;   /* those whose last packet is due again */
 	bool is_drained;       /* no stream had a packet when last asked */
+	bool has_just_probed;
 	struct qp_hold hold;
 	struct answer_watch answer_watch;
 	struct rtt rtt;

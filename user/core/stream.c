@@ -128,6 +128,11 @@ bool stream_can_send(struct stream *stream, uint64_t now)
 	return !is_held(stream, message) || now >= stream->hold.probe_at;
 }
 
+bool stream_would_probe(const struct stream *stream)
+{
+	return is_held(stream, stream->cursor);
+}
+
 /* Tells the receive core to expect the response. */
 static void await_answer(struct stream *stream, struct message *message)
 {

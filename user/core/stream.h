@@ -78,6 +78,9 @@ void stream_post(struct stream *stream, struct message *message, uint64_t now);
 
 bool stream_can_send(struct stream *stream, uint64_t now);
 
+/* Whether that packet only asks if a receive is there. */
+bool stream_would_probe(const struct stream *stream);
+
 /* Takes the next packet, after stream_can_send() has said that there is one. */
 struct stream_packet stream_take(struct stream *stream);
 
