@@ -132,7 +132,7 @@ static void check(const struct buffer *buffer)
 		      "the buffer at %#" PRIx64 " was written after its completion", address);
 	else if (buffer->is_sealed)
 		CHECK(crc_of(buffer) == buffer->seal,
-		      "the buffer at %#" PRIx64 " was written after its deregistration", address);
+		      "the buffer at %#" PRIx64 " was written after its key had gone", address);
 }
 
 static void remove_own_region(struct buffer *buffer)
@@ -289,6 +289,12 @@ struct mrc_region *buffer_register(struct buffer *buffer)
 	return region_of(buffer->memory, segment->key);
 }
 
+void buffer_seal(struct buffer *buffer)
+{
+	buffer->is_sealed = true;
+	buffer->seal = crc_of(buffer);
+}
+
 static void deregister(struct event *event)
 {
 	struct buffer *buffer = CONTAINER_OF(event, struct buffer, deregistration);
@@ -301,8 +307,7 @@ static void deregister(struct event *event)
 	}
 	TRACE("the buffer at %#" PRIx64 " is deregistered", buffer->segment.address);
 	remove_own_region(buffer);
-	buffer->is_sealed = true;
-	buffer->seal = crc_of(buffer);
+	buffer_seal(buffer);
 	totals->deregistrations += !buffer->is_released;
 	space_pause(&process->space, false);
 }
@@ -323,7 +328,7 @@ void buffer_spoil(struct buffer *buffer, enum flaw flaw, uint64_t longest_wait)
 	} else if (flaw == FLAW_UNMAPPED) {
 		region->piece = MRC_ORDINARY;
 		region->offset = ORDINARY_BASE + ARENA_BYTES;
-	} else {
+	} else if (flaw == FLAW_DEREGISTERED) {
 		buffer->deregistration.fire = deregister;
 		event_due_in(&buffer->deregistration, draw_below(longest_wait));
 	}

@@ -17,6 +17,7 @@ enum flaw {
 	FLAW_PAST_REGION,
 	FLAW_UNMAPPED,
 	FLAW_DEREGISTERED, /* at some time, which may be too late to matter */
+	FLAW_INVALIDATED,  /* likewise, by the request before it */
 	FLAWS,
 };
 
@@ -33,7 +34,7 @@ struct buffer {
 	bool is_ordinary;
 	bool is_released;
 	bool is_flawed;
-	bool is_sealed; /* by its deregistration: `seal` is the CRC of its bytes then */
+	bool is_sealed; /* `seal` is the CRC of its bytes since then */
 	uint32_t seal;
 	struct event deregistration;
 };
@@ -83,6 +84,9 @@ bool buffer_holds_at_most(const struct buffer *list, const uint8_t *data, uint32
 
 /* Gives one segment a region of its own, which a Send may invalidate. */
 struct mrc_region *buffer_register(struct buffer *buffer);
+
+/* From here on its bytes must stay as they are. */
+void buffer_seal(struct buffer *buffer);
 
 /* Spoils one segment. A deregistration comes within `longest_wait`. */
 void buffer_spoil(struct buffer *buffer, enum flaw flaw, uint64_t longest_wait);

@@ -49,7 +49,8 @@ bool model_may_fail(const struct operation *operation)
 
 bool model_must_fail(const struct operation *operation)
 {
-	return operation->fault && operation->flaw != FLAW_DEREGISTERED;
+	return operation->fault && operation->flaw != FLAW_DEREGISTERED &&
+	       operation->flaw != FLAW_INVALIDATED;
 }
 
 void model_expect_landed(struct operation *write)

@@ -69,9 +69,13 @@ static void expect_invalidated(struct operation *send)
 {
 	const struct host *host = client_host(&send->lane->peer->side->app->client);
 	const struct mrc_region *region = tables_region(host->tables, send->immediate);
+	const struct operation *racer = operation_racer(send);
 
 	EXPECT(send, region->key != send->immediate || !(region->access & REMOTE_RIGHTS),
 	       "completed, and left its key valid");
+	if (racer && racer->remote)
+		buffer_seal(racer->remote);
+	totals->raced_invalidations += racer != NULL;
 	buffer_release(send->remote);
 	send->remote = NULL;
 }

@@ -86,15 +86,25 @@ static bool can_fail_at(const struct operation *operation, enum fault_site site,
 	return operation_is_send(operation) && peer->side->terms.exact_sends;
 }
 
+static bool can_race_invalidation(const struct operation *operation)
+{
+	return operation_is_write(operation) && operation->length && operation->order &&
+	       operation[-1].opcode == MROCE_OP_SEND_INVALIDATE;
+}
+
 static void plan_fault(struct lane *lane)
 {
 	struct operation *operation = &lane->operations[draw_below(lane->count)];
 	const struct inbox *inbox = lane->peer->inbox;
 	enum fault_site site = draw_between(FAULT_LOCAL, FAULT_TOO_LONG);
-	enum flaw flaw = draw_percent(20) ? FLAW_DEREGISTERED : draw_below(FLAWS);
+	enum flaw flaw = draw_percent(35) ? FLAW_DEREGISTERED : draw_below(FLAW_DEREGISTERED);
 
-	if (!can_fail_at(operation, site, flaw))
+	if (can_race_invalidation(operation)) {
+		site = FAULT_REMOTE;
+		flaw = FLAW_INVALIDATED;
+	} else if (!can_fail_at(operation, site, flaw)) {
 		return;
+	}
 	operation->fault = (uint8_t)site;
 	operation->flaw = (uint8_t)(site == FAULT_TOO_LONG ? FLAWS : flaw);
 	if (site == FAULT_TOO_LONG && !inbox->lane) {

@@ -107,7 +107,8 @@ static bool may_give_up(const struct watched_packet *packet)
 
 	if (packet->is_response)
 		return model_is_doomed(operation->lane);
-	return model_may_fail(operation) || (operation_asks(operation) && operation->is_responded);
+	return model_may_fail(operation) || operation->lane->took_farewell ||
+	       (operation_asks(operation) && operation->is_responded);
 }
 
 static void advance_una(struct watched_flow *flow, uint16_t una, uint16_t first_fsn)

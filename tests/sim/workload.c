@@ -40,7 +40,15 @@ static void prepare_local(struct operation *operation)
 static struct buffer *prepare_remote(struct operation *operation)
 {
 	struct app *peer = operation->lane->peer->side->app;
+	struct operation *racer = operation_racer(operation);
 
+	if (racer) {
+		racer->remote = buffer_create(&peer->client.memory, racer->length, 1);
+		buffer_spoil(racer->remote, FLAW_INVALIDATED, 0);
+		return racer->remote;
+	}
+	if (operation->remote)
+		return operation->remote;
 	if (operation_is_atomic(operation))
 		return atomics_assign(operation, peer);
 	if (operation->opcode == MROCE_OP_SEND_INVALIDATE) {
@@ -71,7 +79,7 @@ static struct mrc_send_entry prepare(struct operation *operation)
 	prepare_local(operation);
 	if (!remote)
 		return entry;
-	if (operation->fault == FAULT_REMOTE)
+	if (operation->fault == FAULT_REMOTE && operation->flaw != FLAW_INVALIDATED)
 		spoil(remote, operation);
 	entry.remote_address = remote->segment.address;
 	entry.remote_key = remote->segment.key;

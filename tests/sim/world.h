@@ -251,6 +251,14 @@ static inline bool operation_takes_receive(const struct operation *operation)
 	       operation->opcode == MROCE_OP_READ_IMMEDIATE;
 }
 
+/* The Write that goes to the key which this Send invalidates, or NULL. */
+static inline struct operation *operation_racer(const struct operation *send)
+{
+	struct operation *faulty = send->lane->faulty;
+
+	return faulty == send + 1 && faulty->flaw == FLAW_INVALIDATED ? faulty : NULL;
+}
+
 /* That its data takes, in the request or in the response. */
 static inline uint32_t operation_packets(const struct operation *operation)
 {
