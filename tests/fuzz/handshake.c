@@ -18,6 +18,8 @@
 #define PEERS 4
 /* The daemon dials the port that it is set to, which would otherwise be its own. */
 #define DIALLED_PORT (MRC_UDP_PORT + 1)
+/* Of a message: its header, and the first of what follows that. */
+#define CHANGED_BYTES 80
 #define BIT(type) (1u << HANDSHAKE_##type)
 
 enum host {
@@ -139,7 +141,7 @@ static void say(struct peer *peer, const uint8_t *bytes, uint32_t withheld, stru
 	push(peer, HANDSHAKE_BYTES);
 	memcpy(peer->outgoing, bytes, HANDSHAKE_BYTES);
 	while (body->left) {
-		uint32_t at = input_byte(body);
+		uint32_t at = input_below(body, CHANGED_BYTES);
 
 		peer->outgoing[at] ^= input_byte(body);
 	}
@@ -231,7 +233,7 @@ static void step_peer_dials(struct input *body)
 	static const enum host routes[][2] = {{HOST_OWN, HOST_OWN},
 					      {HOST_OTHER, HOST_OWN},
 					      {HOST_IPV6, HOST_IPV6},
-					      {HOST_OWN, HOST_OTHER}};
+					      {HOST_OTHER, HOST_OTHER}};
 	struct peer *peer = pick_peer(body);
 	const enum host *ends = INPUT_PICK(body, routes);
 	union socket_address from = address_of(ends[0], 0);

@@ -57,21 +57,38 @@ static uint32_t payload_of(const struct mrc_packet *packet)
 					    : world.mtu;
 }
 
-static void pick_message(struct mrc_packet *packet, struct qp_tag *tag, struct input *body)
+/* The MSN of one of the tag's latest requests, and if possible of one that awaits a response. */
+static uint32_t find_asker(struct mrc_tag *tag, uint32_t skip)
+{
+	for (uint32_t back = 1 + skip; back <= 8; back++) {
+		if (mrc_ticket_state(mrc_tag_answer(tag, tag->next_tx_msn - back)->ticket))
+			return tag->next_tx_msn - back;
+	}
+	return tag->next_tx_msn - 1;
+}
+
+static void pick_message(struct mrc_packet *packet, struct mrc_tag *tag, struct input *body)
 {
 	struct mrc_data_fields *data = &packet->data;
-	struct mrc_tag *shared = tag->core.shared;
 	uint32_t ahead = input_below(body, 4);
+	uint32_t msn = tag->cdmsn + 1 + ahead;
 
 	data->length = pick_length(body);
-	data->posn = near16(body, input_below(body, 4));
-	data->msn = near16(body, shared->cdmsn + 1 + ahead);
-	data->csn = near16(body, shared->first_csn + shared->receives_done + ahead);
-	data->tag = (uint8_t)input_near(body, shared->number);
-	if (!mrc_is_response(packet->opcode))
-		return;
-	data->msn = near16(body, shared->next_tx_msn - 1 - ahead);
-	data->length = (uint32_t)input_near(body, mrc_tag_answer(shared, data->msn)->length);
+	if (mrc_is_atomic(packet->opcode))
+		data->length = MRC_ATOMIC_BYTES;
+	if (mrc_is_response(packet->opcode)) {
+		msn = find_asker(tag, ahead);
+		data->length = (uint32_t)input_near(body, mrc_tag_answer(tag, msn)->length);
+	}
+
+	uint32_t packets = data->length && !mrc_is_read(packet->opcode)
+				   ? (data->length - 1) / world.mtu + 1
+				   : 1;
+
+	data->posn = near16(body, input_byte(body) % packets);
+	data->msn = near16(body, msn);
+	data->csn = near16(body, tag->first_csn + tag->receives_done + ahead);
+	data->tag = (uint8_t)input_near(body, tag->number);
 }
 
 void step_forge_data(struct input *body)
@@ -99,7 +116,7 @@ void step_forge_data(struct input *body)
 		qp->endpoint.shared->rx_flows[packet.flow % MRC_MAX_FLOWS].cumulative_fsn + 1u;
 	struct mrc_headers headers = {0};
 
-	pick_message(&packet, tag, body);
+	pick_message(&packet, tag->core.shared, body);
 
 	struct mrc_segment target =
 		buffers_pick(client_buffers(qp->client), body, packet.data.length);
@@ -122,6 +139,26 @@ static void pick_vector(struct mrc_bits *bits, struct input *body)
 		bits->word[i] = UINT64_MAX;
 }
 
+static uint16_t unsettled(const struct mrc_tx_flow *flow)
+{
+	return (uint16_t)(flow->snd_nxt - flow->acked.snd_una);
+}
+
+/* The first flow from `start` that has packets in flight, if any has. */
+static uint16_t find_busy_flow(const struct mrc_qp *qp, uint16_t start)
+{
+	for (uint16_t flow = start; flow < qp->tx_flow_count; flow++) {
+		if (unsettled(&qp->tx_flows[flow]))
+			return flow;
+	}
+	return start;
+}
+
+static uint16_t pick_sent_fsn(const struct mrc_tx_flow *flow, struct input *body)
+{
+	return near16(body, flow->snd_nxt - 1 - input_byte(body) % (unsettled(flow) + 1u));
+}
+
 void step_forge_ack(struct input *body)
 {
 	static const uint8_t statuses[] = {
@@ -132,14 +169,17 @@ void step_forge_ack(struct input *body)
 	struct qp *qp = pick_qp(body);
 	const struct mrc_tag *tag = pick_tag(body, qp)->core.shared;
 	struct mrc_packet packet = packet_to(qp, MRC_OP_ACK, body);
+
+	packet.flow = find_busy_flow(qp->endpoint.shared, packet.flow);
+
 	const struct mrc_tx_flow *flow =
 		&qp->endpoint.shared->tx_flows[packet.flow % MRC_MAX_FLOWS];
 	struct mrc_ack_fields *ack = &packet.ack;
 	struct mrc_headers headers = {0};
 
 	ack->status = (uint8_t)input_near(body, INPUT_PICK(body, statuses));
-	ack->cumulative_fsn = near16(body, flow->snd_nxt - 1 - input_below(body, 16));
-	ack->max_fsn = near16(body, flow->snd_nxt - 1 - input_below(body, 16));
+	ack->cumulative_fsn = pick_sent_fsn(flow, body);
+	ack->max_fsn = pick_sent_fsn(flow, body);
 	ack->cdmsn = near16(body, tag->next_tx_msn - 1 - input_below(body, 4));
 	pick_vector(&ack->delivered, body);
 	pick_vector(&ack->refused, body);
@@ -147,7 +187,8 @@ void step_forge_ack(struct input *body)
 	ack->ce_count = input_byte(body);
 	ack->rate_gbps = near16(body, input_byte(body));
 	ack->active_ports = near16(body, 0);
-	ack->echo = (uint32_t)input_near(body, world.device.now - input_time(body));
+	ack->echo = (uint32_t)input_near(body, world.device.now -
+						       (input_is_odd(body) ? input_time(body) : 0));
 	send_to(qp, &headers, mrc_encode_ack(&headers, &packet), 0, body);
 }
 

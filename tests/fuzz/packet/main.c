@@ -233,12 +233,42 @@ static void step_end(struct input *body)
 
 static void step_reset(struct input *body)
 {
-	qp_reset(pick_qp(body));
+	struct qp *qp = pick_qp(body);
+
+	qp_reset(qp, TAGS - input_below(body, TAGS));
+}
+
+static void step_add_tag(struct input *body)
+{
+	qp_add_tag(pick_qp(body));
 }
 
 static void step_connect(struct input *body)
 {
 	qp_connect(pick_qp(body));
+}
+
+static bool is_empty(const struct queue *queue)
+{
+	return queue->header->client_index.value == queue->header->device_index.value;
+}
+
+/* Whatever has happened, ending a QP gives an honest client all of its work back. */
+static void end_all(void)
+{
+	for (struct qp *qp = world.qps; qp < world.qps + QPS; qp++) {
+		qp_connect(qp);
+		endpoint_end(&qp->endpoint);
+		client_finish_batch(qp->client, 0);
+	}
+	settle();
+	for (struct qp *qp = world.qps; qp < world.qps + QPS; qp++) {
+		for (struct qp_tag *tag = qp->tags; tag < qp->tags + qp->tag_count; tag++)
+			CHECK(qp->client->has_scribbled ||
+			      (is_empty(&tag->sends) &&
+			       (tag->core.setup.srq || is_empty(&tag->receives))));
+		poll_client(qp->client);
+	}
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -251,15 +281,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		step_settle,	     step_turn,		step_wait,	   step_time_out,
 		step_begin_batch,    step_finish_batch, step_poll,	   step_scribble,
 		step_deregister,     step_end,		step_reset,	   step_connect,
-		step_peer_tag_fails,
+		step_peer_tag_fails, step_add_tag,
 	};
 	struct input input = {data, size};
 
 	world_open(&input);
 	input_run(&input, steps, ARRAY_LENGTH(steps), NULL);
 	settle();
-	for (uint32_t i = 0; i < ACTIVE_CLIENTS; i++)
-		poll_client(&world.clients[i]);
+	/* Otherwise the QPs are removed as they are. */
+	if (size % 2)
+		end_all();
 	world_close();
 	return 0;
 }

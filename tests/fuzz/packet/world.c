@@ -90,7 +90,24 @@ static void set_up_tag(struct qp *qp, uint32_t number)
 		make_ring(&tag->receives, RING_DEPTH, mrc_receive_entry_bytes(QUEUE_SEGMENTS));
 }
 
-static void publish(struct qp *qp)
+bool qp_add_tag(struct qp *qp)
+{
+	struct qp_tag *tag = &qp->tags[qp->tag_count];
+
+	if (qp->tag_count == TAGS || !tag->sends.header || qp->endpoint.has_ended)
+		return false;
+
+	struct tag_setup setup = tag->core.setup;
+
+	memset(&state.tags[setup.index], 0, sizeof(struct mrc_tag));
+	memset(tag->sends.header, 0, sizeof(struct mrc_ring_header));
+	memset(tag->receives.header, 0, sizeof(struct mrc_ring_header));
+	tag_init(&tag->core, &qp->endpoint, mrc_make_handle(0, setup.index), &setup);
+	qp->tag_count++;
+	return true;
+}
+
+static void publish(struct qp *qp, uint32_t max_tags)
 {
 	uint32_t index = (uint32_t)(qp - world.qps);
 	struct mrc_qp *shared = memset(&state.qps[index], 0, sizeof(*shared));
@@ -100,14 +117,9 @@ static void publish(struct qp *qp)
 	shared->domain = (uint32_t)(qp->client - world.clients);
 	endpoint_init(&qp->endpoint, &world.device, &qp->client->space, mrc_make_handle(0, index),
 		      &world.settings);
-	for (struct qp_tag *tag = qp->tags; tag < qp->tags + qp->tag_count; tag++) {
-		struct tag_setup setup = tag->core.setup;
-
-		memset(&state.tags[setup.index], 0, sizeof(struct mrc_tag));
-		memset(tag->sends.header, 0, sizeof(struct mrc_ring_header));
-		memset(tag->receives.header, 0, sizeof(struct mrc_ring_header));
-		tag_init(&tag->core, &qp->endpoint, mrc_make_handle(0, setup.index), &setup);
-	}
+	qp->tag_count = 0;
+	while (qp->tag_count < max_tags && qp_add_tag(qp))
+		continue;
 }
 
 static struct mrc_address address_of(uint32_t index)
@@ -124,7 +136,6 @@ static void open_qp(uint32_t index)
 	qp->client = &world.clients[index % ACTIVE_CLIENTS];
 	qp->peer = &world.qps[index ^ 1];
 	qp->number = FIRST_QP_NUMBER + index;
-	qp->tag_count = index < 2 ? TAGS : 1;
 	qp->next_hop = (struct next_hop){
 		.envelope.source = address_of(index),
 		.envelope.dest = address_of(index ^ 1),
@@ -133,9 +144,9 @@ static void open_qp(uint32_t index)
 		.envelope.traffic_class = MRC_ECN_ECT0,
 		.is_known = true,
 	};
-	for (uint32_t number = 0; number < qp->tag_count; number++)
+	for (uint32_t number = 0; number < (index < 2 ? TAGS : 1); number++)
 		set_up_tag(qp, number);
-	publish(qp);
+	publish(qp, TAGS);
 }
 
 void qp_connect(struct qp *qp)
@@ -159,11 +170,11 @@ void qp_connect(struct qp *qp)
 	endpoint_start(&qp->endpoint);
 }
 
-void qp_reset(struct qp *qp)
+void qp_reset(struct qp *qp, uint32_t max_tags)
 {
 	client_finish_batch(qp->client, 0);
 	endpoint_remove(&qp->endpoint);
-	publish(qp);
+	publish(qp, max_tags);
 }
 
 static void open_tables(void)

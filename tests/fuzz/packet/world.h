@@ -73,7 +73,10 @@ void world_close(void);
 void qp_connect(struct qp *qp);
 
 /* Takes it out of the device, and puts it back as new. */
-void qp_reset(struct qp *qp);
+void qp_reset(struct qp *qp, uint32_t max_tags);
+
+/* Returns false if it has all of its tags, or has ended. */
+bool qp_add_tag(struct qp *qp);
 
 struct qp *pick_qp(struct input *input);
 struct qp_tag *pick_tag(struct input *input, struct qp *qp);

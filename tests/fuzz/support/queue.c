@@ -6,9 +6,15 @@
 #include "mroce/mroce.h"
 #include "proto/wire.h"
 
+/* An error ends a tag, so choices that mostly make one take a byte from here up. */
+#define RARE 0xc0
+#define LONGEST 16384
+
 struct mrc_segment buffers_pick(struct buffers buffers, struct input *input, uint32_t length)
 {
-	struct mrc_segment segment = buffers.list[input_below(input, MIN(buffers.count, 256))];
+	uint32_t choice = input_byte(input);
+	struct mrc_segment segment =
+		buffers.list[choice % (choice < RARE ? 2 : 256) % buffers.count];
 
 	/* At the region's end, one step aside leaves it. */
 	if (input_byte(input) & 1)
@@ -21,7 +27,8 @@ struct mrc_segment buffers_pick(struct buffers buffers, struct input *input, uin
 
 uint32_t pick_length(struct input *input)
 {
-	static const uint32_t lengths[] = {8, 0, 1, 61, 1023, 1024, 1025, 2048, 3001, 8192, 16384};
+	static const uint32_t lengths[] = {8,	 0,    1,    61,   1023,   1024,
+					   1025, 2048, 3001, 8192, LONGEST};
 
 	return (uint32_t)input_near(input, INPUT_PICK(input, lengths));
 }
@@ -65,9 +72,15 @@ const struct mrc_work *queue_post_send(const struct queue *queue, struct input *
 				       struct buffers local, struct buffers remote)
 {
 	struct mrc_send_entry *entry = claim_entry(queue);
-	uint8_t opcode = (uint8_t)input_below(input, MROCE_OP_COMPARE_SWAP + 2);
+	uint8_t choice = input_byte(input);
+	uint8_t opcode = choice % (MROCE_OP_COMPARE_SWAP + (choice < RARE ? 1 : 2));
 	uint32_t length = pick_length(input);
+
+	if (opcode >= MROCE_OP_FETCH_ADD && choice < RARE)
+		length = MRC_ATOMIC_BYTES;
+
 	struct mrc_segment target = buffers_pick(remote, input, length);
+	uint8_t flags = input_byte(input);
 
 	if (!entry)
 		return NULL;
@@ -78,7 +91,8 @@ const struct mrc_work *queue_post_send(const struct queue *queue, struct input *
 		.operand = id,
 		.work = {.id = id, .length = length, .opcode = opcode},
 	};
-	entry->work.flags = (uint8_t)input_below(input, 2 * MRC_WORK_INLINE + 1);
+	entry->work.flags =
+		flags < RARE ? flags % MRC_WORK_INLINE : flags % (2 * MRC_WORK_INLINE + 1);
 	scatter(&entry->work, queue->entry_bytes - sizeof(*entry), input, local);
 	return &entry->work;
 }
@@ -91,7 +105,12 @@ const struct mrc_work *queue_post_receive(const struct queue *queue, struct inpu
 	if (!work)
 		return NULL;
 	*work = (struct mrc_work){.id = id, .length = pick_length(input)};
-	work->flags = input_byte(input);
+
+	uint8_t choice = input_byte(input);
+
+	work->flags = choice % 4;
+	if (choice < RARE)
+		work->length = LONGEST;
 	scatter(work, queue->entry_bytes - sizeof(*work), input, local);
 	return work;
 }

@@ -13,7 +13,7 @@ struct queue {
 	uint32_t entry_bytes;
 };
 
-/* Whole regions to choose from, of which there is at least one. */
+/* Whole regions to choose from, at least one. The first two should allow everything. */
 struct buffers {
 	const struct mrc_segment *list;
 	uint32_t count;
