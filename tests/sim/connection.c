@@ -133,6 +133,8 @@ static void on_bad_news(struct event *event)
 	host_enter(host_of(side));
 	take_lane_farewell(lane);
 	tag_on_peer_failed(lane->tag);
+	CHECK(lane->is_reported || side->has_ended, "qp %u tag %u goes on without its peer",
+	      side->number, lane->setup.number);
 	model_observe(side->app);
 }
 

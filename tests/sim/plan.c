@@ -92,9 +92,18 @@ static bool can_race_invalidation(const struct operation *operation)
 	       operation[-1].opcode == MROCE_OP_SEND_INVALIDATE;
 }
 
+static struct operation *draw_victim(const struct lane *lane)
+{
+	for (uint32_t i = draw_percent(40) ? 0 : lane->count; i < lane->count; i++) {
+		if (can_race_invalidation(&lane->operations[i]))
+			return &lane->operations[i];
+	}
+	return &lane->operations[draw_below(lane->count)];
+}
+
 static void plan_fault(struct lane *lane)
 {
-	struct operation *operation = &lane->operations[draw_below(lane->count)];
+	struct operation *operation = draw_victim(lane);
 	const struct inbox *inbox = lane->peer->inbox;
 	enum fault_site site = draw_between(FAULT_LOCAL, FAULT_TOO_LONG);
 	enum flaw flaw = draw_percent(35) ? FLAW_DEREGISTERED : draw_below(FLAW_DEREGISTERED);
