@@ -147,6 +147,12 @@ detects_wrong_byte() {
 	holds "$REPORT" '.packets >= 4 + 4 * 256'
 }
 
+@test "perf read: --flows reaches the server, which sends the data" {
+	start_stream run a read "$B4" --flows 3
+	reports b '.qps[0].flows == 3'
+	finish_stream run
+}
+
 @test "stats --json: has the fixed keys" {
 	reports a '.datapath == "xdp"'
 	has_counted a '[.rx_data_kernel, .rx_data_daemon, .acks_sent_kernel, .losses_found_kernel,

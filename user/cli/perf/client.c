@@ -70,7 +70,7 @@ static int set_up(struct run *run)
 		.qp.send_depth = (uint32_t)plan->depth * (plan_has_notices(plan) ? 2 : 1),
 		.qp.receive_depth = 1,
 		.qp.max_mtu = (uint32_t)run->options->mtu,
-		.qp.flows = (uint32_t)run->options->flows,
+		.qp.flows = (uint32_t)plan->flows,
 	};
 	json_int_t address = 0;
 	json_int_t key = 0;

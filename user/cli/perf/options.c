@@ -32,7 +32,7 @@ static const char help[] =
 	"  --starved-tag    keep a second tag of the first QP full of Sends that find no receive;\n"
 	"                   afterwards, time how soon each receive that is posted completes\n"
 	"  --mtu BYTES      the largest QP MTU to use: 1024, 2048, 4096 or 8192\n"
-	"  --flows N        flows for each QP; default: the daemon's tx_flows\n"
+	"  --flows N        flows for each QP, at both ends; default: the daemon's tx_flows\n"
 	"  --port PORT      the server's TCP port; default 2767\n"
 	"  --json           print the result as one JSON object\n";
 
@@ -51,7 +51,7 @@ static const struct {
 	{"--qps", {QUANTITY_COUNT, 1, PERF_MAX_QPS}, offsetof(struct perf_options, plan.qps)},
 	{"--depth", {QUANTITY_COUNT, 1, PERF_MAX_DEPTH}, offsetof(struct perf_options, plan.depth)},
 	{"--mtu", {QUANTITY_BYTES, 1024, 8192}, offsetof(struct perf_options, mtu)},
-	{"--flows", {QUANTITY_COUNT, 1, 64}, offsetof(struct perf_options, flows)},
+	{"--flows", {QUANTITY_COUNT, 1, PERF_MAX_FLOWS}, offsetof(struct perf_options, plan.flows)},
 };
 
 static const struct option words[] = {

@@ -1,7 +1,6 @@
 /*
  * The contents of verified messages: different for every message, and at every offset in one.
- * A key is a place in one endless stream of bytes, so the bytes of key + n are those of key, from
- * n.
+ * A key is a place in one endless stream of bytes, so key + n gives those of key from the nth on.
  */
 #pragma once
 

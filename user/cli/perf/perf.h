@@ -10,6 +10,7 @@
 #define PERF_MAX_SIZE (256 * MIB)
 #define PERF_MAX_QPS 4096
 #define PERF_MAX_DEPTH 4096
+#define PERF_MAX_FLOWS 64
 #define PERF_ATOMIC_SIZE 8
 
 enum operation {
@@ -29,6 +30,7 @@ struct plan {
 	uint64_t size;
 	uint64_t qps;
 	uint64_t depth; /* messages in flight on each QP */
+	uint64_t flows; /* that each end sends on; zero for its daemon's default */
 	uint64_t seed;
 };
 
@@ -39,7 +41,6 @@ struct perf_options {
 	uint64_t duration;
 	uint64_t count; /* of messages on each QP; zero for no limit */
 	uint64_t mtu;
-	uint64_t flows;
 	bool latency;
 	bool json;
 };

@@ -118,8 +118,8 @@ uint64_t plan_server_bytes(const struct plan *plan)
 int plan_check(const struct plan *plan)
 {
 	if (plan->size > PERF_MAX_SIZE || !plan->qps || plan->qps > PERF_MAX_QPS || !plan->depth ||
-	    plan->depth > PERF_MAX_DEPTH)
-		return FAIL(EINVAL, "the size, depth or number of QPs is out of range");
+	    plan->depth > PERF_MAX_DEPTH || plan->flows > PERF_MAX_FLOWS)
+		return FAIL(EINVAL, "the size, depth or number of QPs or flows is out of range");
 	if (!plan->size && plan->operation == OPERATION_WRITE)
 		return FAIL(EINVAL, "a Write cannot be empty; use --size 1 or more");
 	if (plan->size != PERF_ATOMIC_SIZE && plan->operation == OPERATION_ATOMIC)

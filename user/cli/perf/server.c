@@ -63,7 +63,9 @@ static int prepare(struct session *session)
 	struct endpoint_shape shape = {
 		.bytes = plan_server_bytes(plan),
 		.access = rights[plan->operation],
-		.qp = {.send_depth = 1, .receive_depth = (uint32_t)MAX(receives, 1)},
+		.qp.send_depth = 1,
+		.qp.receive_depth = (uint32_t)MAX(receives, 1),
+		.qp.flows = (uint32_t)plan->flows,
 	};
 	int error = cli_check(mroce_context_open(NULL, &endpoint->context));
 

@@ -161,7 +161,7 @@ void side_send_error(int fd, int error)
 		  json_pack("{s:s, s:b}", "error", error_message(), "mismatch", error == -EBADMSG));
 }
 
-#define PLAN_FORMAT "{s:i, s:i, s:b, s:b, s:b, s:I, s:I, s:I, s:I}"
+#define PLAN_FORMAT "{s:i, s:i, s:b, s:b, s:b, s:I, s:I, s:I, s:I, s:I}"
 
 int side_send_plan(int fd, const struct plan *plan)
 {
@@ -170,7 +170,7 @@ int side_send_plan(int fd, const struct plan *plan)
 				       "starved_tag", plan->has_starved_tag, "verify", plan->verify,
 				       "size", (json_int_t)plan->size, "qps", (json_int_t)plan->qps,
 				       "depth", (json_int_t)plan->depth, "seed",
-				       (json_int_t)plan->seed));
+				       (json_int_t)plan->seed, "flows", (json_int_t)plan->flows));
 }
 
 int side_receive_plan(int fd, int timeout_ms, struct plan *plan)
@@ -184,10 +184,11 @@ int side_receive_plan(int fd, int timeout_ms, struct plan *plan)
 	json_int_t qps = 0;
 	json_int_t depth = 0;
 	json_int_t seed = 0;
+	json_int_t flows = 0;
 	int error = side_receive(fd, timeout_ms, PLAN_FORMAT, "version", &version, "operation",
 				 &operation, "ordinary", &is_ordinary, "starved_tag",
 				 &has_starved_tag, "verify", &verify, "size", &size, "qps", &qps,
-				 "depth", &depth, "seed", &seed);
+				 "depth", &depth, "seed", &seed, "flows", &flows);
 
 	if (error)
 		return error;
@@ -202,6 +203,7 @@ int side_receive_plan(int fd, int timeout_ms, struct plan *plan)
 		.size = (uint64_t)size,
 		.qps = (uint64_t)qps,
 		.depth = (uint64_t)depth,
+		.flows = (uint64_t)flows,
 		.seed = (uint64_t)seed,
 	};
 	return plan_check(plan);
