@@ -90,6 +90,19 @@ rtt min/avg/max/mdev = +([0-9./]) ms"
 	answers_at_each_size
 }
 
+@test "sizes: an echo larger than the link was when a daemon started does no harm" {
+	daemon_up b
+	on a ip link set dev eth0 mtu 9000
+	on net ip link set dev to-a mtu 9000
+	on net ip link set dev to-b mtu 9000
+	on b ip link set dev eth0 mtu 9000
+	daemon_up a
+	run on a mroce ping "$B4" -c 20 -s 8192 -i 0 -W 20ms --quiet
+	matches "$output" '*20 packets transmitted*'
+	ping_exits 0 "$B4" -c 20 "${BRISK[@]}" --json
+	holds "$REPORT" '.received == 20'
+}
+
 @test "names: the header shows the address, and -4 and -6 choose it" {
 	daemon_up a
 	ping_exits 0 localhost -4 -c 1 "${BRISK[@]}"
