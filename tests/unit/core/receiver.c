@@ -140,7 +140,7 @@ static void receiver_take__frame_that_waited_through_a_wrap(void **state)
 	struct rig *rig = *state;
 	struct host *host = &rig->responder;
 	struct mrc_rx_flow *flow = &host->qp.rx_flows[0];
-	struct receiver daemon = {&host->tables, host->counters, .is_behind_xdp = true};
+	struct receiver daemon = {&host->tables, &host->device.counters, .is_behind_xdp = true};
 
 	rig->settings.tx_flows = 1;
 	rig_connect(rig);
