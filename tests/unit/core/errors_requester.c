@@ -14,7 +14,7 @@ static struct rig *connect_tags(void **state)
 }
 
 /* Posts `job` on tag 1 between two Writes. The tag alone must fail, and flush from there on. */
-static struct rig *expect_wqe_error(struct rig *rig, struct job job, enum mroce_status status)
+static struct rig *expect_wqe_error(struct rig *rig, struct job job, uint8_t status)
 {
 	job.tag = 1;
 	RIG_POST(rig, MROCE_OP_WRITE, 1, .tag = 1);
