@@ -107,7 +107,8 @@ struct mroce_mr_options {
  * Registers all or part of a block from mroce_memory_alloc(), or ordinary memory: any other mapped
  * range. The daemon copies to and from that by address, so work on a part that has been unmapped
  * fails. Errors: -EINVAL, -EFAULT (not mapped, or not writable and not MROCE_ACCESS_READ_ONLY),
- * -EPERM (ordinary memory in a process that is not dumpable), -ENOSPC (too many regions).
+ * -EPERM (ordinary memory in a process that is not dumpable), -ENOENT (no /proc), -ENOSPC (too many
+ * regions).
  */
 MROCE_API int mroce_mr_register(struct mroce_context *context, void *address, size_t length,
 				const struct mroce_mr_options *options, struct mroce_mr **mr);

@@ -5,6 +5,7 @@
 #include "base/channel.h"
 #include "base/registry.h"
 #include "daemon/daemon.h"
+#include "io/wary.h"
 
 /* In the order they are destroyed in: each may use those after it. */
 enum object_kind {
@@ -39,6 +40,7 @@ struct client {
 	uint32_t domain;
 	uid_t uid;
 	pid_t pid;
+	pid_t space_pid;   /* the process that opened its ordinary memory */
 	bool is_postponed; /* its next request waits for a copy to its memory to end */
 	bool has_died;	   /* it is being closed, and did not ask to be */
 };
@@ -47,7 +49,7 @@ struct client {
 struct call {
 	struct client *client;
 	const struct mrc_request *request;
-	int passed_fd; /* that came with it, or -1; a handler that keeps it says so */
+	struct wary_extras extras; /* a handler that keeps the descriptor makes it -1 */
 	struct mrc_response response;
 	struct descriptors descriptors; /* closed once they are sent */
 	bool is_deferred;		/* the handler sees to the response */

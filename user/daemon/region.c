@@ -28,16 +28,18 @@ int region_open_space(struct call *call)
 	struct engine *engine = &call->client->daemon->engine;
 	struct client_space *space = call->client->engine.space;
 
-	if (call->passed_fd < 0 || space->fd >= 0)
+	if (call->extras.fd < 0 || space->fd >= 0)
 		return FAIL(EPROTO, "the request must bring /proc/self/mem, and only once");
 	engine_lock(engine);
 
-	int error = copier_open_space(space, call->passed_fd);
+	int error = copier_open_space(space, call->extras.fd);
 
 	engine_unlock(engine);
-	if (!error)
-		call->passed_fd = -1;
-	return error;
+	if (error)
+		return error;
+	call->extras.fd = -1;
+	call->client->space_pid = call->extras.sender;
+	return 0;
 }
 
 static void destroy_region(struct object *object)
@@ -81,15 +83,20 @@ static int check_access(const struct mrc_region_request *request)
 	return 0;
 }
 
-static int find_memory(struct client *client, const struct mrc_region_request *request,
-		       struct piece **piece)
+static int find_memory(struct call *call, struct piece **piece)
 {
+	const struct mrc_region_request *request = &call->request->region;
+	struct client *client = call->client;
+
 	if (request->location.piece) {
 		*piece = piece_find_range(client, &request->location, request->length);
 		return *piece ? 0 : -EINVAL;
 	}
 	if (client->engine.space->fd < 0)
 		return FAIL(EINVAL, "the context has not opened its ordinary memory to the daemon");
+	/* A forked child has the socket too, and may have given up its parent's privilege. */
+	if (call->extras.sender != client->space_pid)
+		return FAIL(EPERM, "the context is another process's; open one in this process");
 	if (request->address > INT64_MAX || request->length > INT64_MAX - request->address)
 		return FAIL(EINVAL, "the range reaches outside the address space");
 	return 0;
@@ -100,7 +107,7 @@ int region_create(struct call *call)
 	const struct mrc_region_request *request = &call->request->region;
 	struct daemon *daemon = call->client->daemon;
 	struct piece *piece = NULL;
-	int error = find_memory(call->client, request, &piece);
+	int error = find_memory(call, &piece);
 
 	error = error ? error : check_access(request);
 	if (error)

@@ -96,11 +96,11 @@ static bool serve(struct client *client, bool may_serve)
 	struct mrc_request request = {0};
 	struct call call = {.client = client, .request = &request};
 	int fd = client->request_watch.fd;
-	ssize_t length = wary_receive(fd, &request, sizeof(request), &call.passed_fd);
+	ssize_t length = wary_receive(fd, &request, sizeof(request), &call.extras);
 	bool is_goodbye = length > 0 && request.type == MRC_REQUEST_GOODBYE;
 	/* Each stray descriptor costs a thread to close, so a client gets to send only one. */
 	bool is_served = may_serve && length > 0 && !is_goodbye &&
-			 (call.passed_fd < 0 || request.type == MRC_REQUEST_SPACE_OPEN);
+			 (call.extras.fd < 0 || request.type == MRC_REQUEST_SPACE_OPEN);
 
 	if (is_served) {
 		int error = handle(&call, (size_t)length);
@@ -108,8 +108,8 @@ static bool serve(struct client *client, bool may_serve)
 		if (error || !call.is_deferred)
 			call_respond(&call, fd, error);
 	}
-	wary_close_passed(call.passed_fd);
-	if ((is_served && call.passed_fd < 0) || (length == -EAGAIN && may_serve))
+	wary_close_passed(call.extras.fd);
+	if ((is_served && call.extras.fd < 0) || (length == -EAGAIN && may_serve))
 		return true;
 	client->has_died = !is_goodbye;
 	return false;
@@ -135,7 +135,8 @@ static void on_accept(void *context, int fd)
 	struct ucred peer;
 	socklen_t length = sizeof(peer);
 
-	if (!client || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) ||
+	if (!client || setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) ||
+	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) ||
 	    !ids_take(&daemon->domains, IDS_CAPACITY, &client->domain)) {
 		free(client);
 		wary_close(fd);

@@ -8,27 +8,48 @@
 
 #include "base/channel.h"
 
+/* Returns false if there were several descriptors. */
+static bool take_extra(const struct cmsghdr *extra, struct wary_extras *extras)
+{
+	struct ucred credentials;
+
+	if (extra->cmsg_type == SCM_CREDENTIALS) {
+		memcpy(&credentials, CMSG_DATA(extra), sizeof(credentials));
+		extras->sender = credentials.pid;
+		return true;
+	}
+	for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= extra->cmsg_len; at += sizeof(int)) {
+		wary_close_passed(extras->fd);
+		memcpy(&extras->fd, CMSG_DATA(extra) + at, sizeof(int));
+	}
+	return extra->cmsg_len == CMSG_LEN(sizeof(int));
+}
+
 /* Copies the next message's descriptor, and leaves all that it has where it is. */
-static int peek(int fd, int *passed)
+static int peek(int fd, struct wary_extras *extras)
 {
 	union {
 		struct cmsghdr header;
-		uint8_t space[CMSG_SPACE(sizeof(int))];
+		uint8_t space[CMSG_SPACE(sizeof(struct ucred)) + CMSG_SPACE(sizeof(int))];
 	} control;
-	struct msghdr header = {.msg_control = &control, .msg_controllen = CMSG_LEN(sizeof(int))};
+	struct msghdr header = {.msg_control = &control, .msg_controllen = sizeof(control)};
 
 	if (recvmsg(fd, &header, MSG_PEEK | MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
 		return -errno;
-	if (CMSG_FIRSTHDR(&header) && control.header.cmsg_type == SCM_RIGHTS)
-		memcpy(passed, CMSG_DATA(&control.header), sizeof(*passed));
-	return header.msg_flags & MSG_CTRUNC ? -EPROTO : 0;
+
+	bool is_sound = !(header.msg_flags & MSG_CTRUNC);
+
+	for (struct cmsghdr *extra = CMSG_FIRSTHDR(&header); extra;
+	     extra = CMSG_NXTHDR(&header, extra))
+		is_sound &= take_extra(extra, extras);
+	return is_sound ? 0 : -EPROTO;
 }
 
-ssize_t wary_receive(int fd, void *message, size_t capacity, int *passed)
+ssize_t wary_receive(int fd, void *message, size_t capacity, struct wary_extras *extras)
 {
-	*passed = -1;
+	*extras = (struct wary_extras){.fd = -1};
 
-	int error = peek(fd, passed);
+	int error = peek(fd, extras);
 
 	return error ? error
 		     : channel_receive(fd, message, capacity, NULL, MSG_DONTWAIT | MSG_TRUNC);

@@ -6,11 +6,16 @@
 
 #include <sys/types.h>
 
+struct wary_extras {
+	int fd;	      /* or -1; it needs wary_close_passed() */
+	pid_t sender; /* zero unless the socket has SO_PASSCRED */
+};
+
 /*
  * Returns the message's whole length, zero at the end, -EAGAIN, or -EPROTO if it has more than one
- * descriptor. `*passed` gets that one, or -1; it needs wary_close_passed().
+ * descriptor.
  */
-ssize_t wary_receive(int fd, void *message, size_t capacity, int *passed);
+ssize_t wary_receive(int fd, void *message, size_t capacity, struct wary_extras *extras);
 
 /* Closes the socket, and whatever is unread in it, on a thread of its own. */
 void wary_close(int fd);

@@ -4,6 +4,7 @@
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "exercise.h"
 #include "ordinary_memory.h"
@@ -37,6 +38,23 @@ TEST(register__refuses_a_range_with_a_page_that_it_may_not_use)
 	assert_contains(mroce_error_message(), "not mapped");
 	assert_ok(try_register(pages, PAGE, 0));
 	assert_ok(try_register(pages + 2 * PAGE, PAGE, 0));
+}
+
+TEST(register__refuses_a_forked_child_its_parents_memory)
+{
+	uint8_t *page = new_anonymous_mapping(PAGE);
+	int status;
+
+	assert_ok(try_register(page, PAGE, 0));
+
+	pid_t child = fork();
+
+	if (!child)
+		_exit(-try_register(page, PAGE, MROCE_ACCESS_REMOTE_WRITE));
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_true(WIFEXITED(status));
+	assert_int_equal(WEXITSTATUS(status), EPERM);
+	assert_ok(try_register(page, PAGE, 0));
 }
 
 TEST(register__refuses_impossible_ordinary_ranges)
