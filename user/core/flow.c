@@ -74,10 +74,11 @@ bool flow_next_repair(struct flow *flow, uint64_t now, bool only_responses, uint
 		      uint8_t *flags)
 {
 	uint16_t end = flow->timeout_quota ? flow->nxt : flow->lost_before;
+	uint16_t next = flow->cur;
 
-	while (mrc_before(flow->cur, end) && !is_wanted(slot(flow, flow->cur), only_responses))
-		flow->cur++;
-	if (!mrc_before(flow->cur, end)) {
+	while (mrc_before(next, end) && !is_wanted(slot(flow, next), only_responses))
+		next++;
+	if (!mrc_before(next, end)) {
 		flow->timeout_quota = 0;
 		return false;
 	}
@@ -86,8 +87,9 @@ bool flow_next_repair(struct flow *flow, uint64_t now, bool only_responses, uint
 		flow->timeout_quota--;
 		*flags |= MRC_FLAG_TIMEOUT;
 	}
-	flow_restamp(flow, flow->cur, now);
-	*fsn = flow->cur++;
+	flow_restamp(flow, next, now);
+	*fsn = next;
+	flow->cur = mrc_step(next, 1);
 	return true;
 }
 

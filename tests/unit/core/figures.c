@@ -18,17 +18,17 @@ struct row {
 };
 
 /*
- * The figure's sender fills one hole per acknowledgment, keeps a window of 9 after three losses,
- * and leaves snd.cur before FSNs that are delivered. The text asks for none of that: this one fills
- * every hole at once, takes a packet from the window for each (§6.1.2), and steps over those FSNs.
+ * The figure's sender fills one hole per acknowledgment, and takes two packets from its window for
+ * three losses. The text asks for neither: this one fills every hole at once, and takes a packet
+ * for each (§6.1.2).
  */
 static const struct row figure_4_8[] = {
 	{1, 0x00, 1, {2, 2, 12}, {2, 2, 12}, 2, {10, 11}},
-	{1, 0x02, 3, {2, 3, 12}, {2, 4, 12}, 1, {2}},
-	{1, 0x06, 4, {2, 3, 13}, {2, 5, 13}, 1, {12}},
-	{1, 0x26, 7, {2, 6, 14}, {2, 8, 13}, 2, {5, 6}},
-	{1, 0x66, 8, {2, 7, 14}, {2, 9, 13}, 0, {0}},
-	{4, 0x1c, 9, {5, 7, 16}, {5, 10, 15}, 2, {13, 14}},
+	{1, 0x02, 3, {2, 3, 12}, {2, 3, 12}, 1, {2}},
+	{1, 0x06, 4, {2, 3, 13}, {2, 3, 13}, 1, {12}},
+	{1, 0x26, 7, {2, 6, 14}, {2, 7, 13}, 2, {5, 6}},
+	{1, 0x66, 8, {2, 7, 14}, {2, 7, 13}, 0, {0}},
+	{4, 0x1c, 9, {5, 7, 16}, {5, 7, 15}, 2, {13, 14}},
 };
 
 static void expect_cursors(const struct flow *flow, struct cursors cursors)
