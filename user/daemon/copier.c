@@ -1,8 +1,13 @@
 #include "daemon/copier.h"
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include "base/channel.h"
 #include "base/clock.h"
 #include "daemon/engine.h"
 #include "io/procmem.h"
@@ -82,6 +87,21 @@ static void penalise(struct client_space *space, uint64_t blocked_for)
 	*slow_until(space) = MAX(*slow_until(space), until);
 }
 
+/* False for a thread that only waits for a CPU: another would just wait with it. */
+static bool is_blocked(pid_t thread)
+{
+	char text[64];
+
+	snprintf(text, sizeof(text), "/proc/self/task/%d/stat", thread);
+
+	int fd = open(text, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? -1 : read(fd, text, sizeof(text) - 1);
+
+	close_fd(&fd);
+	text[MAX(length, 0)] = '\0';
+	return !strstr(text, ") R");
+}
+
 static void take_over(struct copier *copier)
 {
 	if (engine_lead(copier->engine))
@@ -109,7 +129,8 @@ static void *watch(void *argument)
 		uint32_t serial = mrc_load(&copier->serial);
 
 		nanosleep(&interval, NULL);
-		if (mrc_load(&copier->serial) != serial)
+		if (mrc_load(&copier->serial) != serial ||
+		    (serial & 1 && !is_blocked(mrc_peek(&copier->thread))))
 			continue;
 		engine_lock(engine);
 		if (engine->is_stopping)
@@ -200,6 +221,12 @@ static void *copy_apart(void *argument)
 static bool copy_here(struct copier *copier, struct client_space *space)
 {
 	struct engine *engine = copier->engine;
+	static _Thread_local pid_t thread;
+
+	if (!thread)
+		thread = gettid();
+	mrc_store(&copier->thread, thread);
+
 	uint32_t serial = mrc_fetch_add(&copier->serial, 1) + 1;
 
 	copier->current = space;
