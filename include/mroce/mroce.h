@@ -431,7 +431,8 @@ MROCE_API int mroce_srq_destroy(struct mroce_srq *srq);
 
 /*
  * A tag takes a receive when a message arrives, and one for each message that this has overtaken.
- * It completes into that tag's queue, flushed if the tag ends, is reset or is destroyed first.
+ * It completes into that tag's queue, flushed if the tag ends, is reset or is destroyed first. On a
+ * QP that was attached by hand, a message that the peer abandons keeps its receive until then.
  */
 MROCE_API int mroce_srq_post_receive(struct mroce_srq *srq,
 				     const struct mroce_receive_request *requests, uint32_t count);
