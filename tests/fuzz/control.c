@@ -12,6 +12,17 @@ static void step_request(struct input *body)
 	user_request(user, input_below(body, MRC_REQUEST_TYPES + 1), body);
 }
 
+/* The requests that tie objects together and take them apart get a larger share. */
+static void step_add_tag(struct input *body)
+{
+	user_request(pick_user(body), MRC_REQUEST_TAG_CREATE, body);
+}
+
+static void step_destroy(struct input *body)
+{
+	user_request(pick_user(body), MRC_REQUEST_DESTROY, body);
+}
+
 /* A request of a wrong length or version, or with other descriptors or bytes than it should have.
  */
 static void step_garble(struct input *body)
@@ -93,7 +104,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		step_request, step_pair,     step_post_send, step_post_receive,
 		step_read,    step_scribble, step_wait,	     step_hold,
 		step_garble,  step_desert,   step_dial,	     step_furnish,
-		step_give_up, step_request,  step_request,   step_request,
+		step_give_up, step_request,  step_add_tag,   step_destroy,
 	};
 
 	rig_begin();

@@ -47,3 +47,13 @@ mutate() {
 @test "control__fixed_seed" {
 	mutate control 800 1800
 }
+
+# A user with no mapping can make no namespace. The outer one keeps a broken guard harmless.
+@test "daemon_targets__refuse_to_run_without_a_namespace" {
+	unshare --user --net true || skip "there are no user namespaces here"
+	for target in handshake control; do
+		run unshare --user --net "$BUILD_DIR/fuzz/bin/$target" -runs=0
+		((status == 1))
+		[[ $output == *"refusing to run"* ]]
+	done
+}

@@ -1,4 +1,4 @@
-# The libFuzzer targets, as $(BUILD)/fuzz/bin/NAME. They share one instrumented build of the product.
+# The libFuzzer targets, as $(BUILD)/fuzz/bin/NAME, on one instrumented build of the product.
 
 FUZZ := $(BUILD)/fuzz
 FUZZ_CFLAGS ?= -O1 -gline-tables-only
@@ -10,7 +10,8 @@ FUZZ_FLAGS := $(filter-out -fsanitize=% -fPIC,$(HOST_FLAGS)) $(FUZZ_CFLAGS) \
 FUZZ_REPLACED := arc4random arc4random_buf clock_gettime epoll_pwait2 mmap munmap pthread_create \
 	pthread_detach
 
-fuzz_objects = $(patsubst %.c,$(BUILD)/obj/fuzz/%.o,$(filter-out user/daemon/main.c,$(wildcard $(1))))
+fuzz_objects = $(patsubst %.c,$(BUILD)/obj/fuzz/%.o, \
+	$(filter-out user/daemon/main.c,$(wildcard $(1))))
 
 .PHONY: tests fuzz-tests
 tests: fuzz-tests

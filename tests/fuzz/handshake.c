@@ -18,8 +18,8 @@
 #define PEERS 4
 /* The daemon dials the port that it is set to, which would otherwise be its own. */
 #define DIALLED_PORT (MRC_UDP_PORT + 1)
-/* Of a message: its header, and the first of what follows that. */
-#define CHANGED_BYTES 80
+/* Those of a message's 16-bit words that can hold what the encoder would never write. */
+#define HEADER_WORDS 16
 #define BIT(type) (1u << HANDSHAKE_##type)
 
 enum host {
@@ -135,16 +135,22 @@ static void push(struct peer *peer, uint32_t length)
 	peer->unsent -= length;
 }
 
-/* Sends all but `withheld` bytes, after changing those that the rest of the body says. */
+static void change_word(uint8_t *bytes, struct input *body)
+{
+	uint8_t *word = bytes + sizeof(uint16_t) * input_below(body, HEADER_WORDS);
+	uint64_t value = input_near(body, (uint64_t)(word[0] << 8 | word[1]) + 1);
+
+	word[0] = (uint8_t)(value >> 8);
+	word[1] = (uint8_t)value;
+}
+
+/* Sends all but `withheld` bytes, after changing the words that the rest of the body says. */
 static void say(struct peer *peer, const uint8_t *bytes, uint32_t withheld, struct input *body)
 {
 	push(peer, HANDSHAKE_BYTES);
 	memcpy(peer->outgoing, bytes, HANDSHAKE_BYTES);
-	while (body->left) {
-		uint32_t at = input_below(body, CHANGED_BYTES);
-
-		peer->outgoing[at] ^= input_byte(body);
-	}
+	while (input_is_odd(body))
+		change_word(peer->outgoing, body);
 	check_round_trip(peer->outgoing);
 	peer->unsent = HANDSHAKE_BYTES;
 	push(peer, HANDSHAKE_BYTES - withheld);
@@ -203,6 +209,24 @@ static void step_say(struct input *body)
 	peer->next_type = message.type == HANDSHAKE_REQUEST ? HANDSHAKE_READY : HANDSHAKE_CLOSE;
 	handshake_encode(&message, bytes);
 	say(peer, bytes, pick_withheld(body), body);
+}
+
+/* A message that is as full as can be, with one word changed. */
+static void step_overfill(struct input *body)
+{
+	struct handshake message = {
+		.port = USER_PORT,
+		.private_data.length = MROCE_MAX_PRIVATE_DATA,
+		.farewell_count = HANDSHAKE_MAX_FAREWELLS,
+	};
+	struct peer *peer = pick_peer(body);
+	uint8_t bytes[HANDSHAKE_BYTES];
+
+	message.type = (uint8_t)(HANDSHAKE_REQUEST + input_below(body, HANDSHAKE_TAG_FAILED));
+	pick_terms(&message.terms, &(struct input){body->bytes, 0});
+	handshake_encode(&message, bytes);
+	change_word(bytes, body);
+	say(peer, bytes, 0, body);
 }
 
 /* Passes on what the daemon said to another peer, which can join two of its own QPs. */
@@ -311,7 +335,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		step_say,	   step_application, step_peer_dials, step_daemon_dials,
 		step_relay,	   step_push,	     step_babble,     step_peer_leaves,
 		step_wait,	   step_post_send,   step_read,	      step_many_tags,
-		step_post_receive, step_furnish,     step_say,	      step_application,
+		step_post_receive, step_furnish,     step_overfill,   step_application,
 	};
 	uint8_t raw[HANDSHAKE_BYTES];
 

@@ -117,7 +117,7 @@ void step_drop(struct input *body)
 void step_tamper(struct input *body)
 {
 	static _Alignas(2) uint8_t copy[DATAGRAM_MAX_FRAME];
-	struct mrc_envelope envelope;
+	struct mrc_envelope envelope = {0};
 
 	if (!wire.count)
 		return;

@@ -9,6 +9,9 @@
 #define RING_DEPTH 8
 #define FIRST_QP_NUMBER 0x1234
 
+/* The options and the settings. */
+const size_t input_preamble_bytes = 3;
+
 struct world world;
 
 /* What a daemon keeps in maps. */

@@ -23,6 +23,8 @@
 #define MAX_TURNS 10000
 #define MAX_DESCRIPTORS 512
 
+const size_t input_preamble_bytes = 0;
+
 static struct {
 	struct daemon daemon;
 	struct sockaddr_un address;

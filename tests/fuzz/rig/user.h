@@ -93,7 +93,7 @@ struct record *user_pick(struct user *user, enum object_kind kind, struct input 
 void letter_write(struct letter *letter, struct user *user, uint32_t type, struct input *input);
 void user_request(struct user *user, uint32_t type, struct input *input);
 
-/* Connects anew, and makes memory, regions, a completion queue, a listener and a QP. */
+/* Connects anew, and makes an object of each kind, and a region of ordinary memory. */
 void user_furnish(struct user *user);
 
 /* A file that can stand for a client's ordinary memory. */

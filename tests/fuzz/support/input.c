@@ -5,10 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* Fixed, so that a new kind of step leaves most of the kept inputs as they were. */
-#define MAX_KINDS 32
 #define MAX_STEPS 256
-#define MAX_BODY_BYTES 64
 
 void check_failed(const char *file, int line, const char *condition)
 {
@@ -19,8 +16,8 @@ void check_failed(const char *file, int line, const char *condition)
 void input_run(struct input *input, step_fn *const *steps, uint32_t count, void (*after_each)(void))
 {
 	for (uint32_t i = 0; input->left && i < MAX_STEPS; i++) {
-		step_fn *step = steps[input_below(input, MAX_KINDS) % count];
-		uint32_t length = input_below(input, MAX_BODY_BYTES);
+		step_fn *step = steps[input_below(input, INPUT_MAX_KINDS) % count];
+		uint32_t length = input_below(input, INPUT_MAX_BODY);
 		struct input body = {input->bytes, MIN(length, input->left)};
 
 		input->bytes += body.left;

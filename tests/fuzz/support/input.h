@@ -7,6 +7,10 @@
 
 #include "base/util.h"
 
+/* Fixed, so that a new kind of step leaves most of the kept inputs as they were. */
+#define INPUT_MAX_KINDS 32
+#define INPUT_MAX_BODY 64
+
 #define CHECK(condition) ((condition) ? (void)0 : check_failed(__FILE__, __LINE__, #condition))
 
 #define INPUT_PICK(input, array) ((array)[input_below(input, ARRAY_LENGTH(array))])
@@ -17,6 +21,9 @@ struct input {
 };
 
 typedef void step_fn(struct input *body);
+
+/* What the target reads before the first step. */
+extern const size_t input_preamble_bytes;
 
 /* What libFuzzer calls. */
 int LLVMFuzzerInitialize(int *argc, char ***argv);
