@@ -14,7 +14,7 @@
  * destroyed while another thread uses it. A forked child must not use its parent's context.
  *
  * Cost: posting and polling touch shared memory only, but to wake a daemon that sleeps and to look,
- * five times a second, whether it is still there.
+ * five times a second, whether it is still there. Posting to a QP that seems unconnected asks it.
  */
 #ifndef MROCE_MROCE_H
 #define MROCE_MROCE_H

@@ -99,7 +99,8 @@ MRC_STEP int mrc_take_packet(mrc_env *env, struct mrc_arrival *arrival, struct m
 	if (tag)
 		return mrc_take_message(env, arrival, qp, tag);
 	/* §5.2.2: a tag that is not there yet is a missing receive. */
-	mrc_store(&qp->has_lacked_tag, 1);
+	mrc_fetch_or(mrc_bits_word(&qp->lacked_tags, arrival->packet.data.tag),
+		     mrc_bit(arrival->packet.data.tag));
 	return MRC_REFUSED;
 }
 

@@ -167,8 +167,8 @@ struct mrc_qp {
 	 */
 	bool exact_sends;
 	uint8_t rnr_backoff;
-	uint32_t has_lacked_tag; /* it has refused a packet for that */
-	uint32_t owes_cancel;	 /* it has sent an HRNR (§4.10.1) */
+	struct mrc_bits lacked_tags; /* with atomics: it has refused a packet for want of each */
+	uint32_t owes_cancel;	     /* it has sent an HRNR (§4.10.1) */
 	/* Set with atomics by the receive core, and cleared by the daemon. */
 	uint64_t acked_flows __attribute__((aligned(MRC_CACHE_LINE)));
 	uint32_t news; /* enum mrc_qp_news */

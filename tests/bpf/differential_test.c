@@ -97,8 +97,8 @@ static void answer_bell(struct scene *scene, bool sleeps)
 	for (uint32_t i = 0; i < STREAM_COUNT; i++) {
 		struct mrc_qp *qp = scene_qp(scene, i);
 
-		qp->acked_flows = qp->news = qp->owes_cancel = qp->has_lacked_tag =
-			scene->tags[i]->news = 0;
+		qp->acked_flows = qp->news = qp->owes_cancel = scene->tags[i]->news = 0;
+		qp->lacked_tags = (struct mrc_bits){0};
 	}
 }
 

@@ -246,6 +246,13 @@ bool receiver_revoke(struct receiver *receiver, const struct mrc_qp *qp, struct 
 	return is_due;
 }
 
+bool receiver_revoked_ordinary(struct receiver *receiver, struct mrc_tag *tag)
+{
+	uint32_t key = mrc_tag_message(tag, mrc_load(&tag->cdmsn) + 1)->immediate;
+
+	return mrc_env_region(receiver, key)->piece == MRC_ORDINARY;
+}
+
 void receiver_release(struct receiver *receiver, const struct mrc_qp *qp, struct mrc_tag *tag,
 		      uint16_t msn)
 {

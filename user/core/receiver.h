@@ -87,6 +87,9 @@ void receiver_advance(struct receiver *receiver, const struct mrc_qp *qp, struct
  */
 bool receiver_revoke(struct receiver *receiver, const struct mrc_qp *qp, struct mrc_tag *tag);
 
+/* After that: whether the key is that of ordinary memory. */
+bool receiver_revoked_ordinary(struct receiver *receiver, struct mrc_tag *tag);
+
 /* Lets an atomic or a Read with immediate complete. */
 void receiver_release(struct receiver *receiver, const struct mrc_qp *qp, struct mrc_tag *tag,
 		      uint16_t msn);

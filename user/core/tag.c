@@ -120,7 +120,8 @@ static bool advance(struct tag *tag)
 	const struct mrc_qp *qp = tag->endpoint->shared;
 
 	receiver_advance(&device->receiver, qp, tag->shared);
-	if (!receiver_revoke(&device->receiver, qp, tag->shared) || awaits_space(tag))
+	if (!receiver_revoke(&device->receiver, qp, tag->shared) ||
+	    (receiver_revoked_ordinary(&device->receiver, tag->shared) && awaits_space(tag)))
 		return false;
 	if (device->quiesce)
 		device->quiesce(device);
@@ -188,7 +189,8 @@ static void flush_receives(struct tag *tag)
 void tag_remove(struct tag *tag)
 {
 	end_requests(tag);
-	if (tag->setup.srq)
+	/* A batch is running only if the client is being closed, and then it is told no more. */
+	if (tag->setup.srq && !tag->endpoint->space->is_running)
 		flush_receives(tag);
 	responder_free(tag);
 	starvation_forget(tag);
@@ -214,8 +216,12 @@ static void complete(struct tag *tag)
 	if (!can_give_back(tag))
 		return;
 	work_complete(tag);
-	if (tag->is_closed)
-		flush_receives(tag);
+	if (!tag->is_closed)
+		return;
+	/* What had arrived still succeeds, even if a batch was running as the tag closed. */
+	while (!tag->is_flushed && advance(tag))
+		continue;
+	flush_receives(tag);
 }
 
 /* Whether an error has had its turn: all that came before it is complete. */

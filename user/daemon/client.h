@@ -40,9 +40,9 @@ struct client {
 	uint32_t domain;
 	uid_t uid;
 	pid_t pid;
-	pid_t space_pid;   /* the process that opened its ordinary memory */
-	bool is_postponed; /* its next request waits for a copy to its memory to end */
-	bool has_died;	   /* it is being closed, and did not ask to be */
+	struct ucred space_owner; /* the process that opened its ordinary memory */
+	bool is_postponed;	  /* its next request waits for a copy to its memory to end */
+	bool has_died;		  /* it is being closed, and did not ask to be */
 };
 
 /* One request being answered. */

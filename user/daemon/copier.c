@@ -13,7 +13,7 @@
 #include "io/procmem.h"
 #include "io/wary.h"
 
-/* A copy that blocks holds the engine for at most twice this. */
+/* A copy holds the engine for at most twice this if it sleeps, and three times if it computes. */
 #define WATCHDOG_INTERVAL (5 * MILLISECOND)
 /* Shorter waits, as for the lock on the client's mappings, are not worth a thread. */
 #define SHORT_WAIT (200 * MICROSECOND)
@@ -87,8 +87,7 @@ static void penalise(struct client_space *space, uint64_t blocked_for)
 	*slow_until(space) = MAX(*slow_until(space), until);
 }
 
-/* False for a thread that only waits for a CPU: another would just wait with it. */
-static bool is_blocked(pid_t thread)
+static bool is_asleep(pid_t thread)
 {
 	char text[64];
 
@@ -100,6 +99,26 @@ static bool is_blocked(pid_t thread)
 	close_fd(&fd);
 	text[MAX(length, 0)] = '\0';
 	return !strstr(text, ") R");
+}
+
+static uint64_t time_used(struct copier *copier)
+{
+	struct timespec used = {0};
+
+	clock_gettime(mrc_peek(&copier->thread_clock), &used);
+	return (uint64_t)used.tv_sec * SECOND + (uint64_t)used.tv_nsec;
+}
+
+/*
+ * For a copy that has lasted: false if its thread only waits for a CPU, since another would just
+ * wait with it. `*used_before` is NEVER at the first look.
+ */
+static bool is_stalling(struct copier *copier, uint64_t *used_before)
+{
+	uint64_t used = time_used(copier);
+
+	*used_before = MIN(*used_before, used);
+	return is_asleep(mrc_peek(&copier->thread)) || used - *used_before >= WATCHDOG_INTERVAL / 2;
 }
 
 static void take_over(struct copier *copier)
@@ -125,13 +144,17 @@ static void *watch(void *argument)
 	struct engine *engine = copier->engine;
 
 	pthread_setname_np(pthread_self(), "mroced-watchdog");
-	for (;;) {
+	for (uint64_t used_before = NEVER;;) {
 		uint32_t serial = mrc_load(&copier->serial);
 
 		nanosleep(&interval, NULL);
-		if (mrc_load(&copier->serial) != serial ||
-		    (serial & 1 && !is_blocked(mrc_peek(&copier->thread))))
+		if (mrc_load(&copier->serial) != serial) {
+			used_before = NEVER;
 			continue;
+		}
+		if (serial & 1 && !is_stalling(copier, &used_before))
+			continue;
+		used_before = NEVER;
 		engine_lock(engine);
 		if (engine->is_stopping)
 			break;
@@ -218,14 +241,25 @@ static void *copy_apart(void *argument)
 	return NULL;
 }
 
+/* Tells the watchdog which thread to look at. */
+static void name_thread(struct copier *copier)
+{
+	static _Thread_local pid_t thread;
+	static _Thread_local clockid_t clock;
+
+	if (!thread) {
+		thread = gettid();
+		pthread_getcpuclockid(pthread_self(), &clock);
+	}
+	mrc_store(&copier->thread, thread);
+	mrc_store(&copier->thread_clock, clock);
+}
+
 static bool copy_here(struct copier *copier, struct client_space *space)
 {
 	struct engine *engine = copier->engine;
-	static _Thread_local pid_t thread;
 
-	if (!thread)
-		thread = gettid();
-	mrc_store(&copier->thread, thread);
+	name_thread(copier);
 
 	uint32_t serial = mrc_fetch_add(&copier->serial, 1) + 1;
 

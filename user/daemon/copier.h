@@ -34,6 +34,7 @@ struct copier {
 	uint32_t serial;	      /* odd while the engine's thread is copying */
 	struct client_space *current; /* and for whom */
 	pid_t thread;
+	clockid_t thread_clock;
 	/* By user, or one could open context after context to hold the engine up. */
 	uint64_t slow_until[COPIER_USER_GROUPS];
 	bool has_watchdog;

@@ -38,7 +38,7 @@ int region_open_space(struct call *call)
 	if (error)
 		return error;
 	call->extras.fd = -1;
-	call->client->space_pid = call->extras.sender;
+	call->client->space_owner = call->extras.sender;
 	return 0;
 }
 
@@ -83,6 +83,18 @@ static int check_access(const struct mrc_region_request *request)
 	return 0;
 }
 
+/*
+ * A forked child has the socket too, and may have given up its parent's privilege. A process
+ * outside the daemon's PID namespace has no ID here.
+ */
+static bool is_space_owner(const struct client *client, const struct ucred *sender)
+{
+	const struct ucred *owner = &client->space_owner;
+
+	return sender->pid == owner->pid &&
+	       (owner->pid || (sender->uid == owner->uid && sender->gid == owner->gid));
+}
+
 static int find_memory(struct call *call, struct piece **piece)
 {
 	const struct mrc_region_request *request = &call->request->region;
@@ -94,8 +106,7 @@ static int find_memory(struct call *call, struct piece **piece)
 	}
 	if (client->engine.space->fd < 0)
 		return FAIL(EINVAL, "the context has not opened its ordinary memory to the daemon");
-	/* A forked child has the socket too, and may have given up its parent's privilege. */
-	if (call->extras.sender != client->space_pid)
+	if (!is_space_owner(client, &call->extras.sender))
 		return FAIL(EPERM, "the context is another process's; open one in this process");
 	if (request->address > INT64_MAX || request->length > INT64_MAX - request->address)
 		return FAIL(EINVAL, "the range reaches outside the address space");

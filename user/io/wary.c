@@ -11,11 +11,8 @@
 /* Returns false if there were several descriptors. */
 static bool take_extra(const struct cmsghdr *extra, struct wary_extras *extras)
 {
-	struct ucred credentials;
-
 	if (extra->cmsg_type == SCM_CREDENTIALS) {
-		memcpy(&credentials, CMSG_DATA(extra), sizeof(credentials));
-		extras->sender = credentials.pid;
+		memcpy(&extras->sender, CMSG_DATA(extra), sizeof(extras->sender));
 		return true;
 	}
 	for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= extra->cmsg_len; at += sizeof(int)) {

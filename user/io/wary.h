@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include <sys/types.h>
+#include <sys/socket.h>
 
 struct wary_extras {
-	int fd;	      /* or -1; it needs wary_close_passed() */
-	pid_t sender; /* zero unless the socket has SO_PASSCRED */
+	int fd;		     /* or -1; it needs wary_close_passed() */
+	struct ucred sender; /* zeros unless the socket has SO_PASSCRED */
 };
 
 /*

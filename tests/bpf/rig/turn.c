@@ -307,11 +307,15 @@ static void check_bell(const struct turn *turn)
 		     step->rings_cq);
 	CHECK_EQUAL(qp->news, step->news);
 	CHECK_EQUAL(qp->owes_cancel, step->owes_cancel);
-	CHECK_EQUAL(qp->has_lacked_tag, step->counts.rx_refused && turn->in.tag >= TAG_COUNT);
+	CHECK_EQUAL(mrc_bits_count(&qp->lacked_tags),
+		    step->counts.rx_refused && turn->in.tag >= TAG_COUNT);
+	CHECK_EQUAL(mrc_bits_test(&qp->lacked_tags, (uint32_t)turn->in.tag),
+		    mrc_bits_any(&qp->lacked_tags));
 	CHECK_EQUAL(qp->acked_flows, step->counts.acks_received << turn->in.flow % 64);
 	CHECK_EQUAL(bell->sleeping, turn->was_sleeping && !step->wakes);
 	CHECK_EQUAL(turn->outcome.wakes, step->wakes && turn->taker->is_kernel);
-	turn->tag->news = qp->news = qp->owes_cancel = qp->has_lacked_tag = 0;
+	turn->tag->news = qp->news = qp->owes_cancel = 0;
+	qp->lacked_tags = (struct mrc_bits){0};
 	qp->acked_flows = 0;
 }
 

@@ -268,22 +268,47 @@ static void unmapped__a_requests_own_buffer_fails_it(void **state)
 	assert_true(jobs_is_untouched(&rig->jobs, 0));
 }
 
-/* §8.8.4: the application may reuse the region as soon as it sees that completion. */
-static void space_finish__a_send_with_invalidate_completes_only_then(void **state)
+static struct rig *invalidate_during_a_batch(void **state, uint32_t key)
 {
 	struct rig *rig = pause_responder(state);
 
-	tables_region(&rig->responder.tables, HOST_ORDINARY_KEY)->access |=
-		MRC_ACCESS_REMOTE_INVALIDATE;
+	tables_region(&rig->responder.tables, key)->access |= MRC_ACCESS_REMOTE_INVALIDATE;
 	RIG_POST(rig, MROCE_OP_WRITE, 100, .tag = 1, ORDINARY_TARGET);
 	rig_run_for(rig, RIG_DELAY);
 	host_begin_batch(&rig->responder);
-	RIG_POST(rig, MROCE_OP_SEND_INVALIDATE, 100, .remote_key = HOST_ORDINARY_KEY);
+	RIG_POST(rig, MROCE_OP_SEND_INVALIDATE, 100, .remote_key = key);
+	rig_post(rig, MROCE_OP_SEND, 100);
 	rig_run_for(rig, RIG_ROUND_TRIP);
-	assert_int_equal(rig->responder.counters->rx_data, 1);
-	assert_receives(rig->jobs, NONE, NONE);
+	return rig;
+}
+
+/* §8.8.4: the application may reuse the region as soon as it sees that completion. */
+static void space_finish__a_send_with_invalidate_completes_only_then(void **state)
+{
+	struct rig *rig = invalidate_during_a_batch(state, HOST_ORDINARY_KEY);
+
+	assert_int_equal(rig->responder.counters->rx_data, 2);
+	assert_receives(rig->jobs, NONE, NONE, NONE);
 	finish_batch(rig, &rig->responder);
-	assert_receives(rig->jobs, NONE, OK);
+	assert_receives(rig->jobs, NONE, OK, OK);
+}
+
+static void space_finish__what_waited_for_an_invalidation_succeeds_in_an_ended_qp(void **state)
+{
+	struct rig *rig = invalidate_during_a_batch(state, HOST_ORDINARY_KEY);
+
+	endpoint_end(&rig->responder.endpoint);
+	assert_receives(rig->jobs, NONE, NONE, NONE);
+	finish_batch(rig, &rig->responder);
+	assert_receives(rig->jobs, NONE, OK, OK);
+}
+
+static void space__a_batch_does_not_hold_the_invalidation_of_kernel_mapped_memory(void **state)
+{
+	struct rig *rig = invalidate_during_a_batch(state, HOST_SPARE_KEY);
+
+	assert_receives(rig->jobs, NONE, OK, OK);
+	finish_batch(rig, &rig->responder);
 }
 
 int main(void)
@@ -294,6 +319,8 @@ int main(void)
 		RIG_TEST(space_add_frame__a_packet_that_overtakes_it_does_not_make_it_look_lost),
 		RIG_TEST(space_finish__a_duplicate_within_the_batch_counts_once),
 		RIG_TEST(space_begin_next__a_duplicate_from_during_the_last_batch_is_not_copied),
+		RIG_TEST(space_finish__what_waited_for_an_invalidation_succeeds_in_an_ended_qp),
+		RIG_TEST(space__a_batch_does_not_hold_the_invalidation_of_kernel_mapped_memory),
 		RIG_TEST(space_begin_next__one_batch_at_a_time),
 		RIG_TEST(space_begin_next__a_key_that_went_while_the_frame_waited),
 		RIG_TEST(space_finish__an_ended_qp_gets_its_receives_back_only_then),
