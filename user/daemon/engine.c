@@ -2,6 +2,7 @@
 #include "daemon/engine.h"
 
 #include <bpf/libbpf.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
@@ -15,6 +16,10 @@
 /* Packets queued before the kernel is called and acknowledgments are looked at again. */
 #define TRANSMIT_BATCH 16
 #define STOP_PATIENCE SECOND
+/* A client that posts in answer to a completion has done so by then. */
+#define YIELD_AFTER (4 * MICROSECOND)
+/* After a yield that took this long, the next comes a hundred times that much later. */
+#define COSTLY_YIELD (500 * MICROSECOND)
 
 _Static_assert(MAX_BURST <= PORT_ROOM, "a burst fits a queue that has room");
 _Static_assert(DATAGRAM_MAX_FRAME <= PORT_MAX_FRAME, "a packet fits a frame");
@@ -200,6 +205,27 @@ static uint64_t next_deadline(const struct engine *engine, uint64_t now)
 	return MIN(device_deadline(&engine->device), engine->port->flush_at);
 }
 
+/*
+ * Whoever has the next thing to do, a client or another daemon, may be waiting for this very CPU.
+ * But a program that only computes keeps the CPU for a whole time slice, so beside one this seldom
+ * yields.
+ */
+static void spin(struct engine *engine, uint64_t idle_for)
+{
+	uint64_t before = engine->device.now;
+
+	if (idle_for < YIELD_AFTER || before < engine->next_yield) {
+		cpu_relax();
+		return;
+	}
+	sched_yield();
+
+	uint64_t lost = clock_now() - before;
+
+	if (lost > COSTLY_YIELD)
+		engine->next_yield = before + MIN(100 * lost, SECOND);
+}
+
 static void *run(void *argument)
 {
 	struct engine *engine = argument;
@@ -227,7 +253,7 @@ static void *run(void *argument)
 		else if (!was_busy && now - idle_since >= engine->device.settings->spin)
 			sleep_until(engine, next_deadline(engine, now));
 		else if (!was_busy)
-			cpu_relax();
+			spin(engine, now - idle_since);
 	}
 	engine_leave(engine);
 	return NULL;

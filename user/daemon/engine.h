@@ -63,6 +63,7 @@ struct engine {
 	/* Rule 7 of proto/state.h: a count of purges, and the rounds since it was read. */
 	uint64_t purges_seen;
 	uint32_t rounds_since;
+	uint64_t next_yield;
 
 	struct engine_reports reports;
 	int report_fd; /* an eventfd that says there are some */
