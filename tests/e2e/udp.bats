@@ -102,7 +102,7 @@ is_exact_under_faults() {
 }
 
 @test "source ports: one for each flow, mirrored by the peer, and they queue nothing" {
-	hosts_up_with udp udp --set tx_flows=5
+	hosts_up_with udp udp --set tx_flows=5 --set entropy_timeouts=100
 	transfer write "$B4" --size 1M --count 20
 	ports=$(bound_ports a)
 	udp_reports a '.source_sockets == 5 and .sent_from_other_port == 0'
