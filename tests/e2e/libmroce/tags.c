@@ -133,19 +133,19 @@ TEST_WITH_LOSS(tag__fails_with_much_in_flight_and_frees_the_window)
 	}
 }
 
-TEST(tag__that_failed_at_the_peer_answers_with_an_error)
+TEST(tag__ends_when_the_peers_has_failed)
 {
 	struct tag_pair pair = new_tag_pair(1);
 
 	post_on(pair.server, (struct mroce_send_request){.id = 1, .buffer = {server.bytes, 1, 0}});
 	expect_on(&server, 1, 1, MROCE_STATUS_LOCAL_PROTECTION);
 	expect_tag_error(&server, 1);
+	expect_tag_error(&client, 1);
+	post_on(pair.client, request_for(2, MROCE_OP_WRITE, 0, 1));
+	expect_on(&client, 1, 2, MROCE_STATUS_FLUSHED);
 	expect_working_connection();
 	expect_no_event(&client);
-	post_on(pair.client, request_for(2, MROCE_OP_WRITE, 0, 1));
-	expect_on(&client, 1, 2, MROCE_STATUS_REMOTE_OPERATION);
-	expect_tag_error(&client, 1);
-	expect_working_connection();
+	expect_no_event(&server);
 }
 
 TEST_WITH_LOSS(tag__is_created_after_its_first_message_was_sent)
@@ -313,6 +313,7 @@ TEST(overflow__fails_the_tag_if_its_qp_says_so)
 	overflow_tag("overflow_fails_tag=on");
 	expect_overflow_events(1U << MROCE_EVENT_CQ_OVERFLOW | 1U << MROCE_EVENT_TAG_OVERFLOW |
 			       1U << MROCE_EVENT_TAG_ERROR);
+	expect_tag_error(&client, 1);
 	post_on(pairs[1].client, request_for(2, MROCE_OP_WRITE, 0, 1));
-	expect_on(&client, 1, 2, MROCE_STATUS_REMOTE_OPERATION);
+	expect_on(&client, 1, 2, MROCE_STATUS_FLUSHED);
 }
