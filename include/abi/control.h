@@ -71,7 +71,8 @@ struct mrc_queue_request {
 
 struct mrc_tag_request {
 	struct mrc_queue_request sends;
-	/* With an SRQ, the device moves entries from that to this ring, and they are of one size.
+	/*
+	 * With an SRQ, the device moves entries from that to this ring, and they are of one size.
 	 */
 	struct mrc_queue_request receives;
 	uint64_t send_cq;

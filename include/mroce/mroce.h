@@ -142,8 +142,7 @@ enum mroce_opcode {
 	/* In completions only. */
 	MROCE_OP_RECEIVE = 128,		  /* a Send is in the receive's buffer, or it failed */
 	MROCE_OP_RECEIVE_WRITE_IMMEDIATE, /* a Write with immediate has landed */
-	MROCE_OP_RECEIVE_READ_IMMEDIATE,  /* the peer has all that its Read with immediate asked for
-					   */
+	MROCE_OP_RECEIVE_READ_IMMEDIATE,  /* a Read with immediate has its data */
 };
 
 enum mroce_status {
@@ -151,15 +150,13 @@ enum mroce_status {
 	MROCE_STATUS_FLUSHED,	       /* not done, or only in part: its tag or QP has ended */
 	MROCE_STATUS_COMPLETE_FLUSHED, /* all its data arrived, but an earlier request failed */
 	MROCE_STATUS_LOCAL_LENGTH,     /* too long for the QP, or for the receive it met */
-	MROCE_STATUS_LOCAL_PROTECTION, /* its own key does not allow its buffer, or that is unmapped
-					*/
+	MROCE_STATUS_LOCAL_PROTECTION, /* its buffer has a wrong key, or is unmapped */
 	MROCE_STATUS_LOCAL_OPERATION,  /* malformed, or the daemon had no memory for it */
 	MROCE_STATUS_REMOTE_INVALID,   /* the peer found it invalid, or too long for the receive */
 	MROCE_STATUS_REMOTE_ACCESS,    /* the remote key does not allow the remote range */
 	MROCE_STATUS_REMOTE_OPERATION, /* the peer's tag has failed, or its receive was unusable */
 	MROCE_STATUS_RETRY_EXCEEDED,   /* no answer for retry_timeout */
-	MROCE_STATUS_RNR_RETRY_EXCEEDED, /* the peer was not ready for rnr_timeout or hrnr_timeout
-					  */
+	MROCE_STATUS_RNR_RETRY_EXCEEDED, /* rnr_timeout or hrnr_timeout ran out */
 	MROCE_STATUS_TIMEOUT,		 /* not finished within work_timeout */
 	MROCE_STATUS_BAD_RESPONSE,	 /* the peer's response did not fit the request */
 	MROCE_STATUS_BAD_INVALIDATE	 /* the Send named a key that it may not invalidate */

@@ -251,8 +251,7 @@ struct mrc_tag {
 	uint32_t is_unordered;
 	uint32_t srq;	     /* its index + 1, or zero */
 	uint32_t drawn;	     /* receives moved from that to `receives` */
-	uint32_t is_revoked; /* the daemon has done what the next message, a Send with invalidate,
-				asks */
+	uint32_t is_revoked; /* the key that the next message invalidates is out of use */
 	uint32_t news;	     /* enum mrc_tag_news */
 	/* From a refusal for want of a receive until the last RNR-Cancel that it calls for. */
 	uint32_t is_starved;

@@ -127,7 +127,8 @@ static bool is_data(const struct mrc_packet *packet)
 	return packet->layout.headers & MRC_HAS_METH;
 }
 
-/* As the daemon takes a frame, but that it may lose one that has to wait. Returns the first fate.
+/*
+ * As the daemon takes a frame, but that it may lose one that has to wait. Returns the first fate.
  */
 static enum fate daemon_finishes(struct scene *scene, const struct frame *frame, uint64_t choices,
 				 struct outcome *outcome)

@@ -23,7 +23,8 @@ static void step_destroy(struct input *body)
 	user_request(pick_user(body), MRC_REQUEST_DESTROY, body);
 }
 
-/* A request of a wrong length or version, or with other descriptors or bytes than it should have.
+/*
+ * A request of a wrong length or version, or with other descriptors or bytes than it should have.
  */
 static void step_garble(struct input *body)
 {

@@ -57,7 +57,8 @@ int endpoint_connect(struct endpoint *endpoint, const struct endpoint_terms *ter
 	endpoint->next_hop = next_hop;
 	TAILQ_FOREACH(tag, &endpoint->tag_list, link)
 		tag_connect(tag);
-	/* A full barrier: a packet that finds the QP unready sets `owes_cancel`, and looks again.
+	/*
+	 * A full barrier: a packet that finds the QP unready sets `owes_cancel`, and looks again.
 	 */
 	mrc_exchange(&shared->state, MRC_QP_READY);
 	return 0;

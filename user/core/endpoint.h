@@ -13,8 +13,7 @@ struct endpoint_terms {
 	struct peer_limits limits;
 	struct mroce_sequence sequence; /* for tags that have none of their own */
 	bool exact_sends;		/* as in struct mrc_qp */
-	bool has_farewell; /* daemons agreed on `sequence` for all tags, and tell each other of the
-			      end */
+	bool has_farewell;		/* the daemons agreed on these, and say when they end */
 };
 
 struct endpoint {

@@ -225,7 +225,8 @@ bool receiver_revoke(struct receiver *receiver, const struct mrc_qp *qp, struct 
 
 	if (!progress || mrc_progress_opcode(progress) != MRC_OP_SEND_INVALIDATE)
 		return false;
-	/* With the lock, since XDP may be completing the message before, or this one once revoked.
+	/*
+	 * With the lock, since XDP may be completing the message before, or this one once revoked.
 	 */
 	while (!mrc_try_lock(&tag->lock))
 		cpu_relax();

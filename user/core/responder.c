@@ -30,7 +30,8 @@ int responder_judge(const struct endpoint *endpoint, bool is_next)
 
 	if (!responder_has_room(endpoint))
 		return sender->hold.since == NEVER ? MRC_ACK_HRNR : MRC_REFUSED;
-	/* Each tag's next request has a place of its own, since the others may be waiting for it.
+	/*
+	 * Each tag's next request has a place of its own, since the others may be waiting for it.
 	 */
 	return served < endpoint->settings.max_served_reads + (is_next ? MRC_MAX_TAGS : 0)
 		       ? MRC_DELIVERED

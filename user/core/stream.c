@@ -298,7 +298,8 @@ bool stream_hold(struct message *message, uint32_t backoff_code, uint64_t now)
 	struct hold *hold = &stream->hold;
 	uint64_t limit = stream->terms->settings->rnr_timeout;
 
-	/* The slot can go to another tag, unless an atomic that has one may wait for this message.
+	/*
+	 * The slot can go to another tag, unless an atomic that has one may wait for this message.
 	 */
 	if (message->has_slot && stream->asked_atomics == is_atomic(message))
 		set_slot(stream, message, false);

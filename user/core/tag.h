@@ -64,7 +64,8 @@ void tag_init(struct tag *tag, struct endpoint *endpoint, mrc_handle handle,
 /* After it has failed, or its endpoint has ended or been removed. */
 struct farewell tag_farewell(const struct tag *tag);
 
-/* Ends it, because the peer's tag has. Its drawn receives and waiting atomics would stay for good.
+/*
+ * Ends it, because the peer's tag has. Its drawn receives and waiting atomics would stay for good.
  */
 void tag_on_peer_failed(struct tag *tag);
 

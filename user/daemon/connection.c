@@ -269,7 +269,7 @@ static void on_message(struct connection *connection, const struct handshake *me
 	} else if (state == CONNECTION_ACCEPTED && type == HANDSHAKE_READY) {
 		set_state(connection, CONNECTION_ESTABLISHED, NEVER);
 		qp_start(connection->qp);
-	} else if (state >= CONNECTION_ACCEPTED && handshake_has_farewells(type)) {
+	} else if (state >= CONNECTION_ACCEPTED && handshake_has_farewells(message->type)) {
 		on_close(connection, message);
 	} else if (state != CONNECTION_CLOSING) {
 		on_broken(connection, FAIL(EPROTO, "it spoke out of turn"));

@@ -188,7 +188,8 @@ static long times_blocked(void)
 	return usage.ru_nvcsw;
 }
 
-/* Needs no lock. Returns the time it took if it blocked; being preempted is not the client's fault.
+/*
+ * Needs no lock. Returns the time it took if it blocked; being preempted is not the client's fault.
  */
 static uint64_t copy(struct client_space *space)
 {

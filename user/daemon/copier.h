@@ -24,8 +24,7 @@ struct client_space {
 	bool is_genuine;
 	bool is_abandoned;
 	bool is_released; /* the batch that is running frees it */
-	int client_fd; /* once it is released: the socket whose closing the client takes for the end
-			*/
+	int client_fd;	  /* once it is released: closing it ends the context */
 	uid_t uid;
 };
 
@@ -60,6 +59,8 @@ int copier_open_space(struct client_space *space, int fd);
 void copier_abandon_space(struct client_space *space);
 void copier_release_space(struct client_space *space, int client_fd);
 
-/* For the engine's thread, when a space is busy. Returns false if another thread has taken its
- * place meanwhile. */
+/*
+ * For the engine's thread, when a space is busy. Returns false if another thread has taken its
+ * place meanwhile.
+ */
 bool copier_run_next(struct copier *copier);

@@ -57,7 +57,8 @@ struct engine {
 	struct copier copier;
 	LIST_HEAD(, engine_client) clients;
 	LIST_HEAD(, engine_ping) pings;
-	/* Only the control thread changes this and the device's like it, so it reads them freely.
+	/*
+	 * Only the control thread changes this and the device's like it, so it reads them freely.
 	 */
 	struct engine_cq *cqs[MRC_MAX_CQS];
 	/* Rule 7 of proto/state.h: a count of purges, and the rounds since it was read. */
@@ -99,7 +100,7 @@ void engine_remove_client(struct engine *engine, struct engine_client *client);
 void engine_report(struct engine *engine, enum engine_report kind);
 
 /* Starts a thread, which ends by calling engine_leave() with the lock held. */
-int engine_spawn(struct engine *engine, void *(*run)(void *argument), void *argument);
+int engine_spawn(struct engine *engine, void *(*start)(void *argument), void *argument);
 void engine_leave(struct engine *engine);
 
 /* One round, without the copies. Returns whether there was anything to do. */

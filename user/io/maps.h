@@ -81,12 +81,16 @@ struct piece_map {
 int maps_open(struct maps *maps, const struct program *program);
 void maps_close(struct maps *maps);
 
-/* Makes XDP pass every frame, and drops all state, that of an earlier daemon included. Needs a
- * program. */
+/*
+ * Makes XDP pass every frame, and drops all state, that of an earlier daemon included. Needs a
+ * program.
+ */
 void maps_wipe(struct maps *maps);
 
-/* Returns once every CPU has left the XDP run that it was in. Rule 5 of proto/state.h. For any
- * thread. */
+/*
+ * Returns once every CPU has left the XDP run that it was in. Rule 5 of proto/state.h. For any
+ * thread.
+ */
 void maps_quiesce(struct maps *maps);
 
 /* XDP's counters, summed over all CPUs. */

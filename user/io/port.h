@@ -75,8 +75,10 @@ static inline bool port_has_room(const struct port *port)
 	return !port->is_congested;
 }
 
-/* Frames with the same `lane` keep their order. Returns NULL if its queue is full, or the frame too
- * long. */
+/*
+ * Frames with the same `lane` keep their order. Returns NULL if its queue is full, or the frame too
+ * long.
+ */
 static inline uint8_t *port_next_frame(struct port *port, uint32_t lane, uint32_t length)
 {
 	return length <= port->max_frame ? port->backend->next_frame(port, lane, length) : NULL;

@@ -29,8 +29,10 @@ struct xsk {
 	struct xsk_ring_cons done;
 	bool is_zero_copy;
 
-	/* A slot is whole chunks: a frame is contiguous here, and a descriptor a chunk to the
-	 * kernel. */
+	/*
+	 * A slot is whole chunks: a frame is contiguous here, and a descriptor a chunk to the
+	 * kernel.
+	 */
 	uint32_t slot_bytes;
 	/* A stack, so that the slots in use stay in the cache. */
 	uint16_t free_slots[XSK_TX_SLOTS];

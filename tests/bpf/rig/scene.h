@@ -15,7 +15,8 @@
 #define SRQ_INDEX 4001
 #define FIRST_TAG_INDEX 60000
 #define TAG_COUNT 3
-/* Streams are the tags of OUR_QP, and then that of OTHER_QP. Receive queues are those and the SRQ.
+/*
+ * Streams are the tags of OUR_QP, and then that of OTHER_QP. Receive queues are those and the SRQ.
  */
 #define OTHER_STREAM TAG_COUNT
 #define STREAM_COUNT (TAG_COUNT + 1)

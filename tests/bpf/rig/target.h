@@ -59,7 +59,8 @@ void check_counters(const struct mrc_counters *got, const struct mrc_counters *e
 /* The host build, which can work on either target's state as the daemon does. */
 struct daemon {
 	struct receiver receiver;
-	/* What it says to a Read or atomic request: with no open message before it, and with one.
+	/*
+	 * What it says to a Read or atomic request: with no open message before it, and with one.
 	 */
 	int on_next_request;
 	int on_later_request;

@@ -148,7 +148,8 @@ TEST(register__refuses_kernel_mapped_memory_that_is_not_one_block)
 	assert_returns(try_register(kept, 2 * 4096, 0), -EINVAL);
 	assert_ok(mroce_memory_free(client.context, freed));
 	assert_returns(try_register(freed, 64, 0), -EINVAL);
-	/* The first block of the first piece, from outside; then the CQ's ring, which follows it.
+	/*
+	 * The first block of the first piece, from outside; then the CQ's ring, which follows it.
 	 */
 	assert_returns(try_register(client.bytes - 1, 2, 0), -EINVAL);
 	assert_returns(try_register(client.bytes + REGION_BYTES, 64, 0), -EINVAL);

@@ -1,4 +1,5 @@
-/* Mutations of whole steps. libFuzzer's own seldom make a new step without shifting all the rest.
+/*
+ * Mutations of whole steps. libFuzzer's own seldom make a new step without shifting all the rest.
  */
 #include <string.h>
 #include <sys/param.h>
