@@ -91,11 +91,15 @@ static bool may_send(const struct stream *stream, const struct message *message)
 		return false;
 	if (message->has_slot || message->is_answered || !message_asks(message))
 		return true;
-	/* Behind a message that finds no receive, it would keep its slot from the other tags. */
-	if (terms->has_several_tags && stream->unmatched && !message->next_posn &&
-	    is_atomic(message))
+	if (terms->asked >= terms->max_asked)
 		return false;
-	return terms->asked < terms->max_asked && stream->asked < terms->max_asked_by_one;
+	/* One that goes again cannot wait for those behind it to give up their slots. */
+	if (message->next_posn)
+		return true;
+	/* Behind a message that finds no receive, an atomic would hold a slot all that time. */
+	if (terms->has_several_tags && stream->unmatched && is_atomic(message))
+		return false;
+	return stream->asked < terms->max_asked_by_one;
 }
 
 static void set_slot(struct stream *stream, struct message *message, bool has_slot)

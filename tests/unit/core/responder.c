@@ -281,6 +281,32 @@ static void read_limit__an_atomic_takes_no_slot_behind_a_send_that_may_starve(vo
 	rig_finish(rig);
 }
 
+/* The atomic has given up its slot, and the Read, which is queued behind it, has not. */
+static void read_limit__a_refused_request_goes_again_whatever_its_tags_share(void **state)
+{
+	struct rig *rig = *state;
+	struct mrc_tag *shared = rig_connect(rig)->requester.tags[0].shared;
+	struct stream_terms terms = {&rig->settings, RIG_MTU, MRC_MESSAGE_WINDOW, .max_asked = 2,
+				     .max_asked_by_one = 2};
+	struct message *messages[2] = {message_create(0), message_create(0)};
+	struct stream stream;
+
+	stream_init(&stream, STREAM_ORDERED, &terms, shared);
+	for (uint32_t i = 0; i < 2; i++) {
+		messages[i]->entry.work.opcode = i ? MROCE_OP_READ : MROCE_OP_FETCH_ADD;
+		stream_post(&stream, messages[i], 0);
+		assert_true(stream_can_send(&stream, 0));
+		stream_take(&stream);
+	}
+	for (uint32_t i = 2; i--;)
+		assert_true(stream_requeue(messages[i], 0) && stream_hold(messages[i], 0, 0));
+	assert_int_equal(terms.asked, 1);
+	terms.max_asked_by_one = 1; /* as when a second tag is added */
+	assert_true(stream_can_send(&stream, 0));
+	assert_ptr_equal(stream_take(&stream).message, messages[0]);
+	stream_free(&stream);
+}
+
 static void response_timeout__is_no_error_if_the_region_went_after_the_read(void **state)
 {
 	struct rig *rig = connect_two_tags(state);
@@ -314,6 +340,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(read_limit__is_max_reads),
+		RIG_TEST(read_limit__a_refused_request_goes_again_whatever_its_tags_share),
 		RIG_TEST(read_limit__is_the_peers_if_that_is_lower),
 		RIG_TEST(read_limit__a_starved_tag_leaves_some_to_the_others),
 		RIG_TEST(resources_exceeded__draws_an_hrnr_and_later_its_cancel),
