@@ -48,6 +48,7 @@ struct process {
 struct host {
 	const struct host_ops *ops;
 	void *owner;
+	uint64_t packets_placed; /* when the owner last looked */
 	struct host_timing timing;
 	struct device *device;
 	struct tables *tables;

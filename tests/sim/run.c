@@ -25,8 +25,13 @@ static void send_frame(struct host *host, struct frame *frame)
 
 static void observe(struct host *host)
 {
+	struct world *world = host->owner;
 	struct process *process;
 
+	/* Frames that a device sends to itself pass no link, where progress would show. */
+	if (host->packets_placed != host->device->counters.rx_data)
+		world->progress_at = events_now();
+	host->packets_placed = host->device->counters.rx_data;
 	LIST_FOREACH(process, &host->processes, link) {
 		struct app *app = CONTAINER_OF(process, struct app, client.memory.process);
 
