@@ -214,8 +214,20 @@ static void judge_losses(struct flow *flow, const struct mrc_acked *acked, uint1
 		if (mrc_before(flow->lost_before, flow->probed_nxt))
 			flow->lost_before = flow->probed_nxt;
 	}
-	flow->awaits_timeout = flow->cur != flow->una &&
-			       mrc_time_before(slot(flow, flow->una)->timestamp, acked->echo);
+}
+
+/* Whether only a timeout can bring the packet at snd.una, which later ones have overtaken. */
+static bool needs_timeout(const struct flow *flow, const struct settings *settings, uint32_t echo)
+{
+	uint32_t sent_at = slot(flow, flow->una)->timestamp;
+
+	if (!mrc_time_before(sent_at, echo))
+		return false;
+	if (flow->cur != flow->una)
+		return true;
+	/* Left unrepaired by §4.6.1, while a trickle of packets keeps restarting the timer. */
+	return flow->lost_before == flow->una &&
+	       echo - sent_at > rto_timeout(settings, &flow->rtt, 0);
 }
 
 void flow_harvest(struct flow *flow, const struct settings *settings, uint32_t window,
@@ -238,6 +250,7 @@ void flow_harvest(struct flow *flow, const struct settings *settings, uint32_t w
 	if (news->delivered || news->refused_count)
 		flow->silence = flow->timeouts = 0;
 	judge_losses(flow, &acked, sack_horizon(flow, settings, window, &acked));
+	flow->awaits_timeout = needs_timeout(flow, settings, acked.echo);
 	/* §4.5.2: an acknowledgment only ever brings the timer forward. */
 	flow->deadline = MIN(flow->deadline,
 			     flow->last_sent + rto_timeout(settings, &flow->rtt, flow->timeouts));

@@ -29,7 +29,7 @@ struct flow {
 
 	bool is_window_limited;
 	/*
-	 * A retransmission was lost. Only a timeout may repeat it, and new data would put that off.
+	 * Only a timeout may repeat a packet that is lost, and new data would put that off.
 	 */
 	bool awaits_timeout;
 

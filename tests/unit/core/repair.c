@@ -41,6 +41,20 @@ static void sack__when_off_only_spares_what_arrived_from_the_timeout(void **stat
 	assert_int_equal(rig->requester.counters->retransmits_sack, 0);
 }
 
+static void sack__when_off_a_trickle_does_not_put_the_timeout_off_for_long(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->settings.sack = false;
+	link_lose(&send_twelve(rig)->link, 0, 0);
+	for (uint32_t i = 0; i < 16; i++) {
+		rig_post(rig, MROCE_OP_WRITE, 1);
+		rig_run_for(rig, RIG_RTO / 4);
+	}
+	assert_int_equal(rig_times_sent(rig, 0, 0), 2);
+	rig_finish(rig);
+}
+
 static void sack__when_off_any_reordering_costs_nothing(void **state)
 {
 	struct rig *rig = *state;
@@ -150,6 +164,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(sack__by_default_the_first_gap_is_a_loss),
 		RIG_TEST(sack__when_off_only_spares_what_arrived_from_the_timeout),
+		RIG_TEST(sack__when_off_a_trickle_does_not_put_the_timeout_off_for_long),
 		RIG_TEST(sack__when_off_any_reordering_costs_nothing),
 		RIG_TEST(sack__when_delayed_the_gap_must_be_part_of_a_window_behind),
 		RIG_TEST(sack__when_delayed_a_gap_near_the_end_waits_for_the_timeout),
