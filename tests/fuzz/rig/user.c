@@ -1,11 +1,14 @@
 #include "user.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "rig.h"
+
+#define CLOSE_PATIENCE_MS 2000
 
 struct user users[USERS];
 
@@ -302,6 +305,9 @@ static void read_channel(struct channel *channel)
 	while ((length = receive_response(channel->fd, &response, &descriptors)) > 0) {
 		CHECK(!channel->is_answered && !descriptors.count);
 		channel->is_answered = true;
+		/* Any process that lists /proc/PID/fd can keep the daemon's end open for a moment.
+		 */
+		poll(&(struct pollfd){channel->fd, POLLIN, 0}, 1, CLOSE_PATIENCE_MS);
 	}
 	CHECK(!length || !channel->is_answered);
 	if (!length)
