@@ -7,7 +7,7 @@
 
 static inline uint64_t clock_read(clockid_t id)
 {
-	struct timespec now;
+	struct timespec now = {0}; /* a thread's clock goes with the thread */
 
 	clock_gettime(id, &now);
 	return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;

@@ -1,7 +1,5 @@
 #include "core/endpoint.h"
 
-#include <string.h>
-
 #include "base/status.h"
 #include "core/responder.h"
 #include "core/space.h"
@@ -162,13 +160,13 @@ void endpoint_fail(struct endpoint *endpoint, uint8_t tag, const char *failure)
 /* Completing can take any stream off the sender's list, so they are noted first. */
 static void settle_active_tags(struct endpoint *endpoint)
 {
-	uint64_t active[MRC_MAX_TAGS / 64] = {0};
+	struct mrc_bits active = {0};
 	const struct stream *stream;
 
 	TAILQ_FOREACH(stream, &endpoint->sender.streams, link)
-		active[stream->shared->number / 64] |= mrc_bit(stream->shared->number);
-	for (uint32_t word = 0; word < ARRAY_LENGTH(active); word++) {
-		FOR_EACH_BIT(bit, active[word])
+		mrc_bits_set(&active, stream->shared->number);
+	for (uint32_t word = 0; word < ARRAY_LENGTH(active.word); word++) {
+		FOR_EACH_BIT(bit, active.word[word])
 			tag_settle(endpoint->tags[(uint64_t)64 * word + bit]);
 	}
 }

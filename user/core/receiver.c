@@ -219,21 +219,22 @@ void receiver_advance(struct receiver *receiver, const struct mrc_qp *qp, struct
 		mrc_tag_advance(receiver, qp->number, tag);
 }
 
+static bool is_invalidation_next(struct mrc_tag *tag)
+{
+	return mrc_progress_opcode(mrc_tag_next_whole(tag)) == MRC_OP_SEND_INVALIDATE;
+}
+
 bool receiver_revoke(struct receiver *receiver, const struct mrc_qp *qp, struct mrc_tag *tag)
 {
-	uint64_t progress = mrc_tag_next_whole(tag);
-
-	if (!progress || mrc_progress_opcode(progress) != MRC_OP_SEND_INVALIDATE)
+	if (!is_invalidation_next(tag))
 		return false;
 	/*
 	 * With the lock, since XDP may be completing the message before, or this one once revoked.
 	 */
 	while (!mrc_try_lock(&tag->lock))
 		cpu_relax();
-	progress = mrc_tag_next_whole(tag);
 
-	bool is_due = progress && mrc_progress_opcode(progress) == MRC_OP_SEND_INVALIDATE &&
-		      !tag->is_revoked;
+	bool is_due = is_invalidation_next(tag) && !tag->is_revoked;
 	uint32_t key = mrc_tag_message(tag, tag->cdmsn + 1)->immediate;
 	struct mrc_region *region = mrc_env_region(receiver, key);
 

@@ -91,8 +91,7 @@ void starvation_on_new_tag(struct tag *tag)
 	struct mrc_tag *shared = tag->shared;
 
 	receiver_quiesce(tag->endpoint->shared);
-	if (!(mrc_load(mrc_bits_word(&tag->endpoint->shared->lacked_tags, tag->setup.number)) &
-	      mrc_bit(tag->setup.number)))
+	if (!mrc_bits_test(&tag->endpoint->shared->lacked_tags, tag->setup.number))
 		return;
 
 	struct receive_supply supply = receiver_supply(&tag->endpoint->device->receiver, shared);

@@ -101,21 +101,13 @@ static bool is_asleep(pid_t thread)
 	return !strstr(text, ") R");
 }
 
-static uint64_t time_used(struct copier *copier)
-{
-	struct timespec used = {0};
-
-	clock_gettime(mrc_peek(&copier->thread_clock), &used);
-	return (uint64_t)used.tv_sec * SECOND + (uint64_t)used.tv_nsec;
-}
-
 /*
  * For a copy that has lasted: false if its thread only waits for a CPU, since another would just
  * wait with it. `*used_before` is NEVER at the first look.
  */
 static bool is_stalling(struct copier *copier, uint64_t *used_before)
 {
-	uint64_t used = time_used(copier);
+	uint64_t used = clock_read(mrc_peek(&copier->thread_clock));
 
 	*used_before = MIN(*used_before, used);
 	return is_asleep(mrc_peek(&copier->thread)) || used - *used_before >= WATCHDOG_INTERVAL / 2;

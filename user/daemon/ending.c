@@ -38,10 +38,11 @@ static void tell_of_tag(struct qp *qp, struct qp_tag *tag)
 	if (has_overflowed && !tag->has_told_overflow)
 		tell(qp, MROCE_EVENT_TAG_OVERFLOW, tag->setup.number,
 		     "a completion found its queue full, and is lost");
-	if (failure && !tag->has_told_failure)
+	if (failure && !tag->has_told_failure) {
 		tell(qp, MROCE_EVENT_TAG_ERROR, tag->setup.number, failure);
-	if (failure && !tag->has_told_failure && !tag->core.has_peer_failed && qp->connection)
-		connection_tell_tag_failed(qp->connection, &tag->core);
+		if (!tag->core.has_peer_failed && qp->connection)
+			connection_tell_tag_failed(qp->connection, &tag->core);
+	}
 	tag->has_told_overflow = has_overflowed;
 	tag->has_told_failure = failure;
 }
