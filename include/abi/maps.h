@@ -6,12 +6,11 @@
 #include "proto/state.h"
 
 /* Raise this with every change to what is in a map; a daemon adopts only its own layout. */
-#define MRC_LAYOUT_VERSION 3
+#define MRC_LAYOUT_VERSION 4
 
 #define MRC_PROGRAM_NAME "mroce"
 #define MRC_LAYOUT_SECTION ".rodata.mroce"
 
-#define MRC_MAX_PORTS 16
 #define MRC_MAX_QUEUES 256 /* per port */
 #define MRC_MAX_ADDRESSES 1024
 

@@ -36,6 +36,7 @@
 #define MRC_MAX_ALL_TAGS MRC_PENDING_CAPACITY
 #define MRC_MAX_FLOWS 64
 #define MRC_MAX_TAGS 256
+#define MRC_MAX_PORTS 16
 /* How many messages past its CDMSN a tag can track. */
 #define MRC_MESSAGE_WINDOW 512
 /* Keys and QP numbers are random; their low bits pick a slot of a table this big. */

@@ -77,7 +77,8 @@ static void on_connecting(struct event *event)
 		endpoint_start(&side->endpoint);
 		return;
 	}
-	CHECK(!endpoint_connect(&side->endpoint, &side->terms, &side->next_hop),
+	CHECK(!endpoint_connect(&side->endpoint, &side->terms,
+				&(struct port_pair){&side->next_hop, 0}, 1),
 	      "the simulator is out of memory");
 	if (side->first_fsn || side->peer->first_fsn)
 		age_flows(side);

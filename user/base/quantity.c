@@ -25,6 +25,20 @@ static const struct unit byte_units[] = {
 static const struct unit time_units[] = {
 	{"s", SECOND}, {"ms", MILLISECOND}, {"us", MICROSECOND}, {"ns", 1}, {NULL, 0},
 };
+#define RATE_UNITS(prefix, scale)                                                               \
+	{prefix, scale}, {prefix "bit", scale}, {prefix "bit/s", scale}, {prefix "b/s", scale}, \
+	{                                                                                       \
+		prefix "bps", scale                                                             \
+	}
+/* A bare number could be meant as any of these, so it is refused. */
+static const struct unit rate_units[] = {
+	RATE_UNITS("T", TERABIT),
+	RATE_UNITS("G", GIGABIT),
+	RATE_UNITS("M", MEGABIT),
+	RATE_UNITS("K", 1000),
+	{"bit", 1},
+	{NULL, 0},
+};
 static const struct unit count_units[] = {{"", 1}, {NULL, 0}};
 static const struct unit fraction_units[] = {{"", FRACTION_ONE}, {NULL, 0}};
 static const struct unit switch_words[] = {
@@ -42,6 +56,7 @@ static const struct {
 	[QUANTITY_SECONDS] = {time_units, "a time such as 5, 0.5 or 200ms"},
 	[QUANTITY_FRACTION] = {fraction_units, "a number such as 0.5"},
 	[QUANTITY_SWITCH] = {switch_words, "on or off"},
+	[QUANTITY_RATE] = {rate_units, "bits per second with a unit, such as 200M or 25G"},
 };
 
 static const struct unit *find_unit(const struct unit *units, const char *name)
@@ -91,6 +106,11 @@ static bool read_quantity(enum quantity_kind kind, const char *text, wide_t *val
 		return false;
 	if (!*rest && (kind == QUANTITY_SECONDS || (kind == QUANTITY_TIME && !*value)))
 		rest = "s";
+	if (!*rest && kind == QUANTITY_RATE && !*value)
+		rest = "bit";
+	/* Tools disagree on whether a capital B is a byte. */
+	if (kind == QUANTITY_RATE && strchr(rest, 'B') && !strcasestr(rest, "bit"))
+		return false;
 
 	const struct unit *unit = find_unit(kinds[kind].units, rest);
 

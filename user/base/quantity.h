@@ -12,6 +12,7 @@ enum quantity_kind {
 	QUANTITY_SECONDS,  /* the same, but a bare number is seconds */
 	QUANTITY_FRACTION, /* in units of 1 / FRACTION_ONE */
 	QUANTITY_SWITCH,   /* on or off */
+	QUANTITY_RATE,	   /* bits per second; K, M, G and T are powers of 1000 */
 };
 
 struct quantity_range {

@@ -22,6 +22,11 @@
 #define SECOND (1000 * MILLISECOND)
 #define NEVER UINT64_MAX
 
+/* Rates are bits per second. */
+#define MEGABIT ((uint64_t)1000000)
+#define GIGABIT (1000 * MEGABIT)
+#define TERABIT (1000 * GIGABIT)
+
 static inline bool is_power_of_two(uint64_t value)
 {
 	return value && !(value & (value - 1));

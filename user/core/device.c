@@ -30,6 +30,7 @@ int device_init(struct device *device, const struct device_ops *ops,
 	device->tables = tables;
 	device->receiver = (struct receiver){
 		.tables = tables, .counters = &device->counters, .judge_request = judge_request};
+	device->ports = (struct port_status){.count = 1, .ready = UINT16_MAX};
 	loopback_init(&device->loopback);
 	TAILQ_INIT(&device->ready);
 	TAILQ_INIT(&device->busy_spaces);
@@ -41,6 +42,11 @@ void device_free(struct device *device)
 	loopback_free(&device->loopback);
 	message_free(device->spare_response);
 	timers_free(&device->timers);
+}
+
+void device_set_ports(struct device *device, const struct port_status *ports)
+{
+	device->ports = *ports;
 }
 
 static bool is_looped(const struct mrc_envelope *envelope)
@@ -89,7 +95,7 @@ static void send_reply(struct device *device)
 {
 	const struct receiver *receiver = &device->receiver;
 	const struct mrc_envelope *envelope = &receiver->arrival.reply_envelope;
-	uint32_t lane = receiver->arrival.packet.flow;
+	uint32_t lane = lane_of(device->ingress_port, receiver->arrival.packet.flow);
 	uint8_t *frame = next_frame(device, envelope, lane, receiver_reply_length(receiver));
 
 	if (frame)

@@ -1,6 +1,7 @@
 /*
- * The whole transport of one host, with no I/O and no clock. Its owner sets `now`, gives it frames
- * and doorbells, and carries out its copies to ordinary memory. One thread at a time may use it.
+ * The whole transport of one host, with no I/O and no clock. Its owner sets `now` and
+ * `ingress_port`, gives it frames and doorbells, and carries out its copies to ordinary memory. One
+ * thread at a time may use it.
  */
 #pragma once
 
@@ -8,6 +9,7 @@
 #include "base/timers.h"
 #include "core/datagram.h"
 #include "core/loopback.h"
+#include "core/ports.h"
 #include "core/receiver.h"
 #include "core/sender.h"
 
@@ -17,15 +19,12 @@ struct endpoint;
 struct space;
 struct tag;
 
-/* How to reach a peer. Frames whose two addresses are the same never leave the device. */
-struct next_hop {
-	struct mrc_envelope envelope;
-	bool is_known;
-};
-
 /* None of these may call back into the device. */
 struct device_ops {
-	/* Room for a frame, aligned to two bytes, or NULL. Frames of one lane keep their order. */
+	/*
+	 * Room for a frame, aligned to two bytes, or NULL. Frames of one lane keep their order, and
+	 * leave by lane_port().
+	 */
 	uint8_t *(*next_frame)(struct device *device, uint32_t lane, uint32_t length);
 	void (*commit)(struct device *device, uint32_t lane, uint32_t length);
 	void (*on_endpoint_failed)(struct device *device, struct endpoint *endpoint);
@@ -48,6 +47,8 @@ struct device {
 	/* Where there is XDP: returns once every CPU has left the run that it was in. */
 	void (*quiesce)(struct device *device);
 	uint64_t now;
+	uint32_t ingress_port; /* of the frame that it is given */
+	struct port_status ports;
 	struct mrc_counters counters;
 	struct receiver receiver;
 	struct timers timers;
@@ -69,6 +70,9 @@ int device_init(struct device *device, const struct device_ops *ops,
 
 /* After its endpoints and spaces have gone. */
 void device_free(struct device *device);
+
+/* Says which of the host's ports may transmit, and how fast. Until then, all may. */
+void device_set_ports(struct device *device, const struct port_status *ports);
 
 /* Takes a frame, aligned to two bytes, that is addressed to this host's MetaRoCE port. */
 void device_take_frame(struct device *device, const uint8_t *frame, uint32_t length);

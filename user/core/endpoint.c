@@ -33,7 +33,7 @@ void endpoint_init(struct endpoint *endpoint, struct device *device, struct spac
 }
 
 int endpoint_connect(struct endpoint *endpoint, const struct endpoint_terms *terms,
-		     const struct next_hop *next_hop)
+		     const struct port_pair *pairs, uint32_t pair_count UNUSED)
 {
 	struct mrc_qp *shared = endpoint->shared;
 	struct tag *tag;
@@ -52,7 +52,7 @@ int endpoint_connect(struct endpoint *endpoint, const struct endpoint_terms *ter
 	shared->exact_sends = terms->exact_sends;
 	receiver_prepare_flows(shared);
 	endpoint->terms = *terms;
-	endpoint->next_hop = next_hop;
+	endpoint->next_hop = pairs[0].next_hop;
 	TAILQ_FOREACH(tag, &endpoint->tag_list, link)
 		tag_connect(tag);
 	/*

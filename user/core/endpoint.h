@@ -10,9 +10,11 @@ struct endpoint_terms {
 	uint16_t tx_flows;
 	uint16_t rx_flows;
 	uint16_t entropy;
+	uint32_t port_seed; /* of this host, for §7.5.3 */
 	struct peer_limits limits;
 	struct mroce_sequence sequence; /* for tags that have none of their own */
 	bool exact_sends;		/* as in struct mrc_qp */
+	bool answers_echoes;		/* the peer is known to */
 	bool has_farewell;		/* the daemons agreed on these, and say when they end */
 };
 
@@ -51,10 +53,11 @@ void endpoint_init(struct endpoint *endpoint, struct device *device, struct spac
 
 /*
  * Makes it receive, respond and take work; it has tag 0 by now. Requests leave after
- * endpoint_start(). Errors: -ENOMEM.
+ * endpoint_start(). The first of the pairs, which it copies, is the one that names the peer.
+ * Errors: -ENOMEM.
  */
 int endpoint_connect(struct endpoint *endpoint, const struct endpoint_terms *terms,
-		     const struct next_hop *next_hop);
+		     const struct port_pair *pairs, uint32_t pair_count);
 void endpoint_start(struct endpoint *endpoint);
 
 /* Completes all of its work, and all that is posted from now on (§5.3.4). */

@@ -6,15 +6,15 @@
 
 #include "base/error.h"
 
-#define DEFAULT(name, kind, value, ...) .name = (value),
+#define DEFAULT(name, scope, kind, value, ...) .name = (value),
 const struct settings settings_defaults = {SETTINGS(DEFAULT)};
 
-#define INFO(name, kind, value, min, max, help) \
-	{#name, help, {QUANTITY_##kind, min, max}, offsetof(struct settings, name)},
+#define INFO(name, scope, kind, value, min, max, help) \
+	{#name, help, SCOPE_##scope, {QUANTITY_##kind, min, max}, offsetof(struct settings, name)},
 const struct setting_info settings_list[] = {SETTINGS(INFO)};
 const size_t settings_count = ARRAY_LENGTH(settings_list);
 
-int settings_assign(struct settings *settings, const char *assignment)
+static int assign(struct settings *settings, const char *assignment, enum setting_scope scope)
 {
 	size_t length = strcspn(assignment, "=");
 
@@ -23,46 +23,29 @@ int settings_assign(struct settings *settings, const char *assignment)
 	for (size_t i = 0; i < settings_count; i++) {
 		const struct setting_info *info = &settings_list[i];
 
-		if (strlen(info->name) == length && !strncasecmp(info->name, assignment, length))
-			return quantity_parse(info->name, assignment + length + 1, info->range,
-					      (uint64_t *)((char *)settings + info->offset));
+		if (strlen(info->name) != length ||
+		    strncasecmp(info->name, assignment, length) != 0)
+			continue;
+		if (info->scope < scope)
+			return FAIL(EINVAL,
+				    "'%s' cannot be set for one %s; give it to mroced --set%s",
+				    assignment, scope == SCOPE_QP ? "QP" : "profile",
+				    info->scope == SCOPE_PROFILE ? ", or to a profile" : "");
+		return quantity_parse(info->name, assignment + length + 1, info->range,
+				      (uint64_t *)((char *)settings + info->offset));
 	}
 	return FAIL(EINVAL, "there is no setting '%.*s'; mroced --help lists them", (int)length,
 		    assignment);
 }
 
-/* The others concern the host, or a QP's share of the network. */
-static bool is_for_qp(const char *name, size_t length)
+int settings_assign(struct settings *settings, const char *assignment)
 {
-	static const char *const names[] = {
-		"initial_rtt",
-		"rto_offset",
-		"linear_timeouts",
-		"max_ack_age",
-		"min_rto",
-		"max_rto",
-		"sack",
-		"sack_delay",
-		"tail_probe",
-		"entropy_timeouts",
-		"qp_rtt_gain",
-		"retry_timeout",
-		"retry_count",
-		"work_timeout",
-		"rnr_timeout",
-		"hrnr_timeout",
-		"rnr_backoff",
-		"max_reads",
-		"max_served_reads",
-		"send_last",
-		"overflow_fails_tag",
-	};
+	return assign(settings, assignment, SCOPE_HOST);
+}
 
-	for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
-		if (strlen(names[i]) == length && !strncasecmp(names[i], name, length))
-			return true;
-	}
-	return false;
+int settings_assign_for_profile(struct settings *settings, const char *assignment)
+{
+	return assign(settings, assignment, SCOPE_PROFILE);
 }
 
 int settings_assign_for_qp(struct settings *settings, const char *assignments)
@@ -77,13 +60,10 @@ int settings_assign_for_qp(struct settings *settings, const char *assignments)
 			return FAIL(EINVAL, "the setting '%.20s...' is too long", assignments);
 		snprintf(word, sizeof(word), "%.*s", (int)length, assignments);
 
-		int error = settings_assign(settings, word);
+		int error = assign(settings, word, SCOPE_QP);
 
 		if (error)
 			return error;
-		if (!is_for_qp(word, strcspn(word, "=")))
-			return FAIL(EINVAL,
-				    "'%s' cannot be set for one QP; give it to mroced --set", word);
 		assignments += length;
 	}
 	return settings_check(settings);

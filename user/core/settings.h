@@ -6,79 +6,140 @@
 #include "proto/wire.h"
 
 #define MAX_BURST 32
+#define MAX_WINDOW ((uint64_t)MRC_MAX_FLOWS * MRC_WINDOW)
 
-/* X(name, kind, default, minimum, maximum, help) */
-#define SETTINGS(X)                                                                                \
-	X(port, COUNT, MRC_UDP_PORT, 1, UINT16_MAX,                                                \
-	  "UDP port for packets, and TCP port for set-up")                                         \
-	X(max_mtu, COUNT, MRC_MAX_MTU, MRC_MIN_MTU, MRC_MAX_MTU, "largest QP MTU to offer")        \
-	X(tx_flows, COUNT, 8, 1, MRC_MAX_FLOWS, "flows that a QP sends on")                        \
-	X(rx_flows, COUNT, MRC_MAX_FLOWS, 1, MRC_MAX_FLOWS, "flows that a QP receives on")         \
-	X(data_dscp, COUNT, 0, 0, 63, "DSCP of data")                                              \
-	X(ack_dscp, COUNT, 46, 0, 63, "DSCP of acknowledgments")                                   \
-	X(burst, COUNT, 16, 1, MAX_BURST, "packets sent on a flow in one turn")                    \
-	X(initial_flow_window, COUNT, 8, 1, MRC_WINDOW,                                            \
-	  "packets that a new flow may have in flight")                                            \
-	X(max_flow_window, COUNT, 128, 1, MRC_WINDOW,                                              \
-	  "most packets that a flow may have in flight")                                           \
-	X(window_increase, COUNT, 1, 1, 100,                                                       \
-	  "packets added to the window per round trip (epsilon)")                                  \
-	X(ce_decrease, FRACTION, FRACTION_ONE / 2, FRACTION_ONE / 8, FRACTION_ONE,                 \
-	  "packets taken from the window per CE mark (beta)")                                      \
-	X(loss_decrease, FRACTION, FRACTION_ONE, FRACTION_ONE / 8, FRACTION_ONE,                   \
-	  "packets taken from the window per loss (lambda)")                                       \
-	X(initial_rtt, TIME, MILLISECOND, MICROSECOND, SECOND,                                     \
-	  "round trip assumed until one is measured")                                              \
-	X(min_rto, TIME, 200 * MICROSECOND, 10 * MICROSECOND, SECOND,                              \
-	  "shortest retransmission timeout")                                                       \
-	X(max_rto, TIME, 100 * MILLISECOND, MILLISECOND, SECOND,                                   \
-	  "longest retransmission timeout; round trips must be under twice this")                  \
-	X(rto_offset, TIME, 50 * MICROSECOND, 0, SECOND,                                           \
-	  "added to every retransmission timeout (rho)")                                           \
-	X(rto_burst, COUNT, 2, 1, MRC_WINDOW, "packets sent again when a timer expires")           \
-	X(linear_timeouts, COUNT, 2, 0, 100,                                                       \
-	  "timeouts in a row before the timeout starts to double")                                 \
-	X(max_ack_age, COUNT, 64, 2, 127, "round trips after which an acknowledgment is ignored")  \
-	X(sack, SWITCH, 1, 0, 1, "a gap in an acknowledgment counts as a loss")                    \
-	X(sack_delay, FRACTION, 0, 0, FRACTION_ONE,                                                \
-	  "but only this part of a flow's window behind the newest packet")                        \
-	X(tail_probe, COUNT, 2, 0, 100,                                                            \
-	  "round trips after which an idle flow repeats its last packet; 0 is never")              \
-	X(entropy_timeouts, COUNT, 0, 0, 100, "timeouts in a row that keep a flow's source port")  \
-	X(qp_rtt_gain, FRACTION, FRACTION_ONE / 8, FRACTION_ONE / 64, FRACTION_ONE,                \
-	  "weight of a sample in a QP's round-trip time (alpha)")                                  \
-	X(retry_timeout, TIME, 10 * SECOND, MILLISECOND, 3600 * SECOND,                            \
-	  "time without progress after which a QP fails")                                          \
-	X(retry_count, COUNT, 0, 0, 7, "further times that a QP waits out retry_timeout")          \
-	X(work_timeout, TIME, 0, 0, 86400 * SECOND, "time a send request may take; 0 is for ever") \
-	X(rnr_timeout, TIME, 0, 0, 86400 * SECOND,                                                 \
-	  "time a message waits for the peer to post a receive; 0 is for ever")                    \
-	X(hrnr_timeout, TIME, 10 * SECOND, 0, 86400 * SECOND,                                      \
-	  "time a QP waits for the peer's to be ready; 0 is for ever")                             \
-	X(rnr_backoff, COUNT, 4, 0, MRC_MAX_BACKOFF_CODE,                                          \
-	  "a refused sender is asked to wait 5us times 2 to this power")                           \
-	X(hrnr_backoff, COUNT, 10, 0, MRC_MAX_BACKOFF_CODE,                                        \
-	  "the same, when a whole QP is not ready")                                                \
-	X(max_reads, COUNT, 64, 1, 4096, "Reads and atomics that a QP has under way")              \
-	X(max_served_reads, COUNT, 256, 1, 4096, "and that it takes on from its peer")             \
-	X(send_last, SWITCH, 1, 0, 1, "mark the last packet of a plain Send")                      \
-	X(overflow_fails_tag, SWITCH, 0, 0, 1,                                                     \
-	  "a tag fails when its completion finds the queue full")                                  \
-	X(spin, TIME, 100 * MICROSECOND, 0, SECOND, "time an idle daemon polls before it sleeps")  \
-	X(memory_limit, BYTES, 0, 0, 64 * TIB,                                                     \
-	  "kernel-mapped memory for all clients; 0 is half of the host's")                         \
-	X(receive_in_daemon, SWITCH, 0, 0, 1,                                                      \
+/* Who may change a setting. An application may not choose its own share of the network. */
+enum setting_scope {
+	SCOPE_HOST,    /* only the daemon's operator */
+	SCOPE_PROFILE, /* also a profile */
+	SCOPE_QP,      /* also an application, for one QP */
+};
+
+/* X(name, scope, kind, default, minimum, maximum, help) */
+#define SETTINGS(X)                                                                               \
+	X(port, HOST, COUNT, MRC_UDP_PORT, 1, UINT16_MAX,                                         \
+	  "UDP port for packets, and TCP port for set-up")                                        \
+	X(max_mtu, HOST, COUNT, MRC_MAX_MTU, MRC_MIN_MTU, MRC_MAX_MTU, "largest QP MTU to offer") \
+	X(tx_flows, PROFILE, COUNT, 8, 1, MRC_MAX_FLOWS, "flows that a QP sends on")              \
+	X(rx_flows, PROFILE, COUNT, MRC_MAX_FLOWS, 1, MRC_MAX_FLOWS,                              \
+	  "flows that a QP receives on")                                                          \
+	X(data_dscp, HOST, COUNT, 0, 0, 63, "DSCP of data")                                       \
+	X(ack_dscp, HOST, COUNT, 46, 0, 63, "DSCP of acknowledgments")                            \
+	X(burst, PROFILE, COUNT, 16, 1, MAX_BURST, "packets sent on a flow in one turn")          \
+	X(link_rate, HOST, RATE, 0, 0, 10 * TERABIT,                                              \
+	  "of each interface; 0 is what its driver says")                                         \
+	X(advertise_rate, HOST, SWITCH, 1, 0, 1,                                                  \
+	  "tell each sender its share of the link rate (RCN)")                                    \
+	X(max_advertised_rate, HOST, RATE, 0, 0, 64 * TERABIT,                                    \
+	  "the most that one QP can receive; 0 is the link rate")                                 \
+	X(advertised_rate_offset, HOST, RATE, 0, 0, TERABIT, "added to each sender's share")      \
+	X(sender_interval, HOST, TIME, 4 * MILLISECOND, MICROSECOND, SECOND,                      \
+	  "time over which active senders are counted")                                           \
+	X(fast_start, PROFILE, SWITCH, 1, 0, 1, "open a new QP's windows as its packets leave")   \
+	X(initial_window, PROFILE, COUNT, 32, 1, MAX_WINDOW,                                      \
+	  "most packets that a QP sends before any feedback")                                     \
+	X(fast_start_burst, PROFILE, COUNT, 4, 1, MRC_WINDOW,                                     \
+	  "packets that a new flow starts with")                                                  \
+	X(fast_start_idle, PROFILE, TIME, SECOND, 0, 86400 * SECOND,                              \
+	  "idle time after which a QP's windows start afresh; 0 is never")                        \
+	X(min_window, PROFILE, COUNT, 1, 1, MRC_WINDOW,                                           \
+	  "fewest packets that a QP may have in flight")                                          \
+	X(average_flow_window, PROFILE, COUNT, 2, 1, MRC_WINDOW,                                  \
+	  "a QP adds a flow while each could have this window")                                   \
+	X(initial_flow_window, PROFILE, COUNT, 8, 1, MRC_WINDOW,                                  \
+	  "packets that a new flow may have in flight")                                           \
+	X(max_flow_window, PROFILE, COUNT, 128, 1, MRC_WINDOW,                                    \
+	  "most packets that a flow may have in flight")                                          \
+	X(window_increase, PROFILE, COUNT, 1, 1, 100,                                             \
+	  "packets added to the window per round trip (epsilon)")                                 \
+	X(quiet_increase, PROFILE, FRACTION, 16 * FRACTION_ONE, 0, 100 * FRACTION_ONE,            \
+	  "the same, if larger, on a path that shows no queue")                                   \
+	X(quiet_delay, PROFILE, TIME, 250 * MICROSECOND, 0, SECOND,                               \
+	  "delay above the shortest round trip that counts as a queue")                           \
+	X(skip_slow_flows, PROFILE, SWITCH, 1, 0, 1,                                              \
+	  "a flow that is slower than the QP's average leaves an increase to another")            \
+	X(ce_decrease, PROFILE, FRACTION, FRACTION_ONE / 2, FRACTION_ONE / 8, FRACTION_ONE,       \
+	  "packets taken from the window per CE mark (beta)")                                     \
+	X(loss_decrease, PROFILE, FRACTION, FRACTION_ONE, FRACTION_ONE / 8, FRACTION_ONE,         \
+	  "packets taken from the window per loss (lambda)")                                      \
+	X(rate_gain, PROFILE, FRACTION, FRACTION_ONE, FRACTION_ONE, 2 * FRACTION_ONE,             \
+	  "multiple of the advertised rate that the window may reach (gamma)")                    \
+	X(rate_headroom, PROFILE, TIME, 2 * MILLISECOND, 0, SECOND,                               \
+	  "added to the round trip for that (omega)")                                             \
+	X(rate_from_min_rtt, PROFILE, SWITCH, 1, 0, 1,                                            \
+	  "that round trip is the shortest one, and not the average")                             \
+	X(flow_window_floor, PROFILE, COUNT, 2, 1, MRC_WINDOW,                                    \
+	  "window that the advertised rate leaves to the first flows")                            \
+	X(max_rate, PROFILE, RATE, 0, 0, 64 * TERABIT,                                            \
+	  "payload rate to which a QP is paced; 0 is none")                                       \
+	X(controller_interval, PROFILE, TIME, 100 * MICROSECOND, 0, SECOND,                       \
+	  "least time between two runs of a QP's controller")                                     \
+	X(repath_interval, PROFILE, TIME, 50 * MILLISECOND, 0, 3600 * SECOND,                     \
+	  "a congested QP gives one flow a new source port this often; 0 is never")               \
+	X(port_timeouts, QP, COUNT, 0, 0, 100,                                                    \
+	  "timeouts in a row that keep a flow on a port that has gone silent")                    \
+	X(port_debounce, PROFILE, TIME, 5 * MILLISECOND, 0, 3600 * SECOND,                        \
+	  "least time for which a port that has failed is left alone")                            \
+	X(port_probe_interval, PROFILE, TIME, 10 * MILLISECOND, MICROSECOND, 3600 * SECOND,       \
+	  "time between echoes to a silent port")                                                 \
+	X(initial_rtt, QP, TIME, MILLISECOND, MICROSECOND, SECOND,                                \
+	  "round trip assumed until one is measured")                                             \
+	X(min_rto, QP, TIME, 200 * MICROSECOND, 10 * MICROSECOND, SECOND,                         \
+	  "shortest retransmission timeout")                                                      \
+	X(max_rto, QP, TIME, 100 * MILLISECOND, MILLISECOND, SECOND,                              \
+	  "longest retransmission timeout; round trips must be under twice this")                 \
+	X(rto_offset, QP, TIME, 50 * MICROSECOND, 0, SECOND,                                      \
+	  "added to every retransmission timeout (rho)")                                          \
+	X(rto_burst, PROFILE, COUNT, 2, 1, MRC_WINDOW, "packets sent again when a timer expires") \
+	X(linear_timeouts, QP, COUNT, 2, 0, 100,                                                  \
+	  "timeouts in a row before the timeout starts to double")                                \
+	X(max_ack_age, QP, COUNT, 64, 2, 127,                                                     \
+	  "round trips after which an acknowledgment is ignored")                                 \
+	X(sack, QP, SWITCH, 1, 0, 1, "a gap in an acknowledgment counts as a loss")               \
+	X(sack_delay, QP, FRACTION, 0, 0, FRACTION_ONE,                                           \
+	  "but only this part of a flow's window behind the newest packet")                       \
+	X(tail_probe, QP, COUNT, 2, 0, 100,                                                       \
+	  "round trips after which an idle flow repeats its last packet; 0 is never")             \
+	X(entropy_timeouts, QP, COUNT, 0, 0, 100,                                                 \
+	  "timeouts in a row that keep a flow's source port")                                     \
+	X(qp_rtt_gain, QP, FRACTION, FRACTION_ONE / 8, FRACTION_ONE / 64, FRACTION_ONE,           \
+	  "weight of a sample in a QP's round-trip time (alpha)")                                 \
+	X(retry_timeout, QP, TIME, 10 * SECOND, MILLISECOND, 3600 * SECOND,                       \
+	  "time without progress after which a QP fails")                                         \
+	X(retry_count, QP, COUNT, 0, 0, 7, "further times that a QP waits out retry_timeout")     \
+	X(work_timeout, QP, TIME, 0, 0, 86400 * SECOND,                                           \
+	  "time a send request may take; 0 is for ever")                                          \
+	X(rnr_timeout, QP, TIME, 0, 0, 86400 * SECOND,                                            \
+	  "time a message waits for the peer to post a receive; 0 is for ever")                   \
+	X(hrnr_timeout, QP, TIME, 10 * SECOND, 0, 86400 * SECOND,                                 \
+	  "time a QP waits for the peer's to be ready; 0 is for ever")                            \
+	X(rnr_backoff, QP, COUNT, 4, 0, MRC_MAX_BACKOFF_CODE,                                     \
+	  "a refused sender is asked to wait 5us times 2 to this power")                          \
+	X(hrnr_backoff, HOST, COUNT, 10, 0, MRC_MAX_BACKOFF_CODE,                                 \
+	  "the same, when a whole QP is not ready")                                               \
+	X(max_reads, QP, COUNT, 64, 1, 4096, "Reads and atomics that a QP has under way")         \
+	X(max_served_reads, QP, COUNT, 256, 1, 4096, "and that it takes on from its peer")        \
+	X(send_last, QP, SWITCH, 1, 0, 1, "mark the last packet of a plain Send")                 \
+	X(overflow_fails_tag, QP, SWITCH, 0, 0, 1,                                                \
+	  "a tag fails when its completion finds the queue full")                                 \
+	X(spin, HOST, TIME, 100 * MICROSECOND, 0, SECOND,                                         \
+	  "time an idle daemon polls before it sleeps")                                           \
+	X(memory_limit, HOST, BYTES, 0, 0, 64 * TIB,                                              \
+	  "kernel-mapped memory for all clients; 0 is half of the host's")                        \
+	X(receive_in_daemon, HOST, SWITCH, 0, 0, 1,                                               \
 	  "XDP hands every packet to the daemon, to tell their faults apart")
 
 struct settings {
 #define SETTING_FIELD(name, ...) uint64_t name;
 	SETTINGS(SETTING_FIELD)
 #undef SETTING_FIELD
+	struct controller *controller; /* or NULL, for the baseline alone */
 };
 
 struct setting_info {
 	const char *name;
 	const char *help;
+	enum setting_scope scope;
 	struct quantity_range range;
 	size_t offset;
 };
@@ -89,6 +150,9 @@ extern const size_t settings_count;
 
 /* Applies "name=value". */
 int settings_assign(struct settings *settings, const char *assignment);
+
+/* Applies one of those, if a profile can set it. */
+int settings_assign_for_profile(struct settings *settings, const char *assignment);
 
 /* Applies a list of those, parted by spaces or commas, if each can be set for one QP. */
 int settings_assign_for_qp(struct settings *settings, const char *assignments);

@@ -240,7 +240,7 @@ int qp_connect(struct qp *qp, const struct mrc_address *local, const struct mrc_
 	terms.tx_flows = (uint16_t)MIN(qp->wanted_flows, terms.tx_flows);
 	terms.entropy = daemon->entropy;
 	engine_lock(&daemon->engine);
-	error = endpoint_connect(&qp->endpoint, &terms, &path->next_hop);
+	error = endpoint_connect(&qp->endpoint, &terms, &(struct port_pair){&path->next_hop, 0}, 1);
 	engine_unlock(&daemon->engine);
 	if (error) {
 		path_put(path);

@@ -169,7 +169,7 @@ void qp_connect(struct qp *qp)
 
 	if (qp->endpoint.next_hop || qp->endpoint.has_ended)
 		return;
-	CHECK(!endpoint_connect(&qp->endpoint, &terms, &qp->next_hop));
+	CHECK(!endpoint_connect(&qp->endpoint, &terms, &(struct port_pair){&qp->next_hop, 0}, 1));
 	endpoint_start(&qp->endpoint);
 }
 

@@ -143,7 +143,8 @@ int rig_connect_host(struct rig *rig, struct host *host)
 		.exact_sends = terms->exact_sends,
 	};
 
-	return endpoint_connect(&host->endpoint, &agreed, &host->next_hop);
+	return endpoint_connect(&host->endpoint, &agreed, &(struct port_pair){&host->next_hop, 0},
+				1);
 }
 
 static void skip_to_fsn(struct flow *flow, struct mrc_rx_flow *peer, uint16_t fsn)

@@ -1,0 +1,43 @@
+/* The host's ports, and the ways from them to a peer's (§7.5.2). */
+#pragma once
+
+#include "base/util.h"
+#include "proto/frame.h"
+#include "proto/state.h"
+
+/* No QP has more flows than this, so none could use more pairs. */
+#define MAX_PORT_PAIRS MRC_MAX_FLOWS
+
+struct port_status {
+	uint32_t count;
+	uint16_t ready;		      /* a bit for each port that is up, and not drained */
+	uint64_t rate[MRC_MAX_PORTS]; /* zero if it is not known */
+};
+
+/* How to reach a peer. Frames whose two addresses are the same never leave the device. */
+struct next_hop {
+	struct mrc_envelope envelope;
+	uint8_t port; /* the local one */
+	bool is_known;
+};
+
+/* A local port and a remote one that the topology joins. */
+struct port_pair {
+	const struct next_hop *next_hop;
+	uint8_t remote_port; /* its bit in the peer's active port set */
+};
+
+static inline uint32_t lane_of(uint32_t port, uint32_t flow)
+{
+	return port << 16 | flow;
+}
+
+static inline uint32_t lane_port(uint32_t lane)
+{
+	return lane >> 16;
+}
+
+static inline uint32_t lane_flow(uint32_t lane)
+{
+	return lane & UINT16_MAX;
+}
