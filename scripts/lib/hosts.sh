@@ -59,7 +59,11 @@ iperf_listens() {
 
 # start_daemon LAB HOST [MROCED-OPTION...]
 start_daemon() {
-	start_on_host "$1" "$2" mroced daemon_answers mroced --iface eth0 "${@:3}"
+	local interface options=()
+	for interface in $("$LAB_SCRIPT" interfaces "$1"); do
+		options+=(--iface "$interface")
+	done
+	start_on_host "$1" "$2" mroced daemon_answers mroced "${options[@]}" "${@:3}"
 }
 
 # start_daemon_with LAB HOST xdp|udp [MROCED-OPTION...]: with udp it runs as nobody.

@@ -48,7 +48,7 @@ add_node() {
 	ip netns add "$lab-$1"
 	# A new namespace may inherit the machine's settings, so state those that matter.
 	inside "$1" sysctl -qw net.ipv6.conf.{all,default}.{disable_ipv6,accept_dad,accept_ra}=0 \
-		net.ipv{4,6}.conf.{all,default}.forwarding=0
+		net.ipv{4,6}.conf.{all,default}.forwarding=0 net.ipv4.conf.{all,default}.rp_filter=0
 	ip -n "$lab-$1" link set lo up
 }
 

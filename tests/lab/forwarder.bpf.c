@@ -15,24 +15,8 @@
 #include <bpf/bpf_endian.h>
 #include <bpf/bpf_helpers.h>
 
+#include "common.bpf.h"
 #include "forwarder.h"
-
-/* From headers that need a C library. */
-enum {
-	AF_INET = 2,
-	AF_INET6 = 10
-};
-enum {
-	ND_ROUTER_SOLICIT = 133,
-	ND_REDIRECT = 137
-};
-
-enum {
-	ECN_NOT_CAPABLE = 0,
-	ECN_CE = 3,
-	ECN_MASK = 3,
-	IPV6_ECN_SHIFT = 4
-};
 
 extern __u32 LINUX_KERNEL_VERSION __kconfig;
 
@@ -64,11 +48,6 @@ static __always_inline void count(enum lab_count what)
 
 	if (counts)
 		counts->frames[what]++;
-}
-
-static __always_inline bool strikes(const struct lab_port *port, enum lab_fault fault)
-{
-	return port->threshold[fault] && bpf_get_prandom_u32() < port->threshold[fault];
 }
 
 static __always_inline bool is_neighbour_discovery(const struct ipv6hdr *ip6, const void *end)
@@ -231,13 +210,13 @@ int lab_forward(struct xdp_md *ctx)
 	} else if (!is_ip(&headers)) {
 		return send_now(port);
 	}
-	if (strikes(port, LAB_LOSS)) {
+	if (strikes(port->threshold[LAB_LOSS])) {
 		count(LAB_DROPPED);
 		return XDP_DROP;
 	}
-	if (strikes(port, LAB_MARK))
+	if (strikes(port->threshold[LAB_MARK]))
 		mark(&headers);
-	if (strikes(port, LAB_CORRUPT))
+	if (strikes(port->threshold[LAB_CORRUPT]))
 		corrupt(ctx);
 	return send_in_order(port);
 }
@@ -256,7 +235,7 @@ int lab_duplicate(struct __sk_buff *skb)
 
 	if (!port || !port->peer || is_for_gateway(skb, port))
 		return TC_ACT_OK;
-	if (strikes(port, LAB_DUPLICATE) && !bpf_clone_redirect(skb, port->peer, 0))
+	if (strikes(port->threshold[LAB_DUPLICATE]) && !bpf_clone_redirect(skb, port->peer, 0))
 		count(LAB_DUPLICATED);
 	count(LAB_FORWARDED);
 	return (int)bpf_redirect(port->peer, 0);

@@ -16,31 +16,17 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
+#include "control.h"
 #include "forwarder.h"
 
 static const char usage[] = "usage: forwarder wire|gateway OBJECT PORT PORT\n"
 			    "       forwarder set PORT [FAULT PERCENT]...\n"
 			    "       forwarder stats PORT\n";
 
-static const char *const fault_names[LAB_FAULTS] = {
-	[LAB_LOSS] = "loss",
-	[LAB_DUPLICATE] = "duplicate",
-	[LAB_CORRUPT] = "corrupt",
-	[LAB_MARK] = "mark",
-};
-
 static const char *const count_names[LAB_COUNTS] = {
 	[LAB_FORWARDED] = "forwarded", [LAB_DROPPED] = "dropped", [LAB_DUPLICATED] = "duplicated",
 	[LAB_CORRUPTED] = "corrupted", [LAB_MARKED] = "marked",	  [LAB_REFUSED] = "refused",
 };
-
-/* libbpf and libc both return a negative number and set errno. */
-static int must(int result, const char *action)
-{
-	if (result < 0)
-		err(EXIT_FAILURE, "cannot %s", action);
-	return result;
-}
 
 static int port_index(const char *name)
 {
@@ -64,39 +50,24 @@ static void read_mac(const char *name, __u8 mac[ETH_ALEN])
 	close(fd);
 }
 
-static int program_fd(const struct bpf_object *object, const char *name)
-{
-	const struct bpf_program *program = bpf_object__find_program_by_name(object, name);
-
-	if (!program)
-		errx(EXIT_FAILURE, "the object has no program %s", name);
-	return bpf_program__fd(program);
-}
-
 static void attach_port(const struct bpf_object *object, const char *name, const char *peer,
 			bool routed)
 {
 	int ifindex = port_index(name);
 	int ports = must(bpf_object__find_map_fd_by_name(object, "lab_ports"), "find lab_ports");
 	struct lab_port port = {.peer = (__u32)port_index(peer), .routed = routed};
-	LIBBPF_OPTS(bpf_tc_hook, hook, .ifindex = ifindex, .attach_point = BPF_TC_INGRESS);
-	LIBBPF_OPTS(bpf_tc_opts, filter, .prog_fd = program_fd(object, "lab_duplicate"));
 
 	read_mac(name, port.mac);
 	must(bpf_map_update_elem(ports, &ifindex, &port, BPF_ANY), "describe a port");
-	must(bpf_tc_hook_create(&hook), "add a clsact qdisc (CONFIG_NET_SCH_INGRESS)");
-	must(bpf_tc_attach(&hook, &filter), "attach to tc (CONFIG_NET_CLS_BPF)");
+	attach_ingress(ifindex, program_fd(object, "lab_duplicate"));
 	must(bpf_xdp_attach(ifindex, program_fd(object, "lab_forward"), XDP_FLAGS_DRV_MODE, NULL),
 	     "attach to XDP");
 }
 
 static void attach(const char *path, const char *first, const char *second, bool routed)
 {
-	struct bpf_object *object = bpf_object__open(path);
+	struct bpf_object *object = load_object(path);
 
-	if (!object)
-		err(EXIT_FAILURE, "cannot open %s", path);
-	must(bpf_object__load(object), "load the forwarder");
 	attach_port(object, first, second, routed);
 	attach_port(object, second, first, routed);
 	bpf_object__close(object);
@@ -105,48 +76,10 @@ static void attach(const char *path, const char *first, const char *second, bool
 /* Opens a map of the XDP program that is attached to a port. */
 static int open_map(int ifindex, const char *name)
 {
-	__u32 id = 0, map_ids[8];
-	struct bpf_prog_info program = {
-		.nr_map_ids = sizeof(map_ids) / sizeof(map_ids[0]),
-		.map_ids = (__u64)(unsigned long)map_ids,
-	};
-	__u32 capacity = program.nr_map_ids, size = sizeof(program);
-	int fd;
+	__u32 id = 0;
 
 	must(bpf_xdp_query_id(ifindex, XDP_FLAGS_DRV_MODE, &id), "query a port");
-	fd = must(bpf_prog_get_fd_by_id(id), "find the forwarder");
-	must(bpf_obj_get_info_by_fd(fd, &program, &size), "list the forwarder's maps");
-	close(fd);
-
-	for (__u32 i = 0; i < program.nr_map_ids && i < capacity; i++) {
-		struct bpf_map_info map = {0};
-
-		size = sizeof(map);
-		fd = must(bpf_map_get_fd_by_id(map_ids[i]), "open a map");
-		must(bpf_obj_get_info_by_fd(fd, &map, &size), "name a map");
-		if (strcmp(map.name, name) == 0)
-			return fd;
-		close(fd);
-	}
-	errx(EXIT_FAILURE, "the port's program has no map %s", name);
-}
-
-static enum lab_fault parse_fault(const char *name)
-{
-	for (enum lab_fault fault = 0; fault < LAB_FAULTS; fault++)
-		if (strcmp(name, fault_names[fault]) == 0)
-			return fault;
-	errx(EXIT_FAILURE, "there is no fault '%s'", name);
-}
-
-static __u64 parse_threshold(const char *text)
-{
-	char *end;
-	double percent = strtod(text, &end);
-
-	if (end == text || *end || !(percent >= 0 && percent <= 100))
-		errx(EXIT_FAILURE, "'%s' is not a number from 0 to 100", text);
-	return (__u64)(percent / 100 * LAB_ALWAYS);
+	return open_program_map(id, name);
 }
 
 /* `words` holds pairs of a fault and a percentage, and ends with NULL. */

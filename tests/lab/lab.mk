@@ -1,6 +1,7 @@
-# The test network's forwarder, and the tools that test the test network.
+# The test network's forwarder and switches, and the tools that test the test network.
 
-LAB_OUTPUTS := $(addprefix $(BUILD)/lab/,forwarder forwarder.bpf.o probe pass.bpf.o)
+LAB_PROGRAMS := $(addprefix $(BUILD)/lab/,forwarder fabric probe)
+LAB_OUTPUTS := $(LAB_PROGRAMS) $(addprefix $(BUILD)/lab/,forwarder.bpf.o fabric.bpf.o pass.bpf.o)
 
 .PHONY: lab
 all lab: $(LAB_OUTPUTS)
@@ -8,8 +9,5 @@ all lab: $(LAB_OUTPUTS)
 $(BUILD)/lab/%.bpf.o: tests/lab/%.bpf.c
 	$(COMPILE_BPF)
 
-$(BUILD)/lab/forwarder: $(call objects,tests/lab/forwarder.c)
+$(LAB_PROGRAMS): $(BUILD)/lab/%: $(BUILD)/obj/tests/lab/%.o $(call objects,tests/lab/control.c)
 	$(LINK) -lbpf
-
-$(BUILD)/lab/probe: $(call objects,tests/lab/probe.c)
-	$(LINK)

@@ -19,6 +19,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "control.h"
+
 static const char usage[] =
 	"usage: probe FROM-NETNS TO-NETNS NEXT-HOP-MAC SOURCE DESTINATION HOPS BYTES PACKETS\n";
 
@@ -172,16 +174,6 @@ static int open_host(const char *name, struct sockaddr_ll *link)
 	    setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &room, sizeof(room)))
 		err(EXIT_FAILURE, "cannot open eth0 in %s", name);
 	return fd;
-}
-
-static unsigned long parse_number(const char *text, unsigned long min, unsigned long max)
-{
-	char *end;
-	unsigned long value = strtoul(text, &end, 10);
-
-	if (end == text || *end || value < min || value > max)
-		errx(EXIT_FAILURE, "'%s' is not a number from %lu to %lu", text, min, max);
-	return value;
 }
 
 static struct stream parse_stream(char **words)
