@@ -1,17 +1,9 @@
 #include "client.h"
 
-#include "report.h"
-
 void queue_init(struct queue *queue, struct client *client, uint32_t depth, uint32_t entry_bytes)
 {
 	queue->ring = memory_take_ring(&client->memory, depth, entry_bytes);
 	queue->header = tables_ring(client_host(client)->tables, &queue->ring);
-}
-
-void *queue_entry(const struct queue *queue, uint32_t index)
-{
-	return (uint8_t *)queue->header +
-	       mrc_ring_slot(queue->ring.depth, index, queue->ring.entry_bytes);
 }
 
 void client_create_cq(struct client *client, uint32_t depth)
@@ -20,19 +12,6 @@ void client_create_cq(struct client *client, uint32_t depth)
 		   sizeof(struct mrc_completion_entry));
 	client_host(client)->tables->cqs[client->memory.process.number].ring =
 		client->completions.ring;
-}
-
-bool client_poll(struct client *client, struct mrc_completion_entry *completion)
-{
-	struct queue *queue = &client->completions;
-	const struct mrc_completion_entry *entry = queue_entry(queue, queue->index);
-
-	CHECK(!queue->header->failed.value, "a completion queue with room for all has overflowed");
-	if (entry->stamp != queue->index + 1)
-		return false;
-	*completion = *entry;
-	queue->header->client_index.value = ++queue->index;
-	return true;
 }
 
 static void write_segments(struct mrc_work *work, const struct buffer *list)
@@ -59,7 +38,7 @@ void client_post_send(struct client *client, struct queue *queue, uint32_t tag_i
 		buffer_read(list, (uint8_t *)(entry + 1));
 	else
 		write_segments(&entry->work, list);
-	queue->header->client_index.value = ++queue->index;
+	queue_advance(queue);
 	ring(client, &client->memory.process.doorbell.tags, tag_index);
 }
 
@@ -70,7 +49,7 @@ void client_post_receive(struct client *client, struct queue *queue, struct mrc_
 
 	*work = *request;
 	write_segments(work, list);
-	queue->header->client_index.value = ++queue->index;
+	queue_advance(queue);
 	if (queue->header->armed.value)
 		ring(client, set, index);
 }

@@ -10,6 +10,9 @@
 void draw_seed(uint64_t seed);
 uint64_t draw_bits(void);
 
+/* A hash, which draws nothing. */
+uint64_t draw_scramble(uint64_t value);
+
 static inline uint32_t draw_below(uint64_t limit)
 {
 	return (uint32_t)((draw_bits() >> 32) * limit >> 32);

@@ -4,23 +4,15 @@
 #include <string.h>
 
 #include "draw.h"
+#include "machine.h"
 #include "report.h"
 #include "scratch.h"
 
-#define ACK_TRAFFIC_CLASS (46 << 2)
 #define TURNS_PER_ROUND 4
 
-/* Too big to clear for each run. All but `device` and `bell` is zero again once it is unused. */
-struct machine {
+struct host_memory {
 	struct host *host;
-	struct device device;
-	struct tables tables;
-	struct mrc_config config;
-	struct mrc_bell bell;
-	struct mrc_qp_index qp_index;
-	struct mrc_region regions[MRC_RANDOM_SLOTS];
-	struct mrc_cq cqs[MRC_MAX_CQS];
-	struct mrc_srq srqs[MRC_MAX_SRQS];
+	struct machine machine;
 	/* These are cleared as they are taken. */
 	struct mrc_qp qps[HOST_MAX_QPS];
 	struct mrc_tag tags[HOST_MAX_TAGS];
@@ -28,7 +20,7 @@ struct machine {
 
 static struct host *host_of(struct device *device)
 {
-	return CONTAINER_OF(device, struct machine, device)->host;
+	return CONTAINER_OF(device, struct host_memory, machine.device)->host;
 }
 
 static bool misbehaves(const struct host *host, uint32_t chance)
@@ -137,11 +129,6 @@ static void begin_batches(struct host *host)
 	}
 }
 
-static bool has_news(const struct host *host)
-{
-	return host->tables->bell->qps.groups || host->tables->bell->tags.groups;
-}
-
 /* Only frames take time, so a device that is busy without them stops the clock. */
 static void run_round(struct event *event)
 {
@@ -165,7 +152,8 @@ static void run_round(struct event *event)
 	begin_batches(host);
 	host->ops->observe(host);
 	host->busy_until = events_now() + host->frames_in_round * host->timing.frame_time;
-	if (device_can_transmit(device) || has_news(host))
+	if (device_can_transmit(device) ||
+	    machine_has_news(CONTAINER_OF(device, struct machine, device)))
 		event_due_by(event, host->busy_until);
 	else
 		event_due_by(event, MAX(device_deadline(device), host->busy_until));
@@ -179,45 +167,22 @@ void host_take_frame(struct host *host, const struct frame *frame)
 	host->ops->observe(host);
 }
 
-static void prepare_tables(struct machine *machine, const struct settings *settings)
-{
-	struct tables *tables = &machine->tables;
-
-	machine->config = (struct mrc_config){
-		.udp_port = MRC_UDP_PORT,
-		.ack_traffic_class = ACK_TRAFFIC_CLASS,
-		.hrnr_backoff = (uint8_t)settings->hrnr_backoff,
-	};
-	memset(&machine->bell, 0, sizeof(machine->bell));
-	tables->config = &machine->config;
-	tables->bell = &machine->bell;
-	tables->qp_index = &machine->qp_index;
-	tables->regions = machine->regions;
-	tables->cqs = machine->cqs;
-	tables->srqs = machine->srqs;
-	tables->qps.chunk[0] = (uint8_t *)machine->qps;
-	tables->tags.chunk[0] = (uint8_t *)machine->tags;
-}
-
 void host_init(struct host *host, const struct host_ops *ops, void *owner,
 	       const struct settings *settings, const struct host_timing *timing)
 {
-	struct machine *machine = scratch_mapping(sizeof(*machine));
+	struct host_memory *memory = scratch_mapping(sizeof(*memory));
 
 	*host = (struct host){
 		.ops = ops,
 		.owner = owner,
 		.timing = *timing,
-		.device = &machine->device,
-		.tables = &machine->tables,
+		.device = &memory->machine.device,
+		.tables = &memory->machine.tables,
 		.settings = *settings,
 		.round.fire = run_round,
 	};
-	machine->host = host;
-	prepare_tables(machine, settings);
-	memset(host->device, 0, offsetof(struct device, endpoints));
-	CHECK(!device_init(host->device, &device_ops, &host->settings, host->tables),
-	      "the simulator is out of memory");
+	memory->host = host;
+	machine_init(&memory->machine, &device_ops, &host->settings, memory->qps, memory->tags);
 }
 
 void host_free(struct host *host)

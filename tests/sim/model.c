@@ -303,7 +303,7 @@ void model_observe(struct app *app)
 {
 	struct mrc_completion_entry completion;
 
-	while (client_poll(&app->client, &completion)) {
+	while (queue_poll(&app->client.completions, &completion)) {
 		struct side *side = world_find_side(app->world, completion.qp_number);
 		struct lane *lane = side ? side->lanes_by_tag[completion.tag] : NULL;
 
