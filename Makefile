@@ -28,15 +28,21 @@ COMPILE_BPF = mkdir -p $(@D) $(BUILD)/obj && \
 .DELETE_ON_ERROR:
 
 XDP_OBJECT := $(BUILD)/lib/mroce/mroce.bpf.o
+CONTROLLERS := $(patsubst user/%.c,$(BUILD)/lib/mroce/%.so,$(wildcard user/controllers/*.c))
 
 SONAME := libmroce.so.1
-PRODUCT := $(XDP_OBJECT) $(BUILD)/bin/mroced $(BUILD)/bin/mroce $(BUILD)/lib/libmroce.so
+PRODUCT := $(XDP_OBJECT) $(CONTROLLERS) \
+	$(BUILD)/bin/mroced $(BUILD)/bin/mroce $(BUILD)/lib/libmroce.so
 EXAMPLES := $(patsubst docs/examples/%.c,$(BUILD)/examples/%,$(wildcard docs/examples/*.c))
+EXAMPLE_CONTROLLERS := $(patsubst docs/%.c,$(BUILD)/%.so,$(wildcard docs/examples/controllers/*.c))
 # Programs one folder below $(BUILD) find the library from wherever the tree is.
 LIBMROCE := -L$(BUILD)/lib -lmroce -Wl,-rpath,'$$ORIGIN/../lib'
-DAEMON_LIBS := -lxdp -lbpf -lisal -lmnl -ljansson
+# What user/daemon/profile.h needs, for programs that link it without the rest of the daemon.
+PROFILE_SOURCES := $(addprefix user/daemon/,config.c controllers.c prefix.c profile*.c writers.c)
+PROFILE_LIBS := -ljansson -linih -ldl
+DAEMON_LIBS := -lxdp -lbpf -lisal -lmnl $(PROFILE_LIBS)
 
-all: $(PRODUCT) $(EXAMPLES)
+all: $(PRODUCT) $(EXAMPLES) $(EXAMPLE_CONTROLLERS)
 
 $(BUILD)/obj/base.a: $(call objects,user/base/*.c)
 $(BUILD)/obj/core.a: $(call objects,user/core/*.c)
@@ -60,6 +66,12 @@ $(BUILD)/bin/mroce: $(call objects,user/cli/*.c user/cli/*/*.c) $(BUILD)/obj/bas
 
 $(BUILD)/examples/%: $(BUILD)/obj/docs/examples/%.o $(BUILD)/lib/libmroce.so
 	$(LINK) $(LIBMROCE)
+
+$(BUILD)/lib/mroce/controllers/%.so: $(BUILD)/obj/user/controllers/%.o
+	$(LINK) -shared -lm
+
+$(BUILD)/examples/controllers/%.so: $(BUILD)/obj/docs/examples/controllers/%.o
+	$(LINK) -shared
 
 $(BUILD)/gen/crc_table: $(BUILD)/obj/bpf/crc_table.o
 	$(LINK)

@@ -1,0 +1,37 @@
+#include "daemon/profile_table.h"
+
+#include "base/util.h"
+
+/* The first is the default. The name of any further one must start with PROFILE_RESERVED_PREFIX. */
+const struct shipped_profile shipped_profiles[] = {
+	{
+		"default",
+		"the baseline algorithm, with the daemon's settings",
+		"",
+	},
+	{
+		"spec",
+		"the specification's plain baseline and suggested constants",
+		"window_increase=1 quiet_increase=0 ce_decrease=0.5 loss_decrease=1 "
+		"fast_start=on fast_start_burst=4 rate_gain=1 rate_from_min_rtt=off "
+		"repath_interval=0 tail_probe=0",
+	},
+	{
+		"cloud",
+		"keeps queues short by their delay, for networks that mark nothing",
+		"controller=delay",
+	},
+	{
+		"share",
+		"leaves TCP its share of a bottleneck that drops packets",
+		"controller=cubic",
+	},
+	{
+		"hardware",
+		"fast, regular hosts on a fabric of 400 Gb/s and 10 us",
+		"selectable=off initial_window=128 burst=4 quiet_delay=2us rate_headroom=2us "
+		"controller_interval=10us repath_interval=1ms initial_rtt=10us min_rto=50us "
+		"rto_offset=10us max_rto=10ms",
+	},
+};
+const size_t shipped_profile_count = ARRAY_LENGTH(shipped_profiles);
