@@ -6,7 +6,7 @@ UNIT_SUPPORT := $(call objects,tests/unit/support/*.c)
 UNIT_WRAPPED := $(foreach name,malloc calloc realloc reallocarray free,-Wl,--wrap=$(name))
 
 # The sources under test that the product keeps in no archive.
-$(BUILD)/obj/unit.a: $(call objects,user/daemon/handshake.c user/lib/sized.c \
+$(BUILD)/obj/unit.a: $(call objects,user/daemon/handshake.c user/lib/sized.c $(PROFILE_SOURCES) \
 	$(addprefix user/cli/perf/,histogram.c pattern.c plan.c))
 
 .PHONY: tests unit-tests
@@ -16,6 +16,10 @@ define UNIT_PROGRAM
 unit-tests: $(BUILD)/tests/unit_$(subst /,_,$(1))
 $(BUILD)/tests/unit_$(subst /,_,$(1)): $(call objects,tests/unit/$(1).c) $(UNIT_SUPPORT) \
 		$(BUILD)/obj/unit.a $(BUILD)/obj/core.a $(BUILD)/obj/base.a
-	$$(LINK) $$(UNIT_WRAPPED) -lcmocka -lisal
+	$$(LINK) $$(UNIT_WRAPPED) -lcmocka -lisal $$(PROFILE_LIBS)
 endef
 $(foreach suite,$(UNIT_SUITES),$(eval $(call UNIT_PROGRAM,$(suite))))
+
+# The objects that these load.
+$(addprefix $(BUILD)/tests/unit_,daemon_config daemon_controllers daemon_profile controllers_cubic \
+	controllers_delay): | $(CONTROLLERS) $(EXAMPLE_CONTROLLERS) $(BUILD)/lib/libmroce.so
