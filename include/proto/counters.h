@@ -42,7 +42,7 @@
 	TOTAL(tx_data, "data packets sent, retransmissions included")                             \
 	TOTAL(tx_bytes, "payload bytes sent, retransmissions included")                           \
 	TOTAL(tx_messages, "messages delivered to a peer")                                        \
-	TOTAL(tx_no_next_hop, "packets not sent for want of a route or neighbour")                \
+	TOTAL(tx_no_next_hop, "packets not sent for want of a route, neighbour or ready port")    \
 	TOTAL(tx_queue_stuck, "packets not sent because their queue had stopped")                 \
 	SPLIT(acks_received, "acknowledgments applied")                                           \
 	SPLIT(losses_found, "lost packets found from acknowledgments")                            \
@@ -52,6 +52,20 @@
 	TOTAL(retransmits_timeout, "packets sent again after a timeout")                          \
 	TOTAL(retransmits_tail, "last packets sent again ahead of the timeout")                   \
 	TOTAL(entropy_changes, "changes of a flow's source port")                                 \
+	TOTAL(paths_borrowed, "repairs that took the path of a flow that works")                  \
+	TOTAL(port_changes, "moves of a flow to another pair of ports")                           \
+	TOTAL(ports_silenced, "pairs of ports taken out of use because nothing was answered")     \
+	TOTAL(ports_restored, "silent pairs of ports taken into use again")                       \
+	TOTAL(port_probes, "echoes sent to silent pairs of ports")                                \
+	TOTAL(tx_ce_marked, "packets that acknowledgments reported as marked CE")                 \
+	TOTAL(fast_starts, "times that a QP's windows opened by fast start")                      \
+	TOTAL(flows_activated, "times that a flow got a window")                                  \
+	TOTAL(flows_retired, "times that a flow's window went to zero")                           \
+	TOTAL(window_at_min, "times that min_window kept a window from shrinking")                \
+	TOTAL(window_at_max, "times that the receiver's rate kept a window from growing")         \
+	TOTAL(rcn_reductions, "packets taken from windows to meet the receiver's rate")           \
+	TOTAL(rcn_flows_retired, "flows whose window went to zero that way")                      \
+	TOTAL(controller_runs, "runs of programmable congestion controllers")                     \
 	TOTAL(brnrs_received, "acknowledgments that reported refused packets")                    \
 	TOTAL(tx_refused, "packets that those reported")                                          \
 	TOTAL(brnr_resent, "refused packets sent again under a new FSN")                          \

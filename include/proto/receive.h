@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "proto/hints.h"
 #include "proto/rx_flow.h"
 #include "proto/tx_flow.h"
 
@@ -113,6 +114,8 @@ MRC_INLINE int mrc_receive_valid(mrc_env *env, struct mrc_arrival *arrival)
 	} else {
 		arrival->qp_index = qp->index;
 		verdict = mrc_dispatch(env, arrival, qp);
+		if (verdict == MRC_REPLY && mrc_reports_flow(arrival->answer.ack.status))
+			mrc_add_hints(env, arrival, qp);
 	}
 	if (verdict == MRC_REPLY)
 		mrc_seal_reply(env, arrival);

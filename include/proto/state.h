@@ -50,7 +50,13 @@ struct mrc_config {
 	uint8_t ack_traffic_class;
 	uint8_t hrnr_backoff;
 	uint8_t receive_in_daemon;
-	uint8_t reserved[3];
+	uint8_t reserved;
+	uint16_t active_ports; /* §8.5.7 */
+	/* For §6.3.1. */
+	uint32_t link_mbps; /* of the active ports together; zero to advertise no rate */
+	uint32_t sender_interval_ns;
+	uint16_t rate_offset_gbps;
+	uint16_t max_rate_gbps;
 };
 
 struct mrc_qp_index {
@@ -64,6 +70,7 @@ struct mrc_bell {
 	struct mrc_pending qps;
 	struct mrc_pending tags;
 	struct mrc_pending cqs;
+	uint64_t census __attribute__((aligned(MRC_CACHE_LINE))); /* see proto/hints.h */
 };
 
 enum mrc_access {
@@ -122,6 +129,9 @@ struct mrc_acked {
 	uint16_t cumulative_fsn; /* the highest reported, where the peer's window starts */
 	uint16_t lost_before;	 /* every FSN before this one is settled or lost */
 	uint16_t rnr_backoff;	 /* the code in the latest BRNR */
+	/* The hints in the latest acknowledgment. */
+	uint16_t active_ports;
+	uint16_t rate_gbps;
 	uint32_t acks;
 	uint32_t ce_marks;
 	uint32_t losses;
@@ -170,6 +180,7 @@ struct mrc_qp {
 	uint8_t rnr_backoff;
 	struct mrc_bits lacked_tags; /* with atomics: it has refused a packet for want of each */
 	uint32_t owes_cancel;	     /* it has sent an HRNR (§4.10.1) */
+	uint32_t counted_in;	     /* the latest interval of the census that has it */
 	/* Set with atomics by the receive core, and cleared by the daemon. */
 	uint64_t acked_flows __attribute__((aligned(MRC_CACHE_LINE)));
 	uint32_t news; /* enum mrc_qp_news */

@@ -117,6 +117,8 @@ MRC_STEP int mrc_apply_ack(mrc_env *env, struct mrc_acked *acked, const struct m
 		return 0;
 	mrc_sample_rtt(acked, rtt_ns);
 	acked->echo = ack->echo;
+	acked->active_ports = ack->active_ports;
+	acked->rate_gbps = ack->rate_gbps;
 	acked->acks++;
 	acked->ce_marks += ack->ce_count;
 	if (mrc_before(acked->cumulative_fsn, ack->cumulative_fsn))

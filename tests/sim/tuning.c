@@ -11,7 +11,19 @@ struct settings tuning_for_host(bool is_wide)
 
 	settings.burst = DRAW_FROM(1, 4, 16, 16, MAX_BURST);
 	settings.max_flow_window = is_wide ? MRC_WINDOW : DRAW_FROM(1, 2, 5, 16, 128, MRC_WINDOW);
-	settings.initial_flow_window = is_wide ? MRC_WINDOW : DRAW_FROM(1, 8, 8, 64);
+	settings.fast_start_burst = is_wide ? MRC_WINDOW : DRAW_FROM(1, 8, 8, 64);
+	settings.fast_start = !is_wide && draw_percent(70);
+	settings.fast_start_idle = DRAW_FROM(0, 100 * MICROSECOND, SECOND);
+	settings.initial_window = is_wide ? MAX_WINDOW : DRAW_FROM(1, 8, 32, MAX_WINDOW);
+	settings.min_window = is_wide ? DRAW_FROM(1, MRC_WINDOW) : DRAW_FROM(1, 1, 4);
+	settings.average_flow_window = DRAW_FROM(1, 2, 16);
+	settings.quiet_delay = DRAW_FROM(0, 250 * MICROSECOND);
+	settings.rate_headroom = DRAW_FROM(0, 2 * MILLISECOND);
+	settings.rate_from_min_rtt = draw_percent(50);
+	settings.max_rate = DRAW_FROM(0, 0, 0, GIGABIT);
+	settings.repath_interval = DRAW_FROM(0, 100 * MICROSECOND, 50 * MILLISECOND);
+	settings.port_debounce = DRAW_FROM(0, 100 * MICROSECOND, 5 * MILLISECOND);
+	settings.port_probe_interval = DRAW_FROM(50 * MICROSECOND, 10 * MILLISECOND);
 	settings.initial_rtt = DRAW_FROM(20 * MICROSECOND, 200 * MICROSECOND, MILLISECOND);
 	settings.rto_burst = DRAW_FROM(1, 2, 2, 16);
 	settings.linear_timeouts = DRAW_FROM(0, 2, 5);
@@ -60,6 +72,8 @@ static void draw_settings(struct side *side)
 	settings->tail_probe = DRAW_FROM(0, 1, 2);
 	settings->min_rto = DRAW_FROM(10, 200, 200) * MICROSECOND;
 	settings->entropy_timeouts = DRAW_FROM(0, 0, 3);
+	settings->port_timeouts = DRAW_FROM(0, 0, 2);
+	settings->borrow_paths = draw_percent(70);
 	settings->rnr_backoff = DRAW_FROM(0, 1, 4, 4, 9);
 	settings->max_reads = DRAW_FROM(1, 2, 4, 64, 1024);
 	settings->max_served_reads = DRAW_FROM(1, 2, 4, 256, 1024);

@@ -8,6 +8,7 @@
 #include "base/error.h"
 
 #define MAX_DIGITS 24
+#define FRACTION_DECIMALS 5 /* enough to tell any two apart */
 
 __extension__ typedef unsigned __int128 wide_t;
 
@@ -134,6 +135,20 @@ int quantity_parse(const char *name, const char *text, struct quantity_range ran
 	return 0;
 }
 
+static struct quantity_text format_fraction(uint64_t value)
+{
+	struct quantity_text out;
+	wide_t parsed;
+
+	for (int decimals = 0; decimals <= FRACTION_DECIMALS; decimals++) {
+		snprintf(out.text, sizeof(out.text), "%.*f", decimals,
+			 (double)value / FRACTION_ONE);
+		if (read_quantity(QUANTITY_FRACTION, out.text, &parsed) && parsed == value)
+			break;
+	}
+	return out;
+}
+
 struct quantity_text quantity_format(enum quantity_kind kind, uint64_t value)
 {
 	const struct unit *unit = kinds[kind].units;
@@ -142,7 +157,7 @@ struct quantity_text quantity_format(enum quantity_kind kind, uint64_t value)
 	if (kind == QUANTITY_SWITCH) {
 		snprintf(out.text, sizeof(out.text), "%s", value ? "on" : "off");
 	} else if (kind == QUANTITY_FRACTION || !value) {
-		snprintf(out.text, sizeof(out.text), "%g", (double)value / FRACTION_ONE);
+		out = format_fraction(value);
 	} else {
 		while (value % unit->scale)
 			unit++;

@@ -2,7 +2,10 @@
 #include "core/sender.h"
 #include "proto/serial.h"
 
-/* Below this window every packet asks for an acknowledgment. */
+/*
+ * Below this window every packet asks for an acknowledgment. That goes for a flow's first burst in
+ * fast start too, since its window opens only afterwards.
+ */
 #define SMALL_FLOW_WINDOW 4
 
 /* How far behind the MSNs in use is that of a packet which is meant to be refused. */
@@ -82,6 +85,7 @@ static void add_packet(struct sender *sender, struct burst *burst, uint16_t fsn,
 static void plan_repairs(struct sender *sender, uint64_t now, struct burst *burst)
 {
 	struct flow *flow = &sender->flows[burst->flow];
+	uint32_t timed_out = 0;
 	uint16_t fsn;
 	uint8_t flags;
 
@@ -91,12 +95,11 @@ static void plan_repairs(struct sender *sender, uint64_t now, struct burst *burs
 			break;
 		}
 		add_packet(sender, burst, fsn, flags, now);
-		if (flags & MRC_FLAG_TIMEOUT)
-			sender->counters->retransmits_timeout++;
-		else
-			sender->counters->retransmits_sack++;
+		timed_out += !!(flags & MRC_FLAG_TIMEOUT);
 	}
-	window_on_losses(&sender->window, burst->flow, burst->count);
+	sender->counters->retransmits_timeout += timed_out;
+	sender->counters->retransmits_sack += burst->count - timed_out;
+	congestion_on_repairs(sender, burst->flow, burst->count, timed_out, now);
 }
 
 static void plan_tail(struct sender *sender, uint64_t now, struct burst *burst)
@@ -130,35 +133,41 @@ static struct stream *ready_stream(struct sender *sender, uint64_t now)
 }
 
 /* Picks the next flow, in rotation, that has room. Returns the room. */
-static uint32_t choose_flow(struct sender *sender, uint32_t *number)
+static uint32_t choose_flow(struct sender *sender, uint64_t now, uint32_t *number)
 {
-	for (uint32_t i = 0; i < sender->window.flows; i++) {
-		*number = sender->next_flow < sender->window.flows ? sender->next_flow : 0;
-		sender->next_flow = *number + 1;
+	for (uint64_t left = sender->window.active; left; left &= ~mrc_bit(*number)) {
+		*number = flow_in_turn(left, sender->next_flow);
 
 		uint32_t room = flow_room(&sender->flows[*number], sender->window.flow[*number]);
 
-		if (room)
+		if (room && steering_admits(sender, *number, now)) {
+			sender->next_flow = *number + 1;
 			return room;
+		}
 	}
 	return 0;
 }
 
-static void plan_new_data(struct sender *sender, uint64_t now, struct burst *burst)
+/* The same in fast start, for room that no window has yet. */
+static uint32_t open_flow(struct sender *sender, uint64_t now, uint32_t *number)
 {
-	struct stream *stream = ready_stream(sender, now);
-	uint32_t room = stream ? choose_flow(sender, &burst->flow) : 0;
+	struct fast_start *start = &sender->congestion.fast_start;
+	struct window *window = &sender->window;
+	uint32_t room = fast_start_offer(start, window, now, congestion_rtt(sender), number);
 
-	if (!room)
-		return;
+	if (room)
+		room = flow_room(&sender->flows[*number], window->flow[*number] + room);
+	if (room && steering_admits(sender, *number, now))
+		return room;
+	fast_start_exit(start, window);
+	return 0;
+}
 
+static void fill_burst(struct sender *sender, struct stream *stream, uint32_t room, uint64_t now,
+		       struct burst *burst)
+{
 	struct flow *flow = &sender->flows[burst->flow];
 
-	if (!flow_reserve(flow)) {
-		sender_abort(sender, MROCE_STATUS_LOCAL_OPERATION, (uint8_t)stream->shared->number);
-		return;
-	}
-	room = MIN(room, (uint32_t)sender->settings->burst);
 	while (burst->count < room && stream_can_send(stream, now)) {
 		struct stream_packet next = stream_take(stream);
 		uint16_t fsn = flow_bind(flow, next.message, next.posn, now);
@@ -171,47 +180,89 @@ static void plan_new_data(struct sender *sender, uint64_t now, struct burst *bur
 		sender->counters->brnr_probes += next.is_probe;
 		sender->has_just_probed = next.is_probe;
 	}
+	sender->window.busy |= mrc_bit(burst->flow);
+}
+
+static void plan_new_data(struct sender *sender, uint64_t now, struct burst *burst)
+{
+	struct congestion *congestion = &sender->congestion;
+	struct window *window = &sender->window;
+	struct stream *stream = ready_stream(sender, now);
+	uint32_t most =
+		pacer_room(&congestion->pacer, window->gains.max_rate, sender->shared->mtu, now);
+
+	if (!stream || !most)
+		return;
+	congestion_before_data(sender, now);
+
+	uint32_t room = choose_flow(sender, now, &burst->flow);
+	bool is_opening = !room && congestion->fast_start.is_on;
+
+	if (is_opening)
+		room = open_flow(sender, now, &burst->flow);
+	if (!room)
+		return;
+
+	struct flow *flow = &sender->flows[burst->flow];
+
+	if (!flow_reserve(flow)) {
+		sender_abort(sender, MROCE_STATUS_LOCAL_OPERATION, (uint8_t)stream->shared->number);
+		return;
+	}
+	most = MIN(most, (uint32_t)sender->settings->burst);
+	fill_burst(sender, stream, MIN(room, most), now, burst);
+	if (is_opening)
+		fast_start_take(&congestion->fast_start, window, burst->flow, burst->count);
 	sender_watch_answers(sender, now);
-	flow->is_window_limited = flow->in_flight >= sender->window.flow[burst->flow];
+	flow->is_window_limited = flow->in_flight >= window->flow[burst->flow];
 	TAILQ_REMOVE(&sender->streams, stream, link);
 	TAILQ_INSERT_TAIL(&sender->streams, stream, link);
 }
 
-/* §8.2.1: the rate that the window allows, in Gb/s, or zero at the end of the data. */
-static uint32_t desired_rate(struct sender *sender, const struct flow *flow, uint64_t now)
+static void take_course(struct sender *sender, uint64_t now, struct burst *burst)
 {
-	uint64_t rtt =
-		flow->rtt.smoothed_ns ? flow->rtt.smoothed_ns : sender->settings->initial_rtt;
-	uint64_t rate = (uint64_t)sender->window.total * sender->shared->mtu * 8 / rtt;
+	const struct course *course = &sender->flows[burst->flow].course;
 
-	return ready_stream(sender, now) ? (uint32_t)MAX(rate, 1) : 0;
+	steering_confirm(sender, burst->flow, now);
+	burst->pair = course->pair;
+	burst->source_port = course->source_port;
+}
+
+static void seal(struct sender *sender, uint64_t now, struct burst *burst)
+{
+	uint32_t rate = ready_stream(sender, now) ? congestion_desired_rate(sender) : 0;
+	uint64_t bytes = 0;
+
+	for (uint32_t i = 0; i < burst->count; i++) {
+		burst->packets[i].packet.data.rate_gbps = rate;
+		bytes += burst->packets[i].packet.payload_length;
+	}
+	burst->packets[burst->count - 1].packet.data.flags |= MRC_FLAG_ACK_REQUEST;
+	take_course(sender, now, burst);
+	sender->steering.pairs.pair[burst->pair].packets_sent += burst->count;
+	pacer_on_sent(&sender->congestion.pacer, sender->window.gains.max_rate, bytes, now);
+	flow_on_sent(&sender->flows[burst->flow], sender->settings, now);
 }
 
 bool sender_next_burst(struct sender *sender, uint64_t now, struct burst *burst)
 {
 	burst->count = 0;
+	if (!sender->flows)
+		return false;
+	steering_refresh(sender, now);
 	while (sender->repair_flows && !burst->count) {
-		burst->flow = (uint32_t)__builtin_ctzll(sender->repair_flows);
+		burst->flow = lowest_flow(sender->repair_flows);
 		plan_repairs(sender, now, burst);
 	}
 	if (!burst->count)
 		plan_new_data(sender, now, burst);
 	while (sender->tail_flows && !burst->count) {
-		burst->flow = (uint32_t)__builtin_ctzll(sender->tail_flows);
+		burst->flow = lowest_flow(sender->tail_flows);
 		plan_tail(sender, now, burst);
 	}
-	if (!burst->count)
-		return false;
-
-	struct flow *flow = &sender->flows[burst->flow];
-	uint32_t rate = desired_rate(sender, flow, now);
-
-	for (uint32_t i = 0; i < burst->count; i++)
-		burst->packets[i].packet.data.rate_gbps = rate;
-	burst->packets[burst->count - 1].packet.data.flags |= MRC_FLAG_ACK_REQUEST;
-	burst->source_port = flow->source_port;
-	flow_on_sent(flow, sender->settings, now);
-	return true;
+	if (burst->count)
+		seal(sender, now, burst);
+	return burst->count;
 }
 
 void sender_renew_burst(struct sender *sender, uint64_t now, struct burst *burst)
@@ -230,6 +281,8 @@ void sender_renew_burst(struct sender *sender, uint64_t now, struct burst *burst
 		describe(sender, flow, before.fsn, before.flags, now, outgoing);
 		outgoing->packet.data.rate_gbps = before.rate_gbps;
 	}
+	pairs_refresh(&sender->steering.pairs, now);
+	take_course(sender, now, burst);
 	if (flow->in_flight)
 		flow_on_sent(flow, sender->settings, now);
 }

@@ -46,7 +46,18 @@ void device_free(struct device *device)
 
 void device_set_ports(struct device *device, const struct port_status *ports)
 {
+	const struct settings *settings = device->settings;
+	struct mrc_config *config = device->tables->config;
+	uint16_t active = ports->ready & (uint16_t)(mrc_bit(ports->count) - 1);
+	uint64_t rate = settings->advertise_rate ? port_status_rate(ports, active) : 0;
+	uint64_t most = howmany(settings->max_advertised_rate, GIGABIT);
+
 	device->ports = *ports;
+	config->sender_interval_ns = (uint32_t)settings->sender_interval;
+	config->rate_offset_gbps = (uint16_t)howmany(settings->advertised_rate_offset, GIGABIT);
+	config->max_rate_gbps = most ? (uint16_t)most : UINT16_MAX;
+	mrc_store(&config->active_ports, active);
+	mrc_store(&config->link_mbps, (uint32_t)howmany(rate, MEGABIT));
 }
 
 static bool is_looped(const struct mrc_envelope *envelope)

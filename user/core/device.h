@@ -97,7 +97,8 @@ static inline bool device_can_transmit(const struct device *device)
 	return !TAILQ_EMPTY(&device->ready);
 }
 
-/* Gives the next QP its turn, of MAX_BURST frames at most. Returns the packets that it took. */
+/* Sends one burst, of MAX_BURST frames at most, of the QP whose turn it is. Returns the packets
+ * that it took. */
 uint32_t device_transmit(struct device *device);
 
 /* When there is next something to do but transmitting, unless a bell rings first; or NEVER. */

@@ -3,7 +3,10 @@
 #include "base/address.h"
 #include "core/endpoint.h"
 
-static bool send_echo(struct device *device, const struct mrc_envelope *envelope,
+/* A probe's identifier is this plus the number of its pair. */
+#define FIRST_PROBE_IDENTIFIER (UINT16_MAX + 1 - MAX_PORT_PAIRS)
+
+static bool send_echo(struct device *device, uint32_t port, const struct mrc_envelope *envelope,
 		      enum mrc_control_type type, const struct echo *echo)
 {
 	struct mrc_headers headers;
@@ -25,17 +28,55 @@ static bool send_echo(struct device *device, const struct mrc_envelope *envelope
 		.flows = mrc_swap16(echo->flows),
 		.active_ports = mrc_swap16(echo->active_ports),
 	};
-	return device_send(device, envelope, echo->flow, &datagram);
+	return device_send(device, envelope, lane_of(port, echo->flow), &datagram);
 }
 
 bool echo_request(struct device *device, const struct next_hop *next_hop, uint16_t source_port,
 		  const struct echo *echo)
 {
 	struct mrc_envelope envelope = device_control_envelope(device, next_hop, source_port);
-	bool is_sent = next_hop->is_known && send_echo(device, &envelope, MRC_CONTROL_ECHO, echo);
+	bool is_sent = next_hop->is_known &&
+		       send_echo(device, next_hop->port, &envelope, MRC_CONTROL_ECHO, echo);
 
 	device->counters.echoes_sent += is_sent;
 	return is_sent;
+}
+
+void echo_probe_pairs(struct endpoint *endpoint)
+{
+	struct steering *steering = &endpoint->sender.steering;
+	struct device *device = endpoint->device;
+
+	for (uint32_t pair; pairs_take_probe(&steering->pairs, device->now, &pair);) {
+		struct echo probe = {
+			.dest_qp = endpoint->shared->peer_number,
+			.source_qp = endpoint->shared->number,
+			.timestamp = (uint32_t)device->now,
+			.identifier = (uint16_t)(FIRST_PROBE_IDENTIFIER + pair),
+		};
+
+		device->counters.port_probes +=
+			echo_request(device, endpoint_next_hop(endpoint, pair),
+				     steering_next_source_port(steering), &probe);
+	}
+}
+
+static struct endpoint *find_endpoint(struct device *device, uint32_t number)
+{
+	const struct mrc_qp *qp = receiver_find_qp(&device->receiver, number);
+
+	return qp ? device->endpoints[qp->index] : NULL;
+}
+
+static bool answers_probe(struct device *device, const struct echo *response)
+{
+	struct endpoint *endpoint = find_endpoint(device, response->dest_qp);
+
+	return endpoint && endpoint->shared->peer_number == response->source_qp &&
+	       response->identifier >= FIRST_PROBE_IDENTIFIER &&
+	       pairs_on_probe_answered(&endpoint->sender.steering.pairs,
+				       response->identifier - FIRST_PROBE_IDENTIFIER,
+				       response->timestamp, device->now);
 }
 
 /* Table 8.6 */
@@ -46,21 +87,28 @@ static enum mroce_ping_state judge(const struct endpoint *endpoint, const struct
 		return MROCE_PING_UNKNOWN_QP;
 	if (!endpoint->tags[echo->tag])
 		return MROCE_PING_UNKNOWN_TAG;
-	if (!endpoint->next_hop ||
-	    !address_equals(&endpoint->next_hop->envelope.dest, &envelope->source))
-		return MROCE_PING_WRONG_SOURCE;
-	if (echo->flow >= endpoint->shared->rx_flow_count)
+
+	enum mroce_ping_state state = MROCE_PING_WRONG_SOURCE;
+
+	for (uint32_t i = 0; state != MROCE_PING_OK && i < endpoint->sender.steering.pairs.count;
+	     i++) {
+		const struct mrc_envelope *own = &endpoint_next_hop(endpoint, i)->envelope;
+
+		if (address_equals(&own->dest, &envelope->source))
+			state = address_equals(&own->source, &envelope->dest)
+					? MROCE_PING_OK
+					: MROCE_PING_WRONG_DESTINATION;
+	}
+	if (state != MROCE_PING_WRONG_SOURCE && echo->flow >= endpoint->shared->rx_flow_count)
 		return MROCE_PING_UNKNOWN_FLOW;
-	return address_equals(&endpoint->next_hop->envelope.source, &envelope->dest)
-		       ? MROCE_PING_OK
-		       : MROCE_PING_WRONG_DESTINATION;
+	return state;
 }
 
 static void answer(struct device *device, const struct echo *request)
 {
 	const struct mrc_envelope *received = &device->receiver.arrival.envelope;
-	const struct mrc_qp *qp = receiver_find_qp(&device->receiver, request->dest_qp);
-	const struct endpoint *endpoint = qp ? device->endpoints[qp->index] : NULL;
+	const struct endpoint *endpoint = find_endpoint(device, request->dest_qp);
+	const struct mrc_qp *qp = endpoint ? endpoint->shared : NULL;
 	struct echo response = *request;
 	struct mrc_envelope envelope;
 
@@ -69,10 +117,10 @@ static void answer(struct device *device, const struct echo *request)
 	response.state = (uint8_t)judge(endpoint, request, received);
 	response.flows =
 		qp && qp->rx_flow_count ? qp->rx_flow_count : (uint16_t)device->settings->rx_flows;
-	response.active_ports = 0;
+	response.active_ports = device->tables->config->active_ports;
 	mrc_reverse_envelope(&envelope, received, device->tables->config->ack_traffic_class);
-	device->counters.echoes_answered +=
-		send_echo(device, &envelope, MRC_CONTROL_ECHO_RESPONSE, &response);
+	device->counters.echoes_answered += send_echo(device, device->ingress_port, &envelope,
+						      MRC_CONTROL_ECHO_RESPONSE, &response);
 }
 
 void echo_take(struct device *device)
@@ -108,6 +156,6 @@ void echo_take(struct device *device)
 
 	if (type == MRC_CONTROL_ECHO)
 		answer(device, &echo);
-	else
+	else if (!answers_probe(device, &echo))
 		device->ops->on_echo_response(device, &echo);
 }

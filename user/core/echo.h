@@ -24,5 +24,8 @@ struct echo {
 bool echo_request(struct device *device, const struct next_hop *next_hop, uint16_t source_port,
 		  const struct echo *echo);
 
+/* Sends the echoes that are due to the silent pairs of a QP. */
+void echo_probe_pairs(struct endpoint *endpoint);
+
 /* Takes the control packet that the device's receiver has just validated. */
 void echo_take(struct device *device);

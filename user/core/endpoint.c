@@ -1,6 +1,7 @@
 #include "core/endpoint.h"
 
 #include "base/status.h"
+#include "core/echo.h"
 #include "core/responder.h"
 #include "core/space.h"
 #include "core/starvation.h"
@@ -33,21 +34,24 @@ void endpoint_init(struct endpoint *endpoint, struct device *device, struct spac
 }
 
 int endpoint_connect(struct endpoint *endpoint, const struct endpoint_terms *terms,
-		     const struct port_pair *pairs, uint32_t pair_count UNUSED)
+		     const struct port_pair *pairs, uint32_t pair_count)
 {
 	struct mrc_qp *shared = endpoint->shared;
 	struct tag *tag;
 
 	shared->mtu = terms->mtu;
 	shared->tx_flow_count = terms->tx_flows;
+	shared->peer_number = terms->peer_number;
 
-	int error = sender_connect(&endpoint->sender, terms->limits, terms->entropy);
+	int error = sender_connect(&endpoint->sender, terms->limits,
+				   &(struct fabric_terms){&endpoint->device->ports, pairs,
+							  pair_count, terms->port_seed,
+							  terms->entropy, terms->answers_echoes});
 
 	if (error) {
-		shared->mtu = shared->tx_flow_count = 0;
+		shared->mtu = shared->peer_number = shared->tx_flow_count = 0;
 		return error;
 	}
-	shared->peer_number = terms->peer_number;
 	shared->rx_flow_count = terms->rx_flows;
 	shared->exact_sends = terms->exact_sends;
 	receiver_prepare_flows(shared);
@@ -80,6 +84,7 @@ void endpoint_set_ready(struct endpoint *endpoint, bool is_ready)
 	else
 		TAILQ_REMOVE(&endpoint->device->ready, endpoint, ready_link);
 	endpoint->is_ready = is_ready;
+	endpoint->sent_in_turn = 0;
 }
 
 /* A timer is only moved forward; one that fires early is set again then. */
@@ -106,13 +111,15 @@ struct mrc_packet endpoint_packet(const struct endpoint *endpoint, uint8_t opcod
 bool endpoint_send_control(struct endpoint *endpoint, uint32_t flow,
 			   const struct mrc_headers *headers, uint32_t length)
 {
-	const struct sender *sender = &endpoint->sender;
-	struct mrc_envelope envelope =
-		device_control_envelope(endpoint->device, endpoint->next_hop,
-					sender->flows[flow % sender->flow_count].source_port);
+	struct sender *sender = &endpoint->sender;
+	uint32_t pair = steering_control_pair(&sender->steering, endpoint->device->now);
+	const struct next_hop *next_hop = endpoint_next_hop(endpoint, pair);
+	struct mrc_envelope envelope = device_control_envelope(
+		endpoint->device, next_hop,
+		sender->flows[flow % sender->flow_count].course.source_port);
 
-	if (endpoint->next_hop->is_known)
-		return device_send(endpoint->device, &envelope, flow,
+	if (pairs_can_transmit(&sender->steering.pairs, pair))
+		return device_send(endpoint->device, &envelope, lane_of(next_hop->port, flow),
 				   &(struct datagram){.headers = headers, .header_length = length});
 	endpoint->device->counters.tx_no_next_hop++;
 	return false;
@@ -195,6 +202,7 @@ void endpoint_on_deadline(struct endpoint *endpoint)
 	if (endpoint->device->now >= endpoint->notice_at)
 		responder_send_notices(endpoint);
 	sender_on_deadline(&endpoint->sender, endpoint->device->now);
+	echo_probe_pairs(endpoint);
 	endpoint_service(endpoint);
 }
 

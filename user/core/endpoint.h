@@ -26,12 +26,13 @@ struct endpoint {
 	struct mrc_qp *shared;
 	struct settings settings;
 	struct endpoint_terms terms;
-	const struct next_hop *next_hop; /* NULL until it is connected */
+	const struct next_hop *next_hop; /* of its first pair; NULL until it is connected */
 	struct sender sender;
 	struct timer timer;
 	uint64_t notice_at;	  /* when a tag's notice is next due, or NEVER */
 	uint32_t waiting_atomics; /* of all its tags */
 	uint32_t failed_tags;
+	uint32_t sent_in_turn;
 	bool is_ready;	   /* on the device's list */
 	bool awaits_burst; /* which needs ordinary memory; no other may overtake it */
 	bool awaits_space; /* it has buffers to give back once no copy is running */
@@ -78,6 +79,12 @@ void endpoint_on_deadline(struct endpoint *endpoint);
 void endpoint_fail(struct endpoint *endpoint, uint8_t tag, const char *failure);
 void endpoint_set_ready(struct endpoint *endpoint, bool is_ready);
 void endpoint_update_timer(struct endpoint *endpoint);
+
+static inline const struct next_hop *endpoint_next_hop(const struct endpoint *endpoint,
+						       uint32_t pair)
+{
+	return endpoint->sender.steering.pairs.pair[pair].ends.next_hop;
+}
 
 /* Sends a packet that is not data. */
 bool endpoint_send_control(struct endpoint *endpoint, uint32_t flow,

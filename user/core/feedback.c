@@ -50,13 +50,11 @@ static void harvest_flow(struct sender *sender, uint32_t number, uint64_t now)
 	struct flow_news news;
 
 	flow_harvest(flow, sender->settings, sender->window.flow[number], &news);
-	if (news.has_sample)
-		rtt_add_sample(&sender->rtt, flow->rtt.latest_ns, sender->settings->qp_rtt_gain);
+	sender_note_if_idle(sender, number);
 	if (news.delivered || news.refused_count)
 		sender->hold.since = NEVER;
-	if (flow->is_window_limited && news.delivered > news.ce_marks)
-		window_grow(&sender->window, number, news.delivered - news.ce_marks);
-	window_on_marks(&sender->window, number, news.ce_marks);
+	steering_on_news(sender, number, &news, now);
+	congestion_on_news(sender, number, &news, now);
 	sender->counters->tx_refused += news.refused_count;
 	for (uint32_t i = 0; i < news.refused_count; i++)
 		on_refused(sender, &news.refused[i], news.rnr_backoff, now);
@@ -72,6 +70,7 @@ void sender_harvest(struct sender *sender, uint64_t now)
 		if (number < sender->window.flows)
 			harvest_flow(sender, (uint32_t)number, now);
 	}
+	controller_run(sender, now);
 }
 
 /* The peer has only `count` flows: what is on the others goes again on those (§8.5.6). */
@@ -89,8 +88,10 @@ static void limit_flows(struct sender *sender, uint32_t count)
 				sender_fail_message(sender, packet.message,
 						    MROCE_STATUS_LOCAL_OPERATION);
 		}
+		sender_note_if_idle(sender, i);
 	}
 	window_limit_flows(&sender->window, count);
+	fast_start_exit(&sender->congestion.fast_start, &sender->window);
 }
 
 static struct stream *find_requests(const struct sender *sender, uint32_t tag)

@@ -4,11 +4,11 @@
 
 #include "proto/serial.h"
 
-void flow_init(struct flow *flow, struct mrc_tx_flow *shared, uint16_t source_port)
+void flow_init(struct flow *flow, struct mrc_tx_flow *shared, const struct rtt *qp_rtt)
 {
 	*flow = (struct flow){
 		.shared = shared,
-		.source_port = source_port,
+		.qp_rtt = qp_rtt,
 		.cumulative_fsn = UINT16_MAX,
 		.deadline = NEVER,
 	};
@@ -24,6 +24,11 @@ void flow_free(struct flow *flow)
 static struct sent_packet *slot(const struct flow *flow, uint32_t fsn)
 {
 	return &flow->sent[fsn % MRC_WINDOW];
+}
+
+static const struct rtt *timing(const struct flow *flow)
+{
+	return rtt_slower(&flow->rtt, flow->qp_rtt);
 }
 
 uint32_t flow_room(const struct flow *flow, uint32_t window)
@@ -99,7 +104,7 @@ uint64_t flow_tail_deadline(const struct flow *flow, const struct settings *sett
 	    !flow_find(flow, mrc_step(flow->nxt, UINT16_MAX)))
 		return NEVER;
 
-	uint64_t timeout = rto_tail_timeout(settings, &flow->rtt);
+	uint64_t timeout = rto_tail_timeout(settings, timing(flow));
 
 	return timeout == NEVER ? NEVER : flow->last_sent + timeout;
 }
@@ -121,9 +126,9 @@ void flow_restamp(struct flow *flow, uint16_t fsn, uint64_t now)
 void flow_on_sent(struct flow *flow, const struct settings *settings, uint64_t now)
 {
 	flow->last_sent = now;
-	flow->deadline = now + rto_timeout(settings, &flow->rtt, flow->timeouts);
+	flow->deadline = now + rto_timeout(settings, timing(flow), flow->timeouts);
 	mrc_store(&flow->shared->max_ack_age_ns,
-		  rto_max_ack_age(settings, &flow->rtt, flow->timeouts));
+		  rto_max_ack_age(settings, timing(flow), flow->timeouts));
 	mrc_store(&flow->shared->snd_nxt, flow->nxt);
 }
 
@@ -227,7 +232,7 @@ static bool needs_timeout(const struct flow *flow, const struct settings *settin
 		return true;
 	/* Left unrepaired by §4.6.1, while a trickle of packets keeps restarting the timer. */
 	return flow->lost_before == flow->una &&
-	       echo - sent_at > rto_timeout(settings, &flow->rtt, 0);
+	       echo - sent_at > rto_timeout(settings, timing(flow), 0);
 }
 
 void flow_harvest(struct flow *flow, const struct settings *settings, uint32_t window,
@@ -238,6 +243,9 @@ void flow_harvest(struct flow *flow, const struct settings *settings, uint32_t w
 	news->delivered = news->refused_count = 0;
 	news->rnr_backoff = acked.rnr_backoff;
 	news->has_sample = acked.acks != flow->acks;
+	news->echo = acked.echo;
+	news->active_ports = acked.active_ports;
+	news->rate_gbps = acked.rate_gbps;
 	flow->acks = acked.acks;
 	news->ce_marks = acked.ce_marks - flow->ce_marks;
 	flow->ce_marks = acked.ce_marks;
@@ -253,7 +261,7 @@ void flow_harvest(struct flow *flow, const struct settings *settings, uint32_t w
 	flow->awaits_timeout = needs_timeout(flow, settings, acked.echo);
 	/* §4.5.2: an acknowledgment only ever brings the timer forward. */
 	flow->deadline = MIN(flow->deadline,
-			     flow->last_sent + rto_timeout(settings, &flow->rtt, flow->timeouts));
+			     flow->last_sent + rto_timeout(settings, timing(flow), flow->timeouts));
 }
 
 void flow_restart(struct flow *flow, const struct settings *settings, uint64_t now)

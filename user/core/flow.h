@@ -3,11 +3,20 @@
 
 #include "core/rto.h"
 #include "core/stream.h"
+#include "mroce/controller.h"
 
 struct sent_packet {
 	struct message *message; /* NULL once it is delivered, refused or given up */
 	uint32_t timestamp;	 /* of its latest transmission */
 	uint16_t posn;
+};
+
+/* Which way a flow's packets go. See core/steering.h. */
+struct course {
+	uint16_t source_port;
+	uint16_t pair;
+	uint64_t since;
+	uint64_t answered_at; /* when the latest packet that was acknowledged had left, or zero */
 };
 
 struct flow {
@@ -18,7 +27,8 @@ struct flow {
 	uint16_t cur;
 	uint16_t nxt;
 	uint16_t lost_before;
-	uint16_t source_port;
+	struct course course;
+	struct mroce_controller_tally tally;
 
 	/* The shared state as it was last read. */
 	uint16_t acked_una;
@@ -26,6 +36,8 @@ struct flow {
 	uint32_t acks;
 	uint32_t ce_marks;
 	struct rtt rtt;
+	/* A flow is sampled too seldom to see a queue grow, so its timers heed this too. */
+	const struct rtt *qp_rtt;
 
 	bool is_window_limited;
 	/*
@@ -51,11 +63,14 @@ struct flow_news {
 	uint32_t ce_marks;
 	uint32_t refused_count;
 	uint32_t rnr_backoff;
-	bool has_sample; /* of the round-trip time */
+	bool has_sample; /* of the round-trip time; the next three come with it */
+	uint32_t echo;
+	uint16_t active_ports;
+	uint16_t rate_gbps;
 	struct sent_packet refused[MRC_WINDOW];
 };
 
-void flow_init(struct flow *flow, struct mrc_tx_flow *shared, uint16_t source_port);
+void flow_init(struct flow *flow, struct mrc_tx_flow *shared, const struct rtt *qp_rtt);
 void flow_free(struct flow *flow);
 
 /* New packets that the flow can take, with a congestion window of `window`. */

@@ -14,6 +14,19 @@ struct port_status {
 	uint64_t rate[MRC_MAX_PORTS]; /* zero if it is not known */
 };
 
+/* The sum of the rates of a set of ports, or zero if one of them is not known. */
+static inline uint64_t port_status_rate(const struct port_status *status, uint64_t ports)
+{
+	uint64_t sum = 0;
+
+	FOR_EACH_BIT(port, ports) {
+		if (!status->rate[port % MRC_MAX_PORTS])
+			return 0;
+		sum += status->rate[port % MRC_MAX_PORTS];
+	}
+	return sum;
+}
+
 /* How to reach a peer. Frames whose two addresses are the same never leave the device. */
 struct next_hop {
 	struct mrc_envelope envelope;

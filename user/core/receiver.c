@@ -174,6 +174,12 @@ void receiver_count_reply(struct receiver *receiver, const struct mrc_ack_fields
 	mrc_count_reply(receiver, ack);
 }
 
+uint16_t receiver_target_rate(struct receiver *receiver, struct mrc_qp *qp, uint64_t now)
+{
+	receiver->now = now;
+	return (uint16_t)mrc_target_rate(receiver, qp, false);
+}
+
 struct mrc_qp *receiver_find_qp(struct receiver *receiver, uint32_t number)
 {
 	return mrc_find_qp(receiver, number);

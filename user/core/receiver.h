@@ -62,6 +62,9 @@ uint32_t receiver_write_reply(const struct receiver *receiver, uint8_t *frame);
 /* Counts an acknowledgment that is sent with no frame to answer. */
 void receiver_count_reply(struct receiver *receiver, const struct mrc_ack_fields *ack);
 
+/* The rate that an acknowledgment would advertise, in Gb/s. */
+uint16_t receiver_target_rate(struct receiver *receiver, struct mrc_qp *qp, uint64_t now);
+
 /* The QP with that number, in any state, or NULL. */
 struct mrc_qp *receiver_find_qp(struct receiver *receiver, uint32_t number);
 

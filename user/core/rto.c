@@ -1,6 +1,28 @@
 #include "core/rto.h"
 
 #define MAX_DOUBLINGS 20
+#define MIN_RTT_PERIOD (5 * SECOND)
+
+void min_rtt_add_sample(struct min_rtt *min, uint32_t sample_ns, uint64_t now)
+{
+	sample_ns = MAX(sample_ns, 1);
+	if (!min->current_ns)
+		*min = (struct min_rtt){sample_ns, sample_ns, now};
+	else if (now - min->since >= MIN_RTT_PERIOD)
+		*min = (struct min_rtt){sample_ns, min->current_ns, now};
+	else
+		min->current_ns = MIN(min->current_ns, sample_ns);
+}
+
+static uint64_t upper_bound(const struct rtt *rtt)
+{
+	return rtt->smoothed_ns + 4 * (uint64_t)rtt->deviation_ns;
+}
+
+const struct rtt *rtt_slower(const struct rtt *one, const struct rtt *other)
+{
+	return MAX(upper_bound(one), one->latest_ns) >= upper_bound(other) ? one : other;
+}
 
 static struct rtt known_or_assumed(const struct settings *settings, const struct rtt *rtt)
 {
@@ -12,8 +34,7 @@ static struct rtt known_or_assumed(const struct settings *settings, const struct
 uint64_t rto_timeout(const struct settings *settings, const struct rtt *rtt, uint32_t timeouts)
 {
 	struct rtt known = known_or_assumed(settings, rtt);
-	uint64_t timeout =
-		known.smoothed_ns + 4 * (uint64_t)known.deviation_ns + settings->rto_offset;
+	uint64_t timeout = upper_bound(&known) + settings->rto_offset;
 
 	timeout = MAX(timeout, MAX(settings->min_rto, known.latest_ns));
 	if (timeouts > settings->linear_timeouts)
@@ -37,11 +58,13 @@ uint32_t rto_max_ack_age(const struct settings *settings, const struct rtt *rtt,
 
 uint64_t rto_tail_timeout(const struct settings *settings, const struct rtt *rtt)
 {
-	uint64_t timeout = MAX(settings->tail_probe * rtt->smoothed_ns,
-			       rtt->smoothed_ns + 4 * (uint64_t)rtt->deviation_ns);
+	uint64_t timeout = MAX(settings->tail_probe * rtt->smoothed_ns, upper_bound(rtt));
 
 	timeout = MAX(timeout, settings->rto_offset);
-	if (!settings->tail_probe || !rtt->smoothed_ns || timeout >= rto_timeout(settings, rtt, 0))
+	/* It restarts the timer, so one that came just before the timeout would nearly double that.
+	 */
+	if (!settings->tail_probe || !rtt->smoothed_ns ||
+	    2 * timeout > rto_timeout(settings, rtt, 0))
 		return NEVER;
 	return timeout;
 }

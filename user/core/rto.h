@@ -9,6 +9,23 @@ struct rtt {
 	uint32_t deviation_ns;
 };
 
+/* The shortest round trip of the last 5 to 10 seconds of samples, so that it can follow a route. */
+struct min_rtt {
+	uint32_t current_ns; /* zero before the first sample */
+	uint32_t previous_ns;
+	uint64_t since;
+};
+
+void min_rtt_add_sample(struct min_rtt *min, uint32_t sample_ns, uint64_t now);
+
+static inline uint32_t min_rtt_of(const struct min_rtt *min)
+{
+	return MIN(min->current_ns, min->previous_ns);
+}
+
+/* Of two estimates, the one that gives the later timeout. */
+const struct rtt *rtt_slower(const struct rtt *one, const struct rtt *other);
+
 /* `timeouts` counts those since the flow last made progress. */
 uint64_t rto_timeout(const struct settings *settings, const struct rtt *rtt, uint32_t timeouts);
 uint32_t rto_max_ack_age(const struct settings *settings, const struct rtt *rtt, uint32_t timeouts);

@@ -42,26 +42,43 @@ void sender_free(struct sender *sender)
 	for (uint32_t i = 0; i < sender->flow_count; i++)
 		flow_free(&sender->flows[i]);
 	free(sender->flows);
+	pairs_free(&sender->steering.pairs);
 }
 
-uint16_t sender_next_source_port(struct sender *sender)
+/* §7.5.3. The constant is 2^64 over the golden ratio. */
+static uint32_t hash_for_ports(const struct mrc_qp *qp, uint32_t seed)
 {
-	return MRC_FIRST_ENTROPY_PORT | sender->entropy++;
+	uint64_t hash = ((uint64_t)qp->number << 32 | qp->peer_number) ^ seed;
+
+	for (uint32_t round = 0; round < 2; round++)
+		hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
+	return (uint32_t)(hash >> 32);
 }
 
-int sender_connect(struct sender *sender, struct peer_limits limits, uint16_t entropy)
+int sender_connect(struct sender *sender, struct peer_limits limits,
+		   const struct fabric_terms *fabric)
 {
+	struct pairs *pairs = &sender->steering.pairs;
 	uint32_t count = sender->shared->tx_flow_count;
 
+	*pairs = (struct pairs){.settings = sender->settings,
+				.counters = sender->counters,
+				.peer_echoes = fabric->answers_echoes};
+
+	int error = pairs_init(pairs, fabric->pairs, fabric->pair_count, fabric->ports);
+
+	if (error)
+		return error;
 	sender->flows = calloc(count, sizeof(*sender->flows));
-	if (!sender->flows)
+	if (!sender->flows) {
+		pairs_free(pairs);
 		return FAIL(ENOMEM, "the daemon is out of memory");
-	sender->flow_count = count;
-	sender->entropy = entropy;
+	}
+	sender->flow_count = sender->window.flows = count;
 	for (uint32_t i = 0; i < count; i++)
-		flow_init(&sender->flows[i], &sender->shared->tx_flows[i],
-			  sender_next_source_port(sender));
-	window_init(&sender->window, sender->settings, count);
+		flow_init(&sender->flows[i], &sender->shared->tx_flows[i], &sender->rtt);
+	steering_start(sender, fabric->entropy, hash_for_ports(sender->shared, fabric->port_seed));
+	congestion_restart(sender);
 	sender->terms.mtu = sender->shared->mtu;
 	sender->terms.peer_window = MIN(limits.message_window, MRC_MESSAGE_WINDOW);
 	sender->terms.max_asked = (uint32_t)MIN(limits.reads, sender->settings->max_reads);
@@ -111,8 +128,10 @@ void sender_retire(struct sender *sender, struct message *message)
 
 static void give_up_void(struct sender *sender)
 {
-	for (uint32_t i = 0; i < sender->flow_count; i++)
-		flow_give_up_void(&sender->flows[i]);
+	FOR_EACH_BIT(number, sender->window.busy) {
+		flow_give_up_void(&sender->flows[number]);
+		sender_note_if_idle(sender, (uint32_t)number);
+	}
 }
 
 void sender_fail_message(struct sender *sender, struct message *message, enum mroce_status status)
@@ -162,6 +181,7 @@ void sender_abort(struct sender *sender, enum mroce_status status, uint8_t tag)
 		while (flow->in_flight)
 			flow_give_up(flow, flow->una);
 	}
+	sender->window.busy = 0;
 	TAILQ_FOREACH(stream, &sender->streams, link) {
 		if (stream->kind != STREAM_RESPONSES) {
 			sender_end_stream(sender, stream, status);

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "core/flow.h"
-#include "core/window.h"
+#include "core/congestion.h"
+#include "core/steering.h"
 #include "proto/counters.h"
 #include "proto/packet.h"
 
@@ -31,6 +31,8 @@ struct sender {
 	TAILQ_HEAD(, stream) streams; /* those with messages, in the order of their turns */
 	struct message_list zombies;  /* messages that have completed, and are still in a flow */
 	struct window window;
+	struct congestion congestion;
+	struct steering steering;
 	struct flow *flows;
 	uint32_t flow_count; /* of which the first window.flows are in use */
 	uint32_t next_flow;
@@ -41,7 +43,6 @@ struct sender {
 	struct qp_hold hold;
 	struct answer_watch answer_watch;
 	struct rtt rtt;
-	uint16_t entropy; /* §7.1 */
 	/* Set once the whole QP cannot go on, with the tag that this showed on. */
 	enum mroce_status failure;
 	uint8_t failed_tag;
@@ -55,6 +56,16 @@ struct peer_limits {
 	uint32_t reads;
 };
 
+/* How the peer is reached. */
+struct fabric_terms {
+	const struct port_status *ports;
+	const struct port_pair *pairs;
+	uint32_t pair_count;
+	uint32_t port_seed;
+	uint16_t entropy;
+	bool answers_echoes;
+};
+
 struct outgoing {
 	struct mrc_packet packet;
 	struct message *message; /* the payload is at POSN times the MTU in its buffer */
@@ -63,6 +74,7 @@ struct outgoing {
 /* Packets for one flow, to be sent in this order. */
 struct burst {
 	uint32_t flow;
+	uint32_t pair;
 	uint16_t source_port;
 	uint32_t count;
 	struct outgoing packets[MAX_BURST];
@@ -76,7 +88,8 @@ void sender_free(struct sender *sender);
  * Makes the flows, for the MTU and flow count that the shared QP now has. Work can be posted from
  * here on; requests leave after sender_start(). Errors: -ENOMEM.
  */
-int sender_connect(struct sender *sender, struct peer_limits limits, uint16_t entropy);
+int sender_connect(struct sender *sender, struct peer_limits limits,
+		   const struct fabric_terms *fabric);
 void sender_start(struct sender *sender);
 
 /* With several tags, none may take all of the Reads. */
@@ -131,6 +144,13 @@ void sender_on_peer_closed(struct sender *sender, struct stream *stream, uint16_
 			   uint8_t nak);
 
 /* For the sender's own files. */
-uint16_t sender_next_source_port(struct sender *sender);
+
+/* After packets have left a flow. */
+static inline void sender_note_if_idle(struct sender *sender, uint32_t number)
+{
+	if (!sender->flows[number].in_flight)
+		sender->window.busy &= ~mrc_bit(number);
+}
+
 void sender_end_hold(struct sender *sender, uint64_t now);
 void sender_watch_answers(struct sender *sender, uint64_t now);

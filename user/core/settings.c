@@ -80,6 +80,8 @@ int settings_check(const struct settings *settings)
 {
 	if (settings->min_rto > settings->max_rto)
 		return FAIL(EINVAL, "min_rto is above max_rto; lower the one or raise the other");
+	if (settings->max_rate && settings->max_rate < LOWEST_PACED_RATE)
+		return FAIL(EINVAL, "max_rate is below 1M; raise it, or set it to 0 for none");
 	return settings_check_mtu("max_mtu", settings->max_mtu);
 }
 

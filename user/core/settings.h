@@ -6,6 +6,7 @@
 #include "proto/wire.h"
 
 #define MAX_BURST 32
+#define LOWEST_PACED_RATE MEGABIT
 #define MAX_WINDOW ((uint64_t)MRC_MAX_FLOWS * MRC_WINDOW)
 
 /* Who may change a setting. An application may not choose its own share of the network. */
@@ -20,7 +21,7 @@ enum setting_scope {
 	X(port, HOST, COUNT, MRC_UDP_PORT, 1, UINT16_MAX,                                         \
 	  "UDP port for packets, and TCP port for set-up")                                        \
 	X(max_mtu, HOST, COUNT, MRC_MAX_MTU, MRC_MIN_MTU, MRC_MAX_MTU, "largest QP MTU to offer") \
-	X(tx_flows, PROFILE, COUNT, 8, 1, MRC_MAX_FLOWS, "flows that a QP sends on")              \
+	X(tx_flows, PROFILE, COUNT, 32, 1, MRC_MAX_FLOWS, "flows that a QP sends on")             \
 	X(rx_flows, PROFILE, COUNT, MRC_MAX_FLOWS, 1, MRC_MAX_FLOWS,                              \
 	  "flows that a QP receives on")                                                          \
 	X(data_dscp, HOST, COUNT, 0, 0, 63, "DSCP of data")                                       \
@@ -37,7 +38,7 @@ enum setting_scope {
 	  "time over which active senders are counted")                                           \
 	X(fast_start, PROFILE, SWITCH, 1, 0, 1, "open a new QP's windows as its packets leave")   \
 	X(initial_window, PROFILE, COUNT, 32, 1, MAX_WINDOW,                                      \
-	  "most packets that a QP sends before any feedback")                                     \
+	  "most packets that a QP sends on each port before any feedback")                        \
 	X(fast_start_burst, PROFILE, COUNT, 4, 1, MRC_WINDOW,                                     \
 	  "packets that a new flow starts with")                                                  \
 	X(fast_start_idle, PROFILE, TIME, SECOND, 0, 86400 * SECOND,                              \
@@ -46,13 +47,11 @@ enum setting_scope {
 	  "fewest packets that a QP may have in flight")                                          \
 	X(average_flow_window, PROFILE, COUNT, 2, 1, MRC_WINDOW,                                  \
 	  "a QP adds a flow while each could have this window")                                   \
-	X(initial_flow_window, PROFILE, COUNT, 8, 1, MRC_WINDOW,                                  \
-	  "packets that a new flow may have in flight")                                           \
 	X(max_flow_window, PROFILE, COUNT, 128, 1, MRC_WINDOW,                                    \
 	  "most packets that a flow may have in flight")                                          \
-	X(window_increase, PROFILE, COUNT, 1, 1, 100,                                             \
+	X(window_increase, PROFILE, FRACTION, FRACTION_ONE, FRACTION_ONE / 8, 100 * FRACTION_ONE, \
 	  "packets added to the window per round trip (epsilon)")                                 \
-	X(quiet_increase, PROFILE, FRACTION, 16 * FRACTION_ONE, 0, 100 * FRACTION_ONE,            \
+	X(quiet_increase, PROFILE, COUNT, 16, 0, 100,                                             \
 	  "the same, if larger, on a path that shows no queue")                                   \
 	X(quiet_delay, PROFILE, TIME, 250 * MICROSECOND, 0, SECOND,                               \
 	  "delay above the shortest round trip that counts as a queue")                           \
@@ -76,6 +75,8 @@ enum setting_scope {
 	  "least time between two runs of a QP's controller")                                     \
 	X(repath_interval, PROFILE, TIME, 50 * MILLISECOND, 0, 3600 * SECOND,                     \
 	  "a congested QP gives one flow a new source port this often; 0 is never")               \
+	X(borrow_paths, QP, SWITCH, 1, 0, 1,                                                      \
+	  "after a timeout, repair by the path of a flow that works")                             \
 	X(port_timeouts, QP, COUNT, 0, 0, 100,                                                    \
 	  "timeouts in a row that keep a flow on a port that has gone silent")                    \
 	X(port_debounce, PROFILE, TIME, 5 * MILLISECOND, 0, 3600 * SECOND,                        \

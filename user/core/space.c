@@ -21,7 +21,9 @@ struct space_job {
 	struct endpoint *endpoint;
 	struct tag *tag; /* for an atomic */
 	size_t bytes;
-	uint64_t purges_done; /* for a frame: the receiver's, when it came */
+	/* For a frame: the receiver's and the device's, when it came. */
+	uint64_t purges_done;
+	uint32_t ingress_port;
 	/* Where each packet's copies start, and the last one's end. A frame or atomic is one. */
 	uint16_t copies[MAX_BURST + 1];
 	uint32_t denied; /* a bit for each packet of a burst */
@@ -110,6 +112,7 @@ void space_add_frame(struct endpoint *endpoint, const uint8_t *frame, uint32_t l
 	if (!job)
 		return;
 	job->purges_done = endpoint->device->receiver.purges_done;
+	job->ingress_port = endpoint->device->ingress_port;
 	memcpy(job->data, frame, length);
 }
 
@@ -162,6 +165,7 @@ static enum mrc_verdict retake(struct device *device, const struct space_job *jo
 	uint64_t purges_done = device->receiver.purges_done;
 
 	device->receiver.purges_done = job->purges_done;
+	device->ingress_port = job->ingress_port;
 
 	enum mrc_verdict verdict = device_retake_frame(device, (const uint8_t *)job->data,
 						       (uint32_t)job->bytes, parts_state);

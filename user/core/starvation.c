@@ -13,6 +13,8 @@ static bool send_cancel(struct tag *tag, uint16_t posted_csn)
 		.flows = (uint8_t)endpoint->shared->rx_flow_count,
 		.tag = tag->setup.number,
 		.posted_csn = posted_csn,
+		.rate_gbps = receiver_target_rate(&endpoint->device->receiver, endpoint->shared,
+						  endpoint->device->now),
 	};
 
 	bool is_sent = endpoint_send_control(endpoint, 0, &headers,

@@ -52,6 +52,7 @@ void stream_post(struct stream *stream, struct message *message, uint64_t now)
 	message->posted_at = now;
 	message->packets = packets_for(stream, message_payload_length(message));
 	message->is_void = stream_has_failed(stream);
+	stream->terms->unsent += message->is_void ? 0 : message->packets;
 	if (stream->kind == STREAM_RESPONSES) {
 		stream->terms->unsent_responses++;
 	} else {
@@ -186,6 +187,7 @@ struct stream_packet stream_take(struct stream *stream)
 
 	packet.posn = packet.was_refused ? message->refused[--message->refused_count]
 					 : take_new_posn(stream, message);
+	stream->terms->unsent--;
 	if (message->awaits_answer)
 		set_slot(stream, message, true);
 	if (packet.is_probe) {
@@ -277,6 +279,7 @@ bool stream_requeue(struct message *message, uint16_t posn)
 		message->refused_capacity = capacity;
 	}
 	message->refused[message->refused_count++] = posn;
+	message->stream->terms->unsent += !message->is_void;
 	if (stream->hold.message == message && stream->hold.probe_at == NEVER)
 		stream->hold.probe_at = 0; /* this may have been the probe */
 	if (!stream->cursor || message->order < stream->cursor->order)
@@ -347,6 +350,9 @@ bool stream_release(struct stream *stream, uint16_t posted_csn, uint64_t now)
 
 static void make_void(struct stream *stream, struct message *message)
 {
+	if (!message->is_void)
+		stream->terms->unsent -=
+			message->packets - message->next_posn + message->refused_count;
 	message->is_void = true;
 	set_unmatched(stream, message, false);
 	if (stream->hold.message == message)

@@ -18,6 +18,7 @@ struct stream_terms {
 	uint32_t max_asked;
 	uint32_t max_asked_by_one;
 	bool has_several_tags;
+	uint64_t unsent;	   /* packets that are still to get an FSN */
 	uint32_t unsent_responses; /* with a packet that has never left */
 };
 

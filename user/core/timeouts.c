@@ -29,14 +29,16 @@ uint64_t sender_deadline(const struct sender *sender, uint64_t now)
 
 	if (sender->hold.is_on)
 		deadline = MIN(deadline, sender->hold.until);
-	for (uint32_t i = 0; i < sender->window.flows; i++) {
-		if (!sender->flows[i].in_flight)
-			continue;
+	FOR_EACH_BIT(number, sender->window.busy) {
+		uint64_t tail = tail_deadline(sender, (uint32_t)number);
 
-		uint64_t tail = tail_deadline(sender, i);
-
-		deadline = MIN(deadline, MIN(sender->flows[i].deadline, tail));
+		deadline = MIN(deadline, MIN(sender->flows[number].deadline, tail));
 	}
+	/* An idle QP does not probe, and finds out when it next sends. */
+	if (sender->window.busy)
+		deadline = MIN(deadline, pairs_probe_deadline(&sender->steering.pairs));
+	if (sender->terms.unsent && sender->congestion.pacer.free_at > now)
+		deadline = MIN(deadline, sender->congestion.pacer.free_at);
 	TAILQ_FOREACH(stream, &sender->streams, link) {
 		uint64_t probe = stream_deadline(stream, now);
 		uint64_t work = work_deadline(sender, stream);
@@ -61,6 +63,7 @@ static void on_flow_timeout(struct sender *sender, uint32_t number, uint64_t now
 {
 	const struct settings *settings = sender->settings;
 	struct flow *flow = &sender->flows[number];
+	uint64_t sent_at = flow->last_sent;
 
 	if (sender->hold.is_on && !flow_carries_response(flow)) {
 		flow->deadline = NEVER;
@@ -69,10 +72,7 @@ static void on_flow_timeout(struct sender *sender, uint32_t number, uint64_t now
 	sender->counters->timeouts++;
 	flow_on_timeout(flow, settings, now);
 	sender->repair_flows |= mrc_bit(number);
-	if (flow->timeouts > settings->entropy_timeouts) {
-		flow->source_port = sender_next_source_port(sender);
-		sender->counters->entropy_changes++;
-	}
+	steering_on_timeout(sender, number, sent_at, now);
 	if (flow->silence >= settings_patience(settings))
 		sender_abort(sender, MROCE_STATUS_RETRY_EXCEEDED,
 			     (uint8_t)flow_find(flow, flow->una)->message->stream->shared->number);

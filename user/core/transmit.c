@@ -60,7 +60,8 @@ static const uint8_t *gather(struct endpoint *endpoint, const struct outgoing *o
 void transmit_packet(struct endpoint *endpoint, const struct burst *burst,
 		     const struct outgoing *outgoing, const uint8_t *payload)
 {
-	struct mrc_envelope envelope = endpoint->next_hop->envelope;
+	const struct next_hop *next_hop = endpoint_next_hop(endpoint, burst->pair);
+	struct mrc_envelope envelope = next_hop->envelope;
 	struct mrc_headers headers;
 	struct outgoing blank;
 
@@ -81,7 +82,11 @@ void transmit_packet(struct endpoint *endpoint, const struct burst *burst,
 	struct datagram datagram = datagram_of_data(&headers, &outgoing->packet, payload);
 
 	envelope.source_port = burst->source_port;
-	device_send(endpoint->device, &envelope, burst->flow, &datagram);
+	if (pairs_can_transmit(&endpoint->sender.steering.pairs, burst->pair))
+		device_send(endpoint->device, &envelope, lane_of(next_hop->port, burst->flow),
+			    &datagram);
+	else
+		endpoint->device->counters.tx_no_next_hop++;
 }
 
 static bool needs_space(const struct burst *burst)
@@ -95,7 +100,7 @@ static bool needs_space(const struct burst *burst)
 
 static void send_burst(struct endpoint *endpoint, const struct burst *burst)
 {
-	if (!endpoint->next_hop->is_known) {
+	if (!pairs_can_transmit(&endpoint->sender.steering.pairs, burst->pair)) {
 		endpoint->device->counters.tx_no_next_hop += burst->count;
 		return;
 	}
@@ -113,17 +118,28 @@ static void send_burst(struct endpoint *endpoint, const struct burst *burst)
 	}
 }
 
+/* §7.2: a QP whose flows have room for only a few packets each gets as much as any other. */
+static void pass_turn(struct endpoint *endpoint, uint32_t packets)
+{
+	endpoint->sent_in_turn += packets;
+	if (endpoint->sent_in_turn < endpoint->settings.burst && !endpoint->awaits_burst)
+		return;
+	endpoint_set_ready(endpoint, false);
+	endpoint_set_ready(endpoint, true);
+}
+
 uint32_t transmit_turn(struct endpoint *endpoint)
 {
 	struct device *device = endpoint->device;
 	struct burst *burst = &device->burst;
 
-	endpoint_set_ready(endpoint, false);
 	if (sender_next_burst(&endpoint->sender, device->now, burst)) {
 		send_burst(endpoint, burst);
-		endpoint_set_ready(endpoint, true);
-	} else if (endpoint->sender.failure && !endpoint->has_ended) {
-		endpoint_service(endpoint);
+		pass_turn(endpoint, burst->count);
+	} else {
+		endpoint_set_ready(endpoint, false);
+		if (endpoint->sender.failure && !endpoint->has_ended)
+			endpoint_service(endpoint);
 	}
 	starvation_review_endpoint(endpoint);
 	endpoint_update_timer(endpoint);

@@ -9,7 +9,8 @@ struct source_part {
 	uint32_t length;
 };
 
-/* Gives the endpoint its turn, and sets its timer. Returns the packets that it took. */
+/* Sends the next burst of the endpoint whose turn it is, and sets its timer. Returns the packets
+ * that it took. */
 uint32_t transmit_turn(struct endpoint *endpoint);
 
 /*

@@ -1,67 +1,170 @@
 #include "core/window.h"
 
-void window_init(struct window *window, const struct settings *settings, uint32_t flows)
+void window_init(struct window *window, const struct settings *settings,
+		 struct mrc_counters *counters, uint32_t flows)
 {
-	uint32_t each = (uint32_t)MIN(settings->initial_flow_window, settings->max_flow_window);
-
-	*window = (struct window){.settings = settings, .total = flows * each, .flows = flows};
-	for (uint32_t i = 0; i < flows; i++)
-		window->flow[i] = (uint16_t)each;
+	*window = (struct window){
+		.settings = settings,
+		.counters = counters,
+		.gains = {settings->window_increase, settings->quiet_increase * FRACTION_ONE,
+			  settings->ce_decrease, settings->loss_decrease, settings->rate_gain,
+			  settings->rate_headroom, settings->max_rate},
+		.limit = MAX_WINDOW,
+		.flows = flows,
+		.chosen = NO_FLOW,
+	};
 }
 
-void window_grow(struct window *window, uint32_t flow, uint32_t packets)
+void window_set_flow(struct window *window, uint32_t flow, uint32_t packets)
 {
-	uint64_t increase = MIN(window->settings->window_increase, window->total);
+	window->counters->flows_activated += packets && !window->flow[flow];
+	window->counters->flows_retired += !packets && window->flow[flow];
+	window->total += packets - window->flow[flow];
+	window->flow[flow] = (uint16_t)packets;
+	window->active = packets ? window->active | mrc_bit(flow) : window->active & ~mrc_bit(flow);
+	if (flow == window->chosen &&
+	    (!packets ||
+	     packets >= MIN(window->settings->fast_start_burst, window->settings->max_flow_window)))
+		window->chosen = NO_FLOW;
+}
 
-	/* Rounded up, so that three thirds make a packet (§6.1.1). */
-	window->fraction += (int64_t)howmany(packets * increase * FRACTION_ONE, window->total);
-	while (window->fraction >= FRACTION_ONE &&
-	       window->flow[flow] < window->settings->max_flow_window) {
-		window->fraction -= FRACTION_ONE;
-		window->flow[flow]++;
-		window->total++;
+static void add_packet(struct window *window, uint32_t flow)
+{
+	if (!window->flow[flow])
+		window->activated |= mrc_bit(flow);
+	window_set_flow(window, flow, window->flow[flow] + 1u);
+}
+
+/* §7.4.2: the flow that is being bootstrapped, or else one that it is time to add, or NO_FLOW. */
+static uint32_t choose_new_flow(struct window *window)
+{
+	uint64_t spare = ~(window->active | window->busy) & UINT64_MAX >> (64 - window->flows);
+	uint64_t wanted = window->settings->average_flow_window *
+			  ((uint64_t)__builtin_popcountll(window->active) + 1);
+
+	if (window->chosen == NO_FLOW && spare && wanted < window->total)
+		window->chosen = lowest_flow(spare);
+	return window->chosen;
+}
+
+static uint32_t narrowest_flow(const struct window *window, uint64_t flows)
+{
+	uint32_t narrowest = lowest_flow(flows);
+
+	FOR_EACH_BIT(flow, flows) {
+		if (window->flow[flow] < window->flow[narrowest])
+			narrowest = (uint32_t)flow;
 	}
-	/* A flow at its maximum leaves one increase for another to claim, but builds up no more. */
-	window->fraction = MIN(window->fraction, FRACTION_ONE);
+	return narrowest;
 }
 
 static uint32_t widest_flow(const struct window *window)
 {
 	uint32_t widest = 0;
 
-	for (uint32_t i = 1; i < window->flows; i++) {
-		if (window->flow[i] > window->flow[widest])
-			widest = i;
+	FOR_EACH_BIT(flow, window->active) {
+		if (window->flow[flow] >= window->flow[widest])
+			widest = (uint32_t)flow;
 	}
 	return widest;
 }
 
-/* The congested flow pays, or the widest one once that is down to a single packet. */
+/* For when every active flow is at its maximum, which can be below the average that adds one. */
+static uint32_t flow_beyond_full_ones(const struct window *window)
+{
+	uint64_t inactive = ~window->active & UINT64_MAX >> (64 - window->flows);
+	bool are_full = window->total >= window->settings->max_flow_window *
+						 (uint64_t)__builtin_popcountll(window->active);
+
+	return are_full && inactive ? lowest_flow(inactive) : NO_FLOW;
+}
+
+/* §6.1.2, "Updating FWND": who gets the packet that `flow` has earned, or NO_FLOW. */
+static uint32_t claimant(struct window *window, uint32_t flow, bool is_slow)
+{
+	const struct settings *settings = window->settings;
+	uint32_t own = window->flow[flow];
+	bool is_eligible = own && own < settings->max_flow_window && !is_slow;
+
+	if (is_eligible && own < MIN(settings->average_flow_window, settings->fast_start_burst))
+		return flow;
+	if (choose_new_flow(window) != NO_FLOW)
+		return window->chosen;
+	return is_eligible ? flow : flow_beyond_full_ones(window);
+}
+
+void window_grow(struct window *window, uint32_t flow, uint32_t packets, uint64_t increase,
+		 bool is_slow)
+{
+	if (window->total >= window->limit) {
+		window->counters->window_at_max++;
+		return;
+	}
+	increase = MIN(increase, (uint64_t)window->total * FRACTION_ONE);
+	/* Rounded up, so that three thirds make a packet (§6.1.1). */
+	window->fraction += (int64_t)howmany(packets * increase, window->total);
+	while (window->fraction >= FRACTION_ONE && window->total < window->limit) {
+		uint32_t winner = claimant(window, flow, is_slow);
+
+		if (winner == NO_FLOW)
+			break;
+		window->fraction -= FRACTION_ONE;
+		add_packet(window, winner);
+	}
+	/* One increase is left for another flow to claim, but no more build up. */
+	window->fraction = MIN(window->fraction, FRACTION_ONE);
+}
+
+void window_set_total(struct window *window, uint32_t packets)
+{
+	uint32_t least = (uint32_t)window->settings->min_window;
+
+	while (window->total > MAX(packets, least)) {
+		uint32_t widest = widest_flow(window);
+
+		window_set_flow(window, widest, window->flow[widest] - 1u);
+	}
+	while (window->total < MAX(MIN(packets, window->limit), least)) {
+		uint32_t flow = window->active ? narrowest_flow(window, window->active) : 0;
+
+		flow = window->active ? claimant(window, flow, false) : flow;
+		if (flow == NO_FLOW)
+			break;
+		add_packet(window, flow);
+	}
+}
+
+/* The congested flow pays, or the widest one once that has nothing left. */
 static void shrink(struct window *window, uint32_t flow, uint64_t amount)
 {
+	if (flow == window->chosen)
+		window->chosen = NO_FLOW;
 	window->fraction -= (int64_t)amount;
-	while (window->fraction < 0 && window->total > window->flows) {
-		bool can_pay = flow < window->flows && window->flow[flow] > 1;
+	while (window->fraction < 0 && window->total > window->settings->min_window) {
+		uint32_t payer = window->flow[flow] ? flow : widest_flow(window);
 
-		window->flow[can_pay ? flow : widest_flow(window)]--;
-		window->total--;
+		window_set_flow(window, payer, window->flow[payer] - 1u);
 		window->fraction += FRACTION_ONE;
 	}
+	window->counters->window_at_min += window->fraction < 0;
 	window->fraction = MAX(window->fraction, 0);
 }
 
 void window_on_marks(struct window *window, uint32_t flow, uint32_t marks)
 {
-	shrink(window, flow, marks * window->settings->ce_decrease);
+	if (marks)
+		shrink(window, flow, marks * window->gains.ce_decrease);
 }
 
 void window_on_losses(struct window *window, uint32_t flow, uint32_t losses)
 {
-	shrink(window, flow, losses * window->settings->loss_decrease);
+	if (losses)
+		shrink(window, flow, losses * window->gains.loss_decrease);
 }
 
 void window_limit_flows(struct window *window, uint32_t flows)
 {
 	while (window->flows > flows)
-		window->total -= window->flow[--window->flows];
+		window_set_flow(window, --window->flows, 0);
+	window_set_total(window, window->total);
 }

@@ -201,7 +201,7 @@ static void open_tables(void)
 static void pick_settings(struct settings *settings, uint32_t narrow, struct input *input)
 {
 	uint64_t *limits[] = {&settings->tx_flows, &settings->rx_flows, &settings->burst,
-			      &settings->initial_flow_window, &settings->max_flow_window};
+			      &settings->fast_start_burst, &settings->max_flow_window};
 	char text[MRC_SETTINGS_BYTES];
 
 	*settings = settings_defaults;

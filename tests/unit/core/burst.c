@@ -134,7 +134,7 @@ static void sender_next_burst__a_bit_ends_the_window(void **state)
 {
 	struct rig *rig = *state;
 
-	rig->settings.initial_flow_window = 6;
+	rig->settings.fast_start_burst = 6;
 	rig_post(rig_connect(rig), MROCE_OP_WRITE, 10 * RIG_MTU);
 	assert_int_equal(rig_service(rig), 6);
 	assert_int_equal(ack_requests(rig), 1 << 5);
@@ -154,7 +154,7 @@ static void sender_next_burst__a_bit_on_everything_in_a_window_below_four(void *
 {
 	struct rig *rig = *state;
 
-	rig->settings.initial_flow_window = 3;
+	rig->settings.fast_start_burst = 3;
 	rig_post(rig_connect(rig), MROCE_OP_WRITE, 10 * RIG_MTU);
 	assert_int_equal(rig_service(rig), 3);
 	assert_int_equal(ack_requests(rig), 7);
@@ -168,7 +168,7 @@ static void sender_next_burst__rotates_over_flows_with_their_own_ports_and_fsns(
 
 	rig->settings.tx_flows = 4;
 	rig->settings.burst = 2;
-	rig->settings.initial_flow_window = 4;
+	rig->settings.fast_start_burst = 4;
 	rig->terms.entropy = 16382;
 	rig_post(rig_connect(rig), MROCE_OP_WRITE, 40 * RIG_MTU);
 	assert_int_equal(rig_service(rig), 16);
@@ -187,7 +187,7 @@ static void sender_next_burst__passes_over_a_full_flow(void **state)
 	struct rig *rig = *state;
 
 	rig->settings.tx_flows = 3;
-	rig->settings.initial_flow_window = rig->settings.max_flow_window = 1;
+	rig->settings.fast_start_burst = rig->settings.max_flow_window = 1;
 	rig_post(rig_connect(rig), MROCE_OP_WRITE, 10 * RIG_MTU);
 	assert_int_equal(rig_service(rig), 3);
 	assert_int_equal(rig_deliver(rig, 2, 0), 1);
@@ -199,7 +199,7 @@ static void sender_next_burst__una_follows_the_acknowledgments(void **state)
 {
 	struct rig *rig = *state;
 
-	rig->settings.initial_flow_window = rig->settings.max_flow_window = 2;
+	rig->settings.fast_start_burst = rig->settings.max_flow_window = 2;
 	rig_post(rig_connect(rig), MROCE_OP_WRITE, 6 * RIG_MTU);
 	assert_int_equal(rig_service(rig), 2);
 	assert_int_equal(rig_sent(rig, 1)->una, 0);

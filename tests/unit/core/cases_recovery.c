@@ -31,7 +31,7 @@ static struct rig *connect_with_a_whole_window(void **state)
 	struct rig *rig = *state;
 
 	rig->terms.tags = 3;
-	rig->settings.initial_flow_window = rig->settings.max_flow_window = MRC_WINDOW;
+	rig->settings.fast_start_burst = rig->settings.max_flow_window = MRC_WINDOW;
 	rig->settings.rnr_backoff = MRC_MAX_BACKOFF_CODE;
 	return rig_connect(rig);
 }

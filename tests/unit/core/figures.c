@@ -71,7 +71,7 @@ static void figure_4_8__the_retransmission_cursor(void **state)
 {
 	struct rig *rig = *state;
 
-	rig->settings.initial_flow_window = 10;
+	rig->settings.fast_start_burst = 10;
 	rig_post_many(rig_connect(rig), MROCE_OP_WRITE, RIG_MTU, 16);
 	assert_int_equal(rig_service(rig), 10);
 	expect_cursors(&rig->sender->flows[0], (struct cursors){0, 0, 10});

@@ -130,7 +130,7 @@ static void flow_on_timeout__can_repeat_a_whole_window(void **state)
 	struct rig *rig = *state;
 
 	rig->settings.rto_burst = MRC_WINDOW;
-	rig->settings.initial_flow_window = 40;
+	rig->settings.fast_start_burst = 40;
 	send_packets(rig, 40);
 	link_lose_all(&rig->link);
 	rig_run_to_next_packet(rig);
@@ -221,7 +221,7 @@ static void flow_room__never_past_the_peers_vector(void **state)
 {
 	struct rig *rig = *state;
 
-	rig->settings.initial_flow_window = rig->settings.max_flow_window = MRC_WINDOW;
+	rig->settings.fast_start_burst = rig->settings.max_flow_window = MRC_WINDOW;
 	send_packets(rig, 500);
 	link_lose(&rig->link, 0, 0);
 	assert_int_equal(rig_run_to_next_packet(rig)->packet.data.fsn, 0);

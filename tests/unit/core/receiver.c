@@ -106,7 +106,7 @@ static void play_rounds(struct rig *rig, bool all_take_all)
 	race.all_take_all = all_take_all;
 	rig->settings.tx_flows = FLOWS;
 	rig->settings.burst = 1;
-	rig->settings.initial_flow_window = 128;
+	rig->settings.fast_start_burst = 128;
 	rig->terms.first_msn = rig->terms.first_csn = 60000;
 	rig_connect(rig);
 	for (uint32_t round = 0; round < ROUNDS; round++)

@@ -133,7 +133,7 @@ static void sender_on_deadline__slow_progress_is_not_silence(void **state)
 	struct rig *rig = *state;
 
 	rig->settings.retry_timeout = 3 * MS;
-	rig->settings.initial_flow_window = 32;
+	rig->settings.fast_start_burst = 32;
 	rig_post_many(rig_connect(rig), MROCE_OP_WRITE, 1, 20);
 	rig_service(rig);
 	for (uint16_t fsn = 0; fsn < 20; fsn++) {

@@ -211,7 +211,7 @@ static struct rig *close_peer(void **state, uint16_t arrived, uint16_t cdmsn, ui
 	struct rig *rig = *state;
 
 	rig->terms.first_msn = 65535;
-	rig->settings.initial_flow_window = 4;
+	rig->settings.fast_start_burst = 4;
 	rig->link.acks.drop = ALWAYS;
 	rig_post_many(rig_connect(rig), MROCE_OP_SEND, 1, 6);
 	rig_service(rig);

@@ -55,7 +55,7 @@ static void stream_can_send__never_overruns_the_receivers_tracker(void **state)
 	struct rig *rig = *state;
 
 	rig->settings.tx_flows = 16;
-	rig->settings.initial_flow_window = 128;
+	rig->settings.fast_start_burst = 128;
 	rig_post_many(rig_connect(rig), MROCE_OP_WRITE, 1, 2000);
 	assert_int_equal(rig_service(rig), MRC_MESSAGE_WINDOW);
 	link_lose(&rig->link, 0, 0);

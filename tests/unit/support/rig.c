@@ -13,9 +13,16 @@ static void fix_settings(struct settings *settings)
 		.rx_flows = MRC_MAX_FLOWS,
 		.ack_dscp = 46,
 		.burst = 16,
-		.initial_flow_window = 16,
+		.fast_start_burst = 16,
 		.max_flow_window = 128,
-		.window_increase = 1,
+		.initial_window = MAX_WINDOW,
+		.min_window = 1,
+		.average_flow_window = 2,
+		.window_increase = FRACTION_ONE,
+		.rate_gain = FRACTION_ONE,
+		.flow_window_floor = 2,
+		.port_debounce = 5 * MILLISECOND,
+		.port_probe_interval = 10 * MILLISECOND,
 		.ce_decrease = FRACTION_ONE / 2,
 		.loss_decrease = FRACTION_ONE,
 		.initial_rtt = RIG_ROUND_TRIP,
@@ -229,10 +236,11 @@ static void check_window(const struct rig *rig)
 	uint32_t sum = 0;
 
 	for (uint32_t i = 0; i < window->flows; i++) {
-		assert_in_range(window->flow[i], 1, rig->settings.max_flow_window);
+		assert_in_range(window->flow[i], 0, rig->settings.max_flow_window);
 		sum += window->flow[i];
 	}
 	assert_int_equal(window->total, sum);
+	assert_true(sum || !window->flows || rig->sender->congestion.fast_start.is_on);
 }
 
 static void service_responder(struct rig *rig)

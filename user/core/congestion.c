@@ -1,0 +1,156 @@
+#include "core/sender.h"
+
+/* For so many round trips, a mark or a loss is recent. */
+#define RECENT_TRIPS 32
+/*
+ * A loss with no queue in sight may be random, or come from a buffer too shallow to show. With
+ * growth held to this part of the window, such a buffer drops no larger a part of the packets.
+ */
+#define LOSSY_GROWTH_DIVISOR 8
+
+uint64_t congestion_rtt(const struct sender *sender)
+{
+	return sender->rtt.smoothed_ns ? sender->rtt.smoothed_ns : sender->settings->initial_rtt;
+}
+
+/* §6.3.2. Packets that never leave the host are not limited by its links. */
+static void update_limit(struct sender *sender)
+{
+	const struct congestion *congestion = &sender->congestion;
+	const struct pairs *pairs = &sender->steering.pairs;
+	uint64_t rate = pairs->is_looped ? 0 : congestion->target_rate;
+	uint64_t shortest = min_rtt_of(&congestion->min_rtt);
+
+	if (pairs->capacity)
+		rate = MIN(rate, pairs->capacity);
+	rate_limit_update(&sender->window, rate,
+			  sender->settings->rate_from_min_rtt && shortest ? shortest
+									  : congestion_rtt(sender),
+			  sender->shared->mtu);
+}
+
+void congestion_restart(struct sender *sender)
+{
+	struct congestion *congestion = &sender->congestion;
+
+	sender->counters->flows_retired += (uint64_t)__builtin_popcountll(sender->window.active);
+	window_init(&sender->window, sender->settings, sender->counters, sender->window.flows);
+	update_limit(sender);
+	fast_start_enter(&congestion->fast_start, &sender->window,
+			 sender->steering.pairs.local_ports);
+	congestion->controller = (struct controller_memory){0};
+	for (uint32_t i = 0; i < sender->flow_count; i++)
+		sender->flows[i].tally = (struct mroce_controller_tally){0};
+}
+
+void congestion_before_data(struct sender *sender, uint64_t now)
+{
+	struct congestion *congestion = &sender->congestion;
+	uint64_t idle = sender->settings->fast_start_idle;
+
+	if (sender->window.busy)
+		return;
+	if (idle && congestion->active_at && now - congestion->active_at >= idle)
+		congestion_restart(sender);
+	congestion->active_at = congestion->fast_start.began_at = now;
+}
+
+static bool is_recent(const struct sender *sender, uint64_t time, uint64_t now)
+{
+	return time && now - time < RECENT_TRIPS * congestion_rtt(sender);
+}
+
+static void grow(struct sender *sender, uint32_t number, uint32_t packets, uint64_t now)
+{
+	const struct congestion *congestion = &sender->congestion;
+	const struct settings *settings = sender->settings;
+	struct window *window = &sender->window;
+	uint32_t sample = sender->flows[number].rtt.latest_ns;
+	uint64_t quiet = window->gains.quiet_increase;
+
+	if (sample >= min_rtt_of(&congestion->min_rtt) + settings->quiet_delay ||
+	    is_recent(sender, congestion->marked_at, now)) {
+		window_grow(window, number, packets, window->gains.increase,
+			    settings->skip_slow_flows && sample > congestion_rtt(sender));
+		return;
+	}
+	if (is_recent(sender, congestion->lost_at, now))
+		quiet = MIN(quiet, (uint64_t)window->total * FRACTION_ONE / LOSSY_GROWTH_DIVISOR);
+	window_grow(window, number, packets, MAX(quiet, window->gains.increase), false);
+}
+
+static void take_sample(struct sender *sender, uint32_t sample, uint64_t now)
+{
+	struct congestion *congestion = &sender->congestion;
+	uint32_t *recent = &congestion->controller.min_rtt_ns;
+
+	min_rtt_add_sample(&congestion->min_rtt, sample, now);
+	*recent = *recent ? MIN(*recent, sample) : sample;
+}
+
+static void adjust_window(struct sender *sender, uint32_t number, const struct flow_news *news,
+			  uint64_t now)
+{
+	/* §6.3.4: marks say nothing new while the window is on its way down to the rate. */
+	if (rate_limit_reduce(&sender->window, number, news->delivered))
+		return;
+	if (sender->flows[number].is_window_limited && news->delivered > news->ce_marks)
+		grow(sender, number, news->delivered - news->ce_marks, now);
+	window_on_marks(&sender->window, number, news->ce_marks);
+}
+
+void congestion_on_news(struct sender *sender, uint32_t number, const struct flow_news *news,
+			uint64_t now)
+{
+	struct congestion *congestion = &sender->congestion;
+	struct flow *flow = &sender->flows[number];
+
+	if (!news->has_sample)
+		return;
+	flow->tally.delivered += news->delivered;
+	flow->tally.marked += news->ce_marks;
+	sender->counters->tx_ce_marked += news->ce_marks;
+	congestion->active_at = now;
+	if (news->ce_marks)
+		congestion->marked_at = now;
+	if (news->rate_gbps && news->rate_gbps * GIGABIT != congestion->target_rate) {
+		congestion->target_rate = news->rate_gbps * GIGABIT;
+		if (sender->rtt.smoothed_ns)
+			update_limit(sender);
+	}
+	take_sample(sender, flow->rtt.latest_ns, now);
+	if (news->ce_marks || sender->terms.unsent)
+		fast_start_exit(&congestion->fast_start, &sender->window);
+	if (!congestion->fast_start.is_on)
+		adjust_window(sender, number, news, now);
+	/* §6.3.3: only now may this flow's round trip move the limit. */
+	rtt_add_sample(&sender->rtt, flow->rtt.latest_ns, sender->settings->qp_rtt_gain);
+	update_limit(sender);
+}
+
+void congestion_on_repairs(struct sender *sender, uint32_t number, uint32_t packets,
+			   uint32_t timed_out, uint64_t now)
+{
+	if (!packets)
+		return;
+	sender->flows[number].tally.retransmitted += packets;
+	sender->flows[number].tally.timed_out += timed_out;
+	sender->congestion.lost_at = now;
+	fast_start_exit(&sender->congestion.fast_start, &sender->window);
+	window_on_losses(&sender->window, number, packets);
+	controller_run(sender, now);
+}
+
+uint32_t congestion_desired_rate(const struct sender *sender)
+{
+	const struct pairs *pairs = &sender->steering.pairs;
+	uint64_t most = pairs->capacity ? MAX(pairs->capacity / GIGABIT, 1) : UINT32_MAX;
+	uint64_t rate = (uint64_t)sender->window.total * sender->shared->mtu * 8 /
+			MAX(congestion_rtt(sender), 1);
+
+	if (pairs->is_looped || sender->terms.unsent < sender->window.total)
+		return 0;
+	if (sender->congestion.fast_start.is_on && pairs->capacity)
+		return (uint32_t)most;
+	return (uint32_t)MIN(MAX(rate, 1), most);
+}

@@ -1,0 +1,228 @@
+#include "core/sender.h"
+
+uint16_t steering_next_source_port(struct steering *steering)
+{
+	return MRC_FIRST_ENTROPY_PORT | steering->entropy++;
+}
+
+static uint32_t own_pair(const struct steering *steering, uint32_t flow)
+{
+	return (steering->base + flow) % steering->pairs.count;
+}
+
+static bool is_usable(const struct steering *steering, uint32_t pair)
+{
+	return steering->pairs.usable & mrc_bit(pair);
+}
+
+void steering_start(struct sender *sender, uint16_t entropy, uint32_t hash)
+{
+	struct steering *steering = &sender->steering;
+
+	steering->entropy = entropy;
+	steering->base = steering->failover = hash % steering->pairs.count;
+	for (uint32_t i = 0; i < sender->flow_count; i++)
+		sender->flows[i].course = (struct course){
+			.source_port = steering_next_source_port(steering),
+			.pair = (uint16_t)own_pair(steering, i),
+		};
+}
+
+static void steer(struct sender *sender, uint32_t number, uint32_t pair, uint16_t source_port,
+		  uint64_t now)
+{
+	struct course *course = &sender->flows[number].course;
+
+	sender->counters->entropy_changes += source_port != course->source_port;
+	sender->counters->port_changes += pair != course->pair;
+	*course = (struct course){.source_port = source_port, .pair = (uint16_t)pair, .since = now};
+}
+
+/* The pairs that keep the end of this one that still works. */
+static uint64_t pairs_keeping_an_end(const struct pairs *pairs, uint32_t failed)
+{
+	const struct port_pair *ends = &pairs->pair[failed].ends;
+	uint64_t found = 0;
+
+	/* Silence does not tell which end is at fault. */
+	if (pairs->ready & mrc_bit(failed))
+		return 0;
+	FOR_EACH_BIT(number, pairs->usable) {
+		const struct port_pair *other = &pairs->pair[number].ends;
+
+		if (other->next_hop->port == ends->next_hop->port ||
+		    other->remote_port == ends->remote_port)
+			found |= mrc_bit((uint32_t)number);
+	}
+	return found;
+}
+
+/* §7.5.4: counts down from the base, which differs from QP to QP. */
+static uint32_t alternative_to(struct steering *steering, uint32_t failed)
+{
+	const struct pairs *pairs = &steering->pairs;
+	uint64_t kept = pairs_keeping_an_end(pairs, failed);
+	uint64_t choice = kept ? kept : pairs->usable;
+
+	do
+		steering->failover = (steering->failover + pairs->count - 1) % pairs->count;
+	while (!(choice & mrc_bit(steering->failover)));
+	return steering->failover;
+}
+
+void steering_confirm(struct sender *sender, uint32_t number, uint64_t now)
+{
+	struct steering *steering = &sender->steering;
+	const struct course *course = &sender->flows[number].course;
+	uint32_t own = own_pair(steering, number);
+
+	if (!is_usable(steering, course->pair))
+		steer(sender, number,
+		      is_usable(steering, own) ? own : alternative_to(steering, course->pair),
+		      course->source_port, now);
+}
+
+/* A flow that moved with packets in flight would overtake them, and they would look lost. */
+bool steering_admits(struct sender *sender, uint32_t number, uint64_t now)
+{
+	struct steering *steering = &sender->steering;
+	const struct flow *flow = &sender->flows[number];
+	uint32_t own = own_pair(steering, number);
+	uint32_t pair = is_usable(steering, own) ? own : flow->course.pair;
+
+	if (pair == flow->course.pair && !(steering->leaving & mrc_bit(number)))
+		return true;
+	if (flow->in_flight)
+		return false;
+	steer(sender, number, pair, steering_next_source_port(steering), now);
+	steering->leaving &= ~mrc_bit(number);
+	return true;
+}
+
+/*
+ * No flow is left on a path that has failed, so none would notice its return. While the paths in
+ * use are congested, the flows take turns at trying another.
+ */
+static void repath(struct sender *sender, uint64_t now)
+{
+	const struct congestion *congestion = &sender->congestion;
+	struct steering *steering = &sender->steering;
+	uint64_t interval = sender->settings->repath_interval;
+
+	if (!interval || now - steering->repathed_at < interval)
+		return;
+	if (sender->window.flows > 1 && sender->window.active &&
+	    MAX(congestion->marked_at, congestion->lost_at) > now - interval) {
+		uint32_t flow = flow_in_turn(sender->window.active, steering->next_repath);
+
+		steering->leaving |= mrc_bit(flow);
+		steering->next_repath = flow + 1;
+	}
+	steering->repathed_at = now;
+}
+
+void steering_refresh(struct sender *sender, uint64_t now)
+{
+	pairs_refresh(&sender->steering.pairs, now);
+	repath(sender, now);
+	/* §7.4.2 */
+	sender->steering.leaving |= sender->window.activated;
+	sender->window.activated = 0;
+}
+
+void steering_on_news(struct sender *sender, uint32_t number, const struct flow_news *news,
+		      uint64_t now)
+{
+	struct course *course = &sender->flows[number].course;
+	/* XDP may have taken the acknowledgment after `now` was read, but its packet left before.
+	 */
+	uint64_t sent_at = now - MIN((uint32_t)now - news->echo, now);
+
+	if (!news->has_sample)
+		return;
+	pairs_on_report(&sender->steering.pairs, news->active_ports, now);
+	if (sent_at < course->since)
+		return;
+	course->answered_at = MAX(course->answered_at, sent_at);
+	pairs_on_answer(&sender->steering.pairs, course->pair, sent_at);
+}
+
+/*
+ * The flows whose course is likely to work where this one's has not: they have been answered for a
+ * packet that left later, or, at the first timeout, for all that they sent not long before.
+ */
+static uint64_t find_guides(const struct sender *sender, const struct flow *lost, uint64_t pairs,
+			    uint64_t sent_at, uint64_t now)
+{
+	uint64_t proven = 0;
+	uint64_t likely = 0;
+
+	for (uint32_t i = 0; i < sender->window.flows; i++) {
+		const struct flow *flow = &sender->flows[i];
+		const struct course *course = &flow->course;
+
+		if (!(pairs & mrc_bit(course->pair)) || flow->timeouts || !course->answered_at ||
+		    (course->pair == lost->course.pair &&
+		     course->source_port == lost->course.source_port))
+			continue;
+		if (course->answered_at >= sent_at)
+			proven |= mrc_bit(i);
+		else if (!flow->in_flight && sent_at - course->answered_at < now - sent_at)
+			likely |= mrc_bit(i);
+	}
+	return proven || lost->timeouts > 1 ? proven : likely;
+}
+
+/*
+ * A source port from the counter leads back to a failed link as often as any other, and each try
+ * costs a timeout. So the repair goes by another flow's course, and only then takes one of its own.
+ */
+static bool borrow_course(struct sender *sender, uint32_t number, uint64_t pairs, uint64_t sent_at,
+			  uint64_t now)
+{
+	struct steering *steering = &sender->steering;
+	uint64_t guides = sender->settings->borrow_paths
+				  ? find_guides(sender, &sender->flows[number], pairs, sent_at, now)
+				  : 0;
+
+	if (!guides)
+		return false;
+
+	uint32_t guide = flow_in_turn(guides, steering->next_guide);
+	const struct course *course = &sender->flows[guide].course;
+
+	steer(sender, number, course->pair, course->source_port, now);
+	steering->next_guide = guide + 1;
+	steering->leaving |= mrc_bit(number);
+	sender->counters->paths_borrowed++;
+	return true;
+}
+
+void steering_on_timeout(struct sender *sender, uint32_t number, uint64_t sent_at, uint64_t now)
+{
+	const struct settings *settings = sender->settings;
+	struct steering *steering = &sender->steering;
+	struct pairs *pairs = &steering->pairs;
+	const struct flow *flow = &sender->flows[number];
+	uint32_t pair = flow->course.pair;
+
+	pairs_refresh(pairs, now);
+	/* A flow that has moved since it last sent says nothing of the pair that it is on now. */
+	if (pairs->count > 1 && flow->timeouts > settings->port_timeouts &&
+	    flow->course.since <= sent_at && pairs->pair[pair].answered_at < sent_at)
+		pairs_silence(pairs, pair, now);
+	if (flow->timeouts > settings->entropy_timeouts &&
+	    !borrow_course(sender, number,
+			   is_usable(steering, pair) ? mrc_bit(pair) : pairs->usable, sent_at, now))
+		steer(sender, number, pair, steering_next_source_port(steering), now);
+}
+
+uint32_t steering_control_pair(struct steering *steering, uint64_t now)
+{
+	pairs_refresh(&steering->pairs, now);
+
+	uint32_t pair = flow_in_turn(steering->pairs.usable, steering->control);
+
+	steering->control = pair + 1;
+	return pair;
+}
