@@ -1,18 +1,39 @@
 #include "link.h"
 
+#include <sys/mman.h>
+
 #include "../sim/draw.h"
+#include "../sim/report.h"
 #include "../sim/scratch.h"
 #include "options.h"
 #include "proto/frame.h"
 
 /* Host to leaf to spine to leaf to host, and back. */
 #define LINKS_PER_ROUND_TRIP 8
+#define POOL_BYTES (8 * GIB)
 #define SIZE_STEP ((size_t)128)
+
+_Static_assert(sizeof(struct packet) <= MRC_CACHE_LINE, "the room that it is given");
 
 struct link_totals link_totals;
 
 /* By size. The latest to be freed is still in the cache, and so is used first. */
 static struct packet *spare_packets[(MRC_FRAMING6_BYTES + MRC_MAX_DATAGRAM) / SIZE_STEP + 1];
+
+/* From huge pages: the packets in flight are too many for the TLB. */
+static struct packet *take_from_pool(size_t bytes)
+{
+	static uint8_t *pool;
+	static uint64_t used;
+
+	if (!pool) {
+		pool = scratch_mapping(POOL_BYTES);
+		madvise(pool, POOL_BYTES, MADV_HUGEPAGE);
+	}
+	used += bytes;
+	CHECK(used <= POOL_BYTES, "the packets in flight take over 8 GiB; lower --queue or --hosts");
+	return (struct packet *)(pool + used - bytes);
+}
 
 struct packet *packet_create(uint32_t length)
 {
@@ -22,7 +43,7 @@ struct packet *packet_create(uint32_t length)
 	if (packet)
 		*spare = STAILQ_NEXT(packet, next);
 	else
-		packet = scratch_alloc(sizeof(*packet) + roundup(length + 1, SIZE_STEP));
+		packet = take_from_pool(MRC_CACHE_LINE + roundup(length + 1, SIZE_STEP));
 	packet->length = length;
 	return packet;
 }
@@ -51,8 +72,10 @@ static void on_arrival(struct event *event)
 	struct packet *packet = STAILQ_FIRST(&link->wire);
 
 	STAILQ_REMOVE_HEAD(&link->wire, next);
-	if (!STAILQ_EMPTY(&link->wire))
+	if (!STAILQ_EMPTY(&link->wire)) {
 		event_due_by(event, STAILQ_FIRST(&link->wire)->arrives_at);
+		__builtin_prefetch(STAILQ_NEXT(STAILQ_FIRST(&link->wire), next));
+	}
 	if (link->is_dead) {
 		link_totals.fault_drops++;
 		packet_free(packet);
