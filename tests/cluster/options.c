@@ -2,11 +2,15 @@
 
 #include <getopt.h>
 #include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/error.h"
+#include "daemon/profile.h"
 
 #define MAX_NAME 24
 #define MAX_ENDPOINTS (1 << 17)
@@ -22,6 +26,8 @@ enum {
 	OPTION_PATTERN = 256,
 	OPTION_FAULT,
 	OPTION_SET,
+	OPTION_PROFILE,
+	OPTION_CONFIG,
 	OPTION_JSON,
 	OPTION_HELP
 };
@@ -36,10 +42,15 @@ static const struct option_info infos[] = {OPTIONS(INFO)};
 /* As they are typed, with dashes. */
 static char names[ARRAY_LENGTH(infos)][MAX_NAME];
 
+static struct config config;
+static struct profiles *profiles;
+
 static const struct option others[] = {
 	{"pattern", required_argument, NULL, OPTION_PATTERN},
 	{"fault", required_argument, NULL, OPTION_FAULT},
 	{"set", required_argument, NULL, OPTION_SET},
+	{"profile", required_argument, NULL, OPTION_PROFILE},
+	{"config", required_argument, NULL, OPTION_CONFIG},
 	{"json", no_argument, NULL, OPTION_JSON},
 	{"help", no_argument, NULL, OPTION_HELP},
 	{0},
@@ -53,7 +64,9 @@ static _Noreturn void print_help(void)
 	puts("Usage: scripts/cluster run [OPTION...]\n\n"
 	     "  --pattern NAME          permutation (the default), incast, all-to-all or "
 	     "all-reduce\n"
-	     "  --set KEY=VALUE         a setting of mroced, on every host\n"
+	     "  --profile NAME          of every QP\n"
+	     "  --set KEY=VALUE         as for mroced, but it wins over the profile\n"
+	     "  --config FILE           as for mroced\n"
 	     "  --fault WORD,...        which links: any of plane=N, host=N, leaf=N and spine=N;\n"
 	     "                          how: silent, down or rate=RATE; when: from=TIME, "
 	     "until=TIME\n"
@@ -135,6 +148,12 @@ static int take_early(int option, char *value)
 	if (option == OPTION_HELP)
 		print_help();
 	options.wants_json |= option == OPTION_JSON;
+	if (option == OPTION_PROFILE)
+		return config_set_default_profile(&config, value);
+	if (option == OPTION_CONFIG)
+		return config_read(&config, value);
+	if (option == OPTION_SET)
+		return config_set(&config, value);
 	if (option == OPTION_PATTERN)
 		return parse_pattern(value);
 	if (option > (int)ARRAY_LENGTH(infos))
@@ -145,8 +164,6 @@ static int take_early(int option, char *value)
 
 static int take_late(int option, char *value)
 {
-	if (option == OPTION_SET)
-		return settings_assign(&options.settings, value);
 	return option == OPTION_FAULT ? parse_fault(value) : 0;
 }
 
@@ -214,15 +231,34 @@ static int settle_fabric(void)
 	return settings_check_mtu("--mtu", options.mtu);
 }
 
+/* The shipped controllers are those of the same build. */
+static int settle_profile(void)
+{
+	static char folder[PATH_MAX + 32];
+	char program[PATH_MAX] = {0};
+
+	if (readlink("/proc/self/exe", program, sizeof(program) - 1) < 0)
+		return FAIL_ERRNO("cannot find this program's own folder");
+	snprintf(folder, sizeof(folder), "%s/lib/mroce/controllers", dirname(dirname(program)));
+
+	int error = profiles_create(&config, folder, &profiles);
+
+	if (error)
+		return error;
+	options.profile = profiles->fallback->name;
+	options.settings = profiles->fallback->settings;
+	options.mtu = MIN(options.mtu, options.settings.max_mtu);
+	return 0;
+}
+
 int options_parse(int argc, char **argv)
 {
-	options.settings = settings_defaults;
+	config_init(&config);
 
 	int error = take_all(argc, argv, take_early);
 
 	error = error ? error : take_all(argc, argv, take_late);
-	error = error ? error : settings_check(&options.settings);
 	error = error ? error : settle_fabric();
-	options.mtu = MIN(options.mtu, options.settings.max_mtu);
-	return error ? error : settle_traffic();
+	error = error ? error : settle_traffic();
+	return error ? error : settle_profile();
 }

@@ -74,6 +74,7 @@ struct options {
 	enum pattern pattern;
 	struct fault faults[MAX_FAULTS];
 	uint32_t fault_count;
+	const char *profile;
 	struct settings settings; /* of every host and QP */
 	bool wants_json;
 };

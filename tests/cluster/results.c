@@ -108,8 +108,8 @@ static void put_rates(json_t *results, uint64_t elapsed)
 static json_t *summarize(const struct mrc_counters *counters)
 {
 	uint64_t elapsed = options.duration ? to_picos(options.duration) : events_now();
-	json_t *results =
-		json_pack("{sbss}", "simulation", true, "pattern", pattern_names[options.pattern]);
+	json_t *results = json_pack("{s:b, s:s, s:s}", "simulation", true, "pattern",
+				    pattern_names[options.pattern], "profile", options.profile);
 
 	put_count(results, "connections", traffic.count);
 	put_real(results, "time_us", microseconds(elapsed));
