@@ -164,6 +164,7 @@ static int on_completion(struct run *run, const struct mroce_completion *complet
 	results->messages++;
 	results->longest_stall = MAX(results->longest_stall, now - results->last_completion);
 	results->last_completion = now;
+	timeline_add(&results->timeline, now - results->started);
 	if (run->posted_at)
 		histogram_add(&results->latencies, now - run->posted_at[completion->id]);
 
@@ -172,6 +173,15 @@ static int on_completion(struct run *run, const struct mroce_completion *complet
 	if (error || !wants_more(run, &run->endpoint.lanes[completion->id], now))
 		return error;
 	return post_message(run, completion->id);
+}
+
+static void await_start(uint64_t unix_time)
+{
+	struct timespec start = {(time_t)(unix_time / SECOND), (long)(unix_time % SECOND)};
+
+	while (!is_interrupted &&
+	       clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME, &start, NULL) == EINTR)
+		;
 }
 
 static int transfer(struct run *run)
@@ -183,6 +193,7 @@ static int transfer(struct run *run)
 	int error = 0;
 
 	run->results.started = run->results.last_completion = now;
+	run->results.started_unix = clock_read(CLOCK_REALTIME);
 	run->stop_at = run->options->duration ? now + run->options->duration : NEVER;
 	progress_start(&progress, now);
 	for (uint64_t i = 0; !error && i < run->plan->qps * run->plan->depth; i++) {
@@ -252,17 +263,22 @@ int perf_run(const struct perf_options *options)
 	run->plan = &options->plan;
 	run->endpoint.side_fd = -1;
 
-	int error = set_up(run);
+	int error =
+		options->interval ? timeline_open(&run->results.timeline, options->interval) : 0;
 
+	error = error ? error : set_up(run);
 	sigaction(SIGINT, &action, NULL);
 	if (!error && options->plan.has_starved_tag)
 		error = starved_fill(&run->starved);
+	if (!error && options->start_at)
+		await_start(options->start_at);
 	error = error ? error : transfer(run);
 	error = error ? error : conclude(run);
 	if (!error || error == -EBADMSG)
 		report_print(options, &run->results);
 	starved_close(&run->starved);
 	endpoint_close(&run->endpoint);
+	timeline_close(&run->results.timeline);
 	free(run->posted_at);
 	free(run);
 	return error;

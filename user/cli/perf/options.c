@@ -3,10 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/quantity.h"
 #include "cli/perf/perf.h"
 
 #define UNSET UINT64_MAX
+#define HOUR (3600 * SECOND)
 #define DEFAULT_DURATION (5 * SECOND)
 #define DEFAULT_SIZE MIB
 #define DEFAULT_LATENCY_SIZE 64
@@ -33,6 +35,11 @@ static const char help[] =
 	"                   afterwards, time how soon each receive that is posted completes\n"
 	"  --mtu BYTES      the largest QP MTU to use: 1024, 2048, 4096 or 8192\n"
 	"  --flows N        flows for each QP, at both ends; default: the daemon's tx_flows\n"
+	"  --interval S     also report the goodput in each interval, such as 0.1 or 10ms; for "
+	"the\n"
+	"                   first million of them\n"
+	"  --start-at TIME  connect, then wait for this Unix time, at most an hour ahead, so that\n"
+	"                   several clients start together\n"
 	"  --port PORT      the server's TCP port; default 2767\n"
 	"  --json           print the result as one JSON object\n";
 
@@ -52,6 +59,10 @@ static const struct {
 	{"--depth", {QUANTITY_COUNT, 1, PERF_MAX_DEPTH}, offsetof(struct perf_options, plan.depth)},
 	{"--mtu", {QUANTITY_BYTES, 1024, 8192}, offsetof(struct perf_options, mtu)},
 	{"--flows", {QUANTITY_COUNT, 1, PERF_MAX_FLOWS}, offsetof(struct perf_options, plan.flows)},
+	{"--interval",
+	 {QUANTITY_SECONDS, MILLISECOND, HOUR},
+	 offsetof(struct perf_options, interval)},
+	{"--start-at", {QUANTITY_SECONDS, 0, UINT64_MAX}, offsetof(struct perf_options, start_at)},
 };
 
 static const struct option words[] = {
@@ -113,6 +124,18 @@ static int read_options(struct perf_options *options, int argc, char **argv, boo
 	return result;
 }
 
+/* A time just past is allowed, since a client that was started late can still take part. */
+static int check_start(uint64_t start_at)
+{
+	uint64_t now = clock_read(CLOCK_REALTIME);
+
+	if (start_at && MAX(start_at, now) - MIN(start_at, now) > HOUR)
+		return FAIL(EINVAL,
+			    "--start-at is over an hour from now; give seconds since 1970, as "
+			    "date +%%s does");
+	return 0;
+}
+
 static int complete_plan(struct perf_options *options)
 {
 	struct plan *plan = &options->plan;
@@ -128,7 +151,10 @@ static int complete_plan(struct perf_options *options)
 	if (!options->duration && !options->count)
 		options->duration = DEFAULT_DURATION;
 	arc4random_buf(&plan->seed, sizeof(plan->seed));
-	return plan_check(plan);
+
+	int error = check_start(options->start_at);
+
+	return error ? error : plan_check(plan);
 }
 
 /* Leaves `host` NULL for a server. */

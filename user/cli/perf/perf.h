@@ -41,6 +41,8 @@ struct perf_options {
 	uint64_t duration;
 	uint64_t count; /* of messages on each QP; zero for no limit */
 	uint64_t mtu;
+	uint64_t interval; /* of the timeline; zero for none */
+	uint64_t start_at; /* Unix time; zero for at once */
 	bool latency;
 	bool json;
 };

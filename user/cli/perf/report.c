@@ -60,6 +60,26 @@ static double latency_us(const struct results *results, double percent)
 	return histogram_percentile(&results->latencies, percent) / MICROSECOND;
 }
 
+static json_t *timeline_json(const struct plan *plan, const struct results *results)
+{
+	const struct timeline *timeline = &results->timeline;
+	json_t *rates = json_array();
+
+	for (uint64_t i = 0; i < timeline->length; i++)
+		json_array_append_new(
+			rates, json_real(gbps(plan, timeline->messages[i], timeline->interval)));
+	return json_pack("{s:I, s:f, s:o}", "start_unix_us",
+			 (json_int_t)(results->started_unix / MICROSECOND), "interval_s",
+			 (double)timeline->interval / SECOND, "gbps", rates);
+}
+
+static void print_timeline(const struct plan *plan, const struct timeline *timeline)
+{
+	for (uint64_t i = 0; i < timeline->length; i++)
+		printf("  from %7.3f s %.3f Gb/s\n", (double)(i * timeline->interval) / SECOND,
+		       gbps(plan, timeline->messages[i], timeline->interval));
+}
+
 static void print_json(const struct perf_options *options, const struct results *results,
 		       uint64_t span)
 {
@@ -100,6 +120,8 @@ static void print_json(const struct perf_options *options, const struct results 
 	}
 	if (plan->verify)
 		json_object_set_new(report, "verified", json_boolean(results->is_verified));
+	if (options->interval)
+		json_object_set_new(report, "timeline", timeline_json(plan, results));
 	json_dumpf(report, stdout, JSON_REAL_PRECISION(6));
 	putchar('\n');
 	json_decref(report);
@@ -132,6 +154,7 @@ static void print_text(const struct perf_options *options, const struct results 
 	if (plan->verify)
 		printf("  verified       %s\n",
 		       results->is_verified ? wording[plan->operation].verified : "NO");
+	print_timeline(plan, &results->timeline);
 }
 
 void report_print(const struct perf_options *options, const struct results *results)

@@ -3,9 +3,11 @@
 
 #include "cli/perf/histogram.h"
 #include "cli/perf/perf.h"
+#include "cli/perf/timeline.h"
 
 struct results {
 	uint64_t started;
+	uint64_t started_unix;
 	uint64_t last_completion;
 	uint64_t longest_stall;
 	uint64_t messages;
@@ -14,6 +16,7 @@ struct results {
 	uint32_t mtu;
 	bool is_verified;
 	struct histogram latencies;
+	struct timeline timeline;
 };
 
 /* One line on standard error that is rewritten as the run goes, if that is a terminal. */
