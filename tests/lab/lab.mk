@@ -1,6 +1,6 @@
 # The test network's forwarder and switches, and the tools that test the test network.
 
-LAB_PROGRAMS := $(addprefix $(BUILD)/lab/,forwarder fabric probe)
+LAB_PROGRAMS := $(addprefix $(BUILD)/lab/,forwarder fabric flood probe)
 LAB_OUTPUTS := $(LAB_PROGRAMS) $(addprefix $(BUILD)/lab/,forwarder.bpf.o fabric.bpf.o pass.bpf.o)
 
 .PHONY: lab

@@ -22,7 +22,8 @@
 #include "control.h"
 
 static const char usage[] =
-	"usage: probe FROM-NETNS TO-NETNS NEXT-HOP-MAC SOURCE DESTINATION HOPS BYTES PACKETS\n";
+	"usage: probe FROM-NETNS TO-NETNS NEXT-HOP-MAC SOURCE DESTINATION HOPS BYTES PACKETS "
+	"[QUIET-MS]\n";
 
 enum {
 	MIN_BYTES = 200, /* longer than the hosts' own chatter, which is told apart by length */
@@ -205,14 +206,15 @@ int main(int argc, char **argv)
 	struct stream stream;
 	union packet packet;
 	unsigned long packets;
-	int sender, receiver;
+	int sender, receiver, quiet_ms;
 
-	if (argc != 9 || !ether_aton_r(argv[3], (struct ether_addr *)link.sll_addr)) {
+	if (argc < 9 || argc > 10 || !ether_aton_r(argv[3], (struct ether_addr *)link.sll_addr)) {
 		fputs(usage, stderr);
 		return EXIT_FAILURE;
 	}
 	stream = parse_stream(argv + 4);
 	packets = parse_number(argv[8], 1, MAX_PACKETS);
+	quiet_ms = argc > 9 ? (int)parse_number(argv[9], 1, 10000) : 50;
 	link.sll_protocol = htons(stream.family == AF_INET ? ETH_P_IP : ETH_P_IPV6);
 	receiver = open_host(argv[2], &link);
 	sender = open_host(argv[1], &link);
@@ -225,7 +227,7 @@ int main(int argc, char **argv)
 		if (number % BURST == BURST - 1)
 			drain(receiver, &stream, &tally, 0);
 	}
-	drain(receiver, &stream, &tally, 50);
+	drain(receiver, &stream, &tally, quiet_ms);
 	print_tally(&tally);
 	return EXIT_SUCCESS;
 }
