@@ -1,17 +1,11 @@
 # shellcheck shell=bash
-# The parts of scripts/bench. PART_up makes a part's labs, and PART_round prints one sample of each
-# of its cases. Source common.sh, hosts.sh and twins.sh first.
+# The parts of scripts/bench. PART_up makes a part's labs, and `PART_round SECONDS ROUND` prints
+# one sample of each of its cases. Source common.sh, hosts.sh and twins.sh first.
 
 LOSSES=(0 1 5)
-SECOND_LAB=bench-$$
 # The longest that a sender can be asked to wait: 5 us << 15.
 LONG_BACKOFF_CODE=15
 LONG_BACKOFF_US=$((5 << LONG_BACKOFF_CODE))
-
-labs_down() {
-	twins_down
-	"$LAB_SCRIPT" down "$SECOND_LAB"
-}
 
 # pair_up LAB [MROCED-OPTION...]
 pair_up() {
@@ -48,7 +42,6 @@ latency() {
 tcp_up() {
 	has_bbr || die "this kernel has no TCP BBR, which the targets are set against"
 	twins_up "$@"
-	on_exit labs_down # in place of the twins' own
 }
 
 tcp_round() {

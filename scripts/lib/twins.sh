@@ -4,18 +4,20 @@
 
 RDMA_LAB=rdma-$$
 TCP_LAB=tcp-$$
+SECOND_LAB=second-$$ # for those who compare two kinds of mroce
 # What a run may take beyond its nominal time, mostly for TCP's handshakes under loss.
 GRACE_SECONDS=20
 TWIN_SHAPE=(--mtu 4200)
 
-twins_down() {
+labs_down() {
 	"$LAB_SCRIPT" down "$RDMA_LAB"
 	"$LAB_SCRIPT" down "$TCP_LAB"
+	"$LAB_SCRIPT" down "$SECOND_LAB"
 }
 
 # twins_up [MROCED-OPTION...]: they are taken down when the script ends.
 twins_up() {
-	on_exit twins_down
+	on_exit labs_down
 	"$LAB_SCRIPT" up "$RDMA_LAB" "${TWIN_SHAPE[@]}"
 	"$LAB_SCRIPT" up "$TCP_LAB" "${TWIN_SHAPE[@]}"
 	start_daemon "$RDMA_LAB" a "$@"
@@ -31,17 +33,22 @@ run_mroce() {
 			mroce perf write "$SERVER_ADDRESS" --seconds "$2" --json "${@:3}"
 }
 
-# run_tcp LOSS SECONDS ALGORITHM: prints the goodput in Gb/s. Each run has a server of its own,
-# since one whose last words were lost would turn the next client away.
+# run_tcp LOSS SECONDS ALGORITHM: prints the goodput in Gb/s.
 run_tcp() {
-	local report
 	"$LAB_SCRIPT" set "$TCP_LAB" --loss "$1" && start_iperf_server "$TCP_LAB" b || return
-	report=$(on_host "$TCP_LAB" a timeout --foreground $(($2 + GRACE_SECONDS)) \
-		iperf3 --client "$SERVER_ADDRESS" --time "$2" --congestion "$3" --length 1M --json) || true
+	run_iperf "$TCP_LAB" a "$SERVER_ADDRESS" "$2" "$3"
+}
+
+# run_iperf LAB HOST ADDRESS SECONDS ALGORITHM: prints the goodput in Gb/s, and ends the server that
+# was just started, since one whose last words were lost would turn the next client away.
+run_iperf() {
+	local report
+	report=$(on_host "$1" "$2" timeout --foreground $(($4 + GRACE_SECONDS)) \
+		iperf3 --client "$3" --time "$4" --congestion "$5" --length 1M --json) || true
 	kill -KILL "$STARTED_PID"
 	wait "$STARTED_PID" 2>/dev/null || true
 	jq -en 'input.end.sum_received.bits_per_second / 1e9' <<<"$report" 2>/dev/null ||
-		die "iperf3 with $3 failed: $(jq -r .error <<<"$report")"
+		die "iperf3 with $5 failed: $(jq -r .error <<<"$report")"
 }
 
 has_bbr() {
