@@ -77,8 +77,7 @@ static void on_connecting(struct event *event)
 		endpoint_start(&side->endpoint);
 		return;
 	}
-	CHECK(!endpoint_connect(&side->endpoint, &side->terms,
-				&(struct port_pair){&side->next_hop, 0}, 1),
+	CHECK(!endpoint_connect(&side->endpoint, &side->terms, side->pairs, side->pair_count),
 	      "the simulator is out of memory");
 	if (side->first_fsn || side->peer->first_fsn)
 		age_flows(side);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/echo.h"
 #include "draw.h"
 #include "machine.h"
 #include "report.h"
@@ -40,11 +41,14 @@ static uint8_t *next_frame(struct device *device, uint32_t lane UNUSED, uint32_t
 	return host->open_frame->bytes;
 }
 
-static void commit(struct device *device, uint32_t lane UNUSED, uint32_t length)
+static void commit(struct device *device, uint32_t lane, uint32_t length)
 {
 	struct host *host = host_of(device);
 	struct frame *frame = host->open_frame;
+	struct mrc_envelope envelope = frame_envelope(frame);
 
+	CHECK(lane_port(lane) == port_of(&envelope.source), "a frame left by the wrong port");
+	frame->port = port_of(&envelope.dest);
 	CHECK(frame->length == length, "a frame is not as long as was announced");
 	host->open_frame = NULL;
 	host->ops->observe(host);
@@ -62,9 +66,11 @@ static void on_tag_trouble(struct device *device, struct tag *tag)
 	host_of(device)->ops->on_tag_trouble(tag);
 }
 
-static void on_echo_response(struct device *device UNUSED, const struct echo *echo UNUSED)
+/* Only the core's probes are sent, and it takes their responses itself. */
+static void on_echo_response(struct device *device, const struct echo *echo)
 {
-	report_failure("an echo that nobody sent was answered");
+	CHECK(!receiver_find_qp(&device->receiver, echo->dest_qp),
+	      "an echo that nobody sent was answered");
 }
 
 static const struct device_ops device_ops = {next_frame, commit, on_endpoint_failed, on_tag_trouble,
@@ -159,10 +165,33 @@ static void run_round(struct event *event)
 		event_due_by(event, MAX(device_deadline(device), host->busy_until));
 }
 
+static void flap(struct event *event)
+{
+	struct host *host = CONTAINER_OF(event, struct host, flap);
+	uint64_t left = host->timing.calm_at - MIN(events_now(), host->timing.calm_at);
+
+	host->ports.ready = left ? (uint16_t)(draw_bits() | draw_bits()) : UINT16_MAX;
+	TRACE("ports %x are ready", host->ports.ready & 7);
+	device_set_ports(host_enter(host), &host->ports);
+	if (left)
+		event_due_in(event,
+			     MIN(draw_between(1, 50 * host->timing.longest_stall) / 8 + 1, left));
+}
+
+void host_set_ports(struct host *host, uint32_t count, uint64_t rate)
+{
+	host->ports = (struct port_status){count, UINT16_MAX, {rate, rate, rate}};
+	host->flap.fire = flap;
+	device_set_ports(host->device, &host->ports);
+	if (count > 1 && draw_percent(50))
+		event_due_in(&host->flap, draw_scaled(host->timing.longest_stall));
+}
+
 void host_take_frame(struct host *host, const struct frame *frame)
 {
 	frame_trace(frame, "arrives");
 	host->frames_taken++;
+	host->device->ingress_port = frame->port;
 	device_take_frame(host_enter(host), frame->bytes, frame->length);
 	host->ops->observe(host);
 }

@@ -10,6 +10,8 @@
 struct host;
 
 /* None of these may call into the device. */
+#define HOST_MAX_PORTS 3
+
 struct host_ops {
 	/* Takes the frame over. */
 	void (*send)(struct host *host, struct frame *frame);
@@ -50,6 +52,8 @@ struct host {
 	void *owner;
 	uint64_t packets_placed; /* when the owner last looked */
 	struct host_timing timing;
+	struct port_status ports;
+	struct event flap;
 	struct device *device;
 	struct tables *tables;
 	struct settings settings;
@@ -77,6 +81,9 @@ void host_add_process(struct host *host, struct process *process, uint8_t *piece
 /* Shared state that is ready for endpoint_init(), and for tag_init(). */
 mrc_handle host_take_qp(struct host *host, uint32_t number, uint32_t domain);
 mrc_handle host_take_tag(struct host *host, uint32_t *index);
+
+/* If there are several, they go down and up at random until the timing's `calm_at`. */
+void host_set_ports(struct host *host, uint32_t count, uint64_t rate);
 
 void host_take_frame(struct host *host, const struct frame *frame);
 

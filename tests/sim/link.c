@@ -51,6 +51,7 @@ static void change_weather(struct link *link)
 	weather->corrupt = draw_chance(20, 100);
 	weather->mark = draw_chance(20, CERTAIN);
 	weather->dead_paths = draw_percent(10) ? (uint32_t)draw_bits() : 0;
+	weather->dead_ports = draw_percent(20) ? 1u << draw_below(HOST_MAX_PORTS) : 0;
 	weather->longest_detour = draw_percent(20) ? LONGEST_DETOUR : (uint32_t)(4 * link->delay);
 }
 
@@ -69,6 +70,7 @@ static bool is_lost(struct link *link, const struct frame *frame, uint16_t sourc
 		return true;
 	}
 	return weather->dead_paths >> source_port % 32 & 1 ||
+	       weather->dead_ports >> frame->port & 1 ||
 	       (frame->length < SHORT_FRAME && happens(weather->drop_short));
 }
 
@@ -113,6 +115,7 @@ static void duplicate(struct link *link, const struct frame *frame, uint64_t tim
 {
 	struct frame *copy = frame_create(frame->length);
 
+	copy->port = frame->port;
 	memcpy(copy->bytes, frame->bytes, frame->length);
 	schedule(link, copy, time + draw_scaled(link->weather.longest_detour));
 	totals->duplicated++;

@@ -14,6 +14,7 @@ struct weather {
 	uint32_t corrupt;
 	uint32_t mark;
 	uint32_t dead_paths; /* a bit for each source port modulo 32 */
+	uint32_t dead_ports; /* and for each port of the host that it leads to */
 	uint32_t longest_detour;
 };
 

@@ -82,6 +82,14 @@
 	X(ordinary_bytes)            \
 	X(ordinary_faults)           \
 	X(tx_queue_stuck)            \
+	X(fast_starts)               \
+	X(flows_retired)             \
+	X(rcn_flows_retired)         \
+	X(paths_borrowed)            \
+	X(port_changes)              \
+	X(ports_silenced)            \
+	X(ports_restored)            \
+	X(controller_runs)           \
 	X(drop_bad_crc)              \
 	X(drop_ack_too_old)
 

@@ -100,6 +100,7 @@ static void draw_app(struct scenario *scenario, struct host *host)
 static void draw_hosts(struct scenario *scenario, const struct host_ops *ops)
 {
 	struct world *world = scenario->world;
+	bool has_ports = draw_percent(40);
 
 	world->host_count = draw_percent(80) ? 2 : draw_between(1, WORLD_MAX_HOSTS);
 	for (uint32_t i = 0; i < world->host_count; i++) {
@@ -107,6 +108,8 @@ static void draw_hosts(struct scenario *scenario, const struct host_ops *ops)
 		struct host_timing timing = tuning_timing(world->delay, world->calm_at);
 
 		host_init(&world->hosts[i], ops, world, &settings, &timing);
+		host_set_ports(&world->hosts[i], has_ports ? draw_between(1, HOST_MAX_PORTS) : 1,
+			       DRAW_FROM(0, GIGABIT, 40 * GIGABIT));
 		for (uint32_t j = 0; j < world->host_count; j++)
 			draw_link(scenario, &world->links[j][i], &world->hosts[i]);
 		draw_app(scenario, &world->hosts[i]);
@@ -118,10 +121,12 @@ static void draw_hosts(struct scenario *scenario, const struct host_ops *ops)
 }
 
 /* A host has several addresses, so that it can also reach itself over a link. */
-static struct mrc_address address_of(const struct side *side, uint32_t alias, uint8_t ip_version)
+static struct mrc_address address_of(const struct side *side, uint32_t alias, uint32_t port,
+				     uint8_t ip_version)
 {
 	const struct host *host = client_host(&side->app->client);
-	uint16_t words[] = {(uint16_t)(10 + alias), (uint16_t)(host - side->app->world->hosts)};
+	uint16_t words[] = {(uint16_t)(port << 8 | (10 + alias)),
+			    (uint16_t)(host - side->app->world->hosts)};
 
 	if (ip_version == 4)
 		return mrc_address_from_ipv4(words);
@@ -133,23 +138,39 @@ uint32_t scenario_host_at(const struct mrc_address *address)
 	return address->word[7];
 }
 
+static void add_pair(struct side *side, uint32_t alias, uint32_t port, uint32_t remote_port,
+		     uint8_t ip_version)
+{
+	struct next_hop *next_hop = &side->next_hops[side->pair_count];
+	bool is_looped = side->connection->is_looped;
+
+	*next_hop = (struct next_hop){.port = (uint8_t)port, .is_known = true};
+	next_hop->envelope = (struct mrc_envelope){
+		.source = address_of(side, is_looped ? 0 : alias, port, ip_version),
+		.dest = address_of(side->peer, is_looped ? 0 : !alias, remote_port, ip_version),
+		.dest_port = MRC_UDP_PORT,
+		.ip_version = ip_version,
+		.traffic_class = MRC_ECN_ECT0,
+	};
+	side->pairs[side->pair_count++] = (struct port_pair){next_hop, (uint8_t)remote_port};
+}
+
 static void draw_route(struct connection *connection)
 {
 	struct side *sides = connection->sides;
+	struct host *hosts[] = {client_host(&sides[0].app->client),
+				client_host(&sides[1].app->client)};
 	uint8_t ip_version = draw_percent(50) ? 4 : 6;
+	bool is_meshed = draw_percent(50);
 
-	connection->is_looped =
-		client_host(&sides[0].app->client) == client_host(&sides[1].app->client) &&
-		draw_percent(50);
-	for (uint32_t i = 0; i < 2; i++) {
-		sides[i].next_hop.is_known = true;
-		sides[i].next_hop.envelope = (struct mrc_envelope){
-			.source = address_of(&sides[i], connection->is_looped ? 0 : i, ip_version),
-			.dest = address_of(&sides[!i], connection->is_looped ? 0 : !i, ip_version),
-			.dest_port = MRC_UDP_PORT,
-			.ip_version = ip_version,
-			.traffic_class = MRC_ECN_ECT0,
-		};
+	connection->is_looped = hosts[0] == hosts[1] && draw_percent(50);
+	for (uint32_t one = 0; one < hosts[0]->ports.count; one++) {
+		for (uint32_t other = 0; other < hosts[1]->ports.count; other++) {
+			if (connection->is_looped ? one || other : one != other && !is_meshed)
+				continue;
+			add_pair(&sides[0], 0, one, other, ip_version);
+			add_pair(&sides[1], 1, other, one, ip_version);
+		}
 	}
 }
 

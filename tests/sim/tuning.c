@@ -5,8 +5,25 @@
 #include "draw.h"
 #include "report.h"
 
+/* Whatever a controller does to the windows, nothing may break or hang. */
+static void meddle(const struct mroce_controller_call *call)
+{
+	struct mroce_controller_controls *controls = call->controls;
+
+	controls->increase = draw_below(3);
+	controls->loss_decrease = draw_below(2);
+	if (draw_percent(20))
+		controls->window = draw_scaled(500) - 1;
+	if (draw_percent(20))
+		controls->flow_windows[draw_below(call->signals->flow_count)] =
+			draw_scaled(300) - 1;
+}
+
 struct settings tuning_for_host(bool is_wide)
 {
+	static const struct mroce_controller code = {MROCE_CONTROLLER_VERSION, "meddle",
+						     .run = meddle};
+	static struct controller meddler = {.code = &code};
 	struct settings settings = settings_defaults;
 
 	settings.burst = DRAW_FROM(1, 4, 16, 16, MAX_BURST);
@@ -24,6 +41,8 @@ struct settings tuning_for_host(bool is_wide)
 	settings.repath_interval = DRAW_FROM(0, 100 * MICROSECOND, 50 * MILLISECOND);
 	settings.port_debounce = DRAW_FROM(0, 100 * MICROSECOND, 5 * MILLISECOND);
 	settings.port_probe_interval = DRAW_FROM(50 * MICROSECOND, 10 * MILLISECOND);
+	settings.controller = !is_wide && draw_percent(15) ? &meddler : NULL;
+	settings.controller_interval = DRAW_FROM(0, 100 * MICROSECOND);
 	settings.initial_rtt = DRAW_FROM(20 * MICROSECOND, 200 * MICROSECOND, MILLISECOND);
 	settings.rto_burst = DRAW_FROM(1, 2, 2, 16);
 	settings.linear_timeouts = DRAW_FROM(0, 2, 5);
@@ -93,6 +112,8 @@ static void draw_terms(struct side *side, bool is_wide)
 	if (draw_percent(40))
 		side->first_fsn =
 			(uint16_t)(DRAW_FROM(0, 0, 0x8000) - draw_scaled(is_wide ? 600 : 32));
+	terms->port_seed = (uint32_t)draw_bits();
+	terms->answers_echoes = draw_percent(70);
 	terms->entropy = (uint16_t)draw_bits();
 	terms->limits.message_window = draw_percent(85) ? MRC_MESSAGE_WINDOW : draw_scaled(16);
 	/* Otherwise it was connected by hand, and misjudges its peer. */

@@ -138,7 +138,9 @@ struct side {
 	struct endpoint endpoint;
 	struct settings settings;
 	struct endpoint_terms terms;
-	struct next_hop next_hop;
+	struct next_hop next_hops[HOST_MAX_PORTS * HOST_MAX_PORTS];
+	struct port_pair pairs[HOST_MAX_PORTS * HOST_MAX_PORTS];
+	uint32_t pair_count;
 	uint32_t number;
 	uint16_t first_fsn; /* of each of its flows */
 	struct lane *lanes;

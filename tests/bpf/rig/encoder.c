@@ -30,7 +30,7 @@ static void put_meth(uint8_t *datagram, const struct packet *packet)
 	put16(datagram + 18, packet->posn);
 	put16(datagram + 20, packet->csn);
 	put16(datagram + 22, packet->msn);
-	put32(datagram + 24, 100); /* desired Gb/s */
+	put32(datagram + 24, packet->is_ending ? 0 : 100); /* desired Gb/s */
 	put32(datagram + 28, packet->timestamp);
 }
 
@@ -56,6 +56,7 @@ static uint32_t put_ack(uint8_t *datagram, const struct packet *packet)
 	datagram[18] = (uint8_t)ack->status;
 	datagram[19] = datagram[24] = datagram[25] = reserved;
 	put16(datagram + 20, ack->cdmsn);
+	put16(datagram + 22, ack->ports);
 	put16(datagram + 26, ack->rate);
 	put32(datagram + 28, packet->timestamp);
 	for (uint32_t i = 0; i < 8; i++) {

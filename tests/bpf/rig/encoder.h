@@ -54,6 +54,7 @@ struct ack {
 	int32_t cumulative;
 	int32_t max;
 	int32_t cdmsn;
+	uint32_t ports;
 	uint32_t rate;
 	uint32_t delivered[8]; /* the least significant bit of word 0 is cumulative + 1 */
 	uint32_t refused[8];
@@ -76,8 +77,9 @@ struct packet {
 	uint32_t tag;
 	bool quiet; /* A is clear */
 	bool retransmitted;
-	int64_t at;   /* the RETH's address */
-	uint32_t key; /* of the RETH, atomic header or IETH */
+	bool is_ending; /* it desires no rate */
+	int64_t at;	/* the RETH's address */
+	uint32_t key;	/* of the RETH, atomic header or IETH */
 	uint32_t length;
 	uint32_t immediate; /* its most significant byte is sent first */
 	uint64_t operand;   /* swap or add; in a response, the original value */

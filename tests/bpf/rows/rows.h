@@ -20,6 +20,7 @@ extern const struct table invalidate_rows;
 extern const struct table scatter_rows;
 extern const struct table order_rows;
 extern const struct table srq_rows;
+extern const struct table hint_rows;
 extern const struct table ordinary_rows;
 
 #define MTU 1024

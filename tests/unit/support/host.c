@@ -24,10 +24,11 @@ static uint8_t *next_frame(struct device *device, uint32_t lane UNUSED, uint32_t
 	return host_of(device)->frame;
 }
 
-static void commit(struct device *device, uint32_t lane UNUSED, uint32_t length)
+static void commit(struct device *device, uint32_t lane, uint32_t length)
 {
 	struct host *host = host_of(device);
 
+	host->lane = lane;
 	host->on_frame(host->context, host, length);
 }
 

@@ -10,6 +10,7 @@
 #define HOST_AREA_BYTES (80 * MIB)
 #define HOST_REGION_ADDRESS 0x7f1200000000u
 #define HOST_MAX_ECHO 64
+#define HOST_MAX_PORTS 4
 
 /* The first three name all of the host's memory, and only the third allows invalidation. */
 #define HOST_KEY 0x5eed0007u
@@ -63,11 +64,13 @@ struct host {
 	struct tag tags[HOST_TAGS];
 	struct srq srq;
 	struct next_hop next_hop;
+	struct next_hop further_hops[HOST_MAX_PORTS * HOST_MAX_PORTS - 1];
 	bool is_unmapped;    /* every copy to or from ordinary memory fails */
 	bool is_inattentive; /* its client takes no completions */
 
 	/* The frame being written, and who gets it. */
 	_Alignas(2) uint8_t frame[DATAGRAM_MAX_FRAME];
+	uint32_t lane;
 	void (*on_frame)(void *context, struct host *host, uint32_t length);
 	void *context;
 

@@ -58,6 +58,13 @@ enum frame_kind link_kind_of(const struct mrc_packet *packet, bool is_from_reque
 	return FRAME_CONTROL;
 }
 
+static bool is_cut(const struct link *link, const struct mrc_envelope *envelope)
+{
+	return link->dead_paths >> envelope->source_port % LINK_PATHS & 1 ||
+	       link->dead_ports &
+		       (mrc_bit(PORT_OF(envelope->source)) | mrc_bit(PORT_OF(envelope->dest)));
+}
+
 struct sighting link_send(struct link *link, bool is_from_requester, const uint8_t *bytes,
 			  uint32_t length, uint64_t now)
 {
@@ -68,6 +75,8 @@ struct sighting link_send(struct link *link, bool is_from_requester, const uint8
 	const struct faults *faults = by_kind[kind];
 	uint32_t copies = random_chance(&link->random, faults->duplicate) ? 2 : 1;
 
+	if (is_cut(link, &seen.envelope))
+		return seen;
 	for (uint32_t copy = 0; copy < copies; copy++) {
 		if (random_chance(&link->random, faults->drop))
 			continue;
@@ -80,6 +89,7 @@ struct sighting link_send(struct link *link, bool is_from_requester, const uint8
 			.due = now + link->delay,
 			.kind = kind,
 			.is_from_requester = is_from_requester,
+			.port = PORT_OF(seen.envelope.dest),
 			.packet = seen.packet,
 			.length = length,
 		};

@@ -7,6 +7,9 @@
 #include "test.h"
 
 #define ALWAYS 100
+#define LINK_PATHS 4
+/* The port that an address is on. */
+#define PORT_OF(address) ((address).word[6])
 
 /* Chances, in percent. */
 struct faults {
@@ -39,6 +42,7 @@ struct frame {
 	uint64_t due;
 	enum frame_kind kind;
 	bool is_from_requester;
+	uint16_t port;		  /* at which it arrives */
 	struct mrc_packet packet; /* as it was sent */
 	uint32_t length;
 	_Alignas(2) uint8_t bytes[];
@@ -53,6 +57,9 @@ struct link {
 	struct faults responses;
 	struct faults response_acks;
 	struct faults controls;
+	/* What these name loses every frame, both ways. */
+	uint16_t dead_ports; /* at either end */
+	uint8_t dead_paths;  /* a bit for each source port modulo LINK_PATHS */
 	uint64_t random;
 };
 

@@ -21,6 +21,8 @@ static void fix_settings(struct settings *settings)
 		.window_increase = FRACTION_ONE,
 		.rate_gain = FRACTION_ONE,
 		.flow_window_floor = 2,
+		.sender_interval = MILLISECOND,
+		.advertise_rate = true,
 		.port_debounce = 5 * MILLISECOND,
 		.port_probe_interval = 10 * MILLISECOND,
 		.ce_decrease = FRACTION_ONE / 2,
@@ -92,6 +94,7 @@ static void on_frame(void *context, struct host *host, uint32_t length)
 	struct sighting seen = link_send(&rig->link, is_requester, host->frame, length, rig->now);
 	enum frame_kind kind = link_kind_of(&seen.packet, is_requester);
 
+	assert_int_equal(lane_port(host->lane), PORT_OF(seen.envelope.source));
 	if (kind == FRAME_DATA)
 		log_packet(rig->sent, &rig->sent_count, &seen);
 	else if (kind == FRAME_RESPONSE)
@@ -135,6 +138,32 @@ static void start_host(struct rig *rig, struct host *host, uint32_t qp_number)
 		host_add_tag(host, tag, rig->terms.queue_flags, rig->terms.uses_srq);
 }
 
+/* Pair i of n joins port i to port i, and pair n + i joins it to port i + 1, and so on. */
+static uint32_t wire(const struct rig *rig, struct host *host, struct port_pair *pairs)
+{
+	uint32_t ports = MAX(rig->terms.ports, 1u);
+	uint32_t count = rig->terms.is_meshed ? ports * ports : ports;
+
+	pairs[0] = (struct port_pair){&host->next_hop, 0};
+	for (uint32_t i = 1; i < count; i++) {
+		struct next_hop *hop = &host->further_hops[i - 1];
+
+		*hop = host->next_hop;
+		pairs[i] = (struct port_pair){hop, (uint8_t)((i + i / ports) % ports)};
+		hop->port = (uint8_t)(i % ports);
+		PORT_OF(hop->envelope.source) = hop->port;
+		PORT_OF(hop->envelope.dest) = pairs[i].remote_port;
+	}
+	return count;
+}
+
+void rig_set_ports(struct rig *rig, struct host *host, uint16_t ready, uint64_t rate)
+{
+	device_set_ports(
+		&host->device,
+		&(struct port_status){MAX(rig->terms.ports, 1u), ready, {rate, rate, rate, rate}});
+}
+
 int rig_connect_host(struct rig *rig, struct host *host)
 {
 	const struct rig_terms *terms = &rig->terms;
@@ -148,10 +177,12 @@ int rig_connect_host(struct rig *rig, struct host *host)
 		.sequence = {terms->first_msn, terms->first_csn, terms->first_msn,
 			     terms->first_csn},
 		.exact_sends = terms->exact_sends,
+		.port_seed = terms->port_seed,
+		.answers_echoes = terms->answers_echoes,
 	};
+	struct port_pair pairs[HOST_MAX_PORTS * HOST_MAX_PORTS];
 
-	return endpoint_connect(&host->endpoint, &agreed, &(struct port_pair){&host->next_hop, 0},
-				1);
+	return endpoint_connect(&host->endpoint, &agreed, pairs, wire(rig, host, pairs));
 }
 
 static void skip_to_fsn(struct flow *flow, struct mrc_rx_flow *peer, uint16_t fsn)
@@ -270,6 +301,7 @@ void rig_arrive(struct rig *rig, struct frame *frame)
 
 	struct host *host = frame->is_from_requester ? &rig->responder : &rig->requester;
 
+	host->device.ingress_port = frame->port;
 	device_take_frame(&at_now(rig, host)->device, frame->bytes, frame->length);
 	free(frame);
 	if (host == &rig->responder)

@@ -37,6 +37,10 @@ struct rig_terms {
 	uint16_t first_csn;
 	uint16_t first_fsn; /* as if that many packets had gone on each of the requester's flows */
 	uint16_t entropy;
+	uint8_t ports; /* of each host, if it has more than one */
+	uint32_t port_seed;
+	bool is_meshed; /* every port reaches every other; otherwise they are planes */
+	bool answers_echoes;
 	bool exact_sends;
 	bool uses_srq;
 	bool holds_receives;  /* otherwise each job's receive is posted with it */
@@ -90,6 +94,9 @@ struct rig *rig_connect_spread(struct rig *rig);
 
 /* Returns what endpoint_connect() does. The host's requests wait for endpoint_start(). */
 int rig_connect_host(struct rig *rig, struct host *host);
+
+/* Tells a device which of its ports are ready, and the rate of each. */
+void rig_set_ports(struct rig *rig, struct host *host, uint16_t ready, uint64_t rate);
 
 uint32_t rig_post_job(struct rig *rig, struct job job);
 uint32_t rig_post(struct rig *rig, enum mroce_opcode opcode, uint32_t length);

@@ -1,0 +1,147 @@
+/* How fast the window grows, by what the path shows; and whose turn it is. */
+#include "../support/rig.h"
+
+static struct rig *prepare(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->settings.quiet_increase = 8;
+	rig->settings.quiet_delay = 4 * MICROSECOND;
+	rig->settings.burst = MAX_BURST;
+	return rig;
+}
+
+static uint32_t growth_in(struct rig *rig, uint32_t trips)
+{
+	uint32_t before = rig->sender->window.total;
+
+	rig_run_for(rig, rig->link.delay * 2 * trips);
+	return rig->sender->window.total - before;
+}
+
+static void congestion__a_path_with_no_queue_grows_by_the_quiet_increase(void **state)
+{
+	struct rig *rig = rig_connect(prepare(state));
+
+	rig_post(rig, MROCE_OP_WRITE, 9000 * RIG_MTU);
+	assert_int_equal(growth_in(rig, 2), 16);
+	rig->link.delay += 2 * MICROSECOND;
+	growth_in(rig, 2);
+	assert_in_range(growth_in(rig, 10), 9, 11);
+}
+
+static void congestion__a_mark_ends_that_for_32_round_trips(void **state)
+{
+	struct rig *rig = rig_connect(prepare(state));
+
+	rig->link.data.mark = ALWAYS;
+	rig_post(rig, MROCE_OP_WRITE, 9000 * RIG_MTU);
+	rig_service(rig);
+	rig->link.data.mark = 0;
+	growth_in(rig, 1);
+	assert_in_range(growth_in(rig, 31), 29, 31);
+	assert_in_range(growth_in(rig, 2), 14, 16);
+}
+
+static void congestion__after_a_loss_it_grows_by_an_eighth_at_most(void **state)
+{
+	struct rig *rig = rig_connect(prepare(state));
+
+	rig_post(rig, MROCE_OP_WRITE, 9000 * RIG_MTU);
+	rig_service(rig);
+	link_lose(&rig->link, 0, 3);
+	growth_in(rig, 3);
+
+	uint32_t window = rig->sender->window.total;
+
+	assert_in_range(growth_in(rig, 1), window / 8 - 1, window / 8 + 1);
+}
+
+static void congestion__a_slow_flow_skips_its_increase_if_so_set(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->settings.skip_slow_flows = true;
+	rig_post(rig_connect(rig), MROCE_OP_WRITE, 9000 * RIG_MTU);
+	growth_in(rig, 1);
+	rig->link.delay *= 2;
+	growth_in(rig, 1);
+	assert_int_equal(growth_in(rig, 5), 0);
+	rig->requester.endpoint.settings.skip_slow_flows = false;
+	assert_in_range(growth_in(rig, 5), 5, 6);
+}
+
+/* §7.4 */
+static void congestion__a_retired_flow_returns_with_a_new_port_and_its_next_fsn(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->settings.tx_flows = 2;
+	rig->settings.fast_start_burst = 2;
+	rig_post(rig_connect(rig), MROCE_OP_WRITE, 4 * RIG_MTU);
+	rig_service(rig);
+	link_lose(&rig->link, 1, 0);
+	link_lose(&rig->link, 1, 1);
+	rig_finish(rig);
+	assert_int_equal(rig->sender->window.active, 1);
+
+	uint32_t first = rig->sent_count;
+	uint16_t port = rig->sender->flows[1].course.source_port;
+
+	rig_post(rig, MROCE_OP_WRITE, 100 * RIG_MTU);
+	rig_finish(rig);
+	while (first < rig->sent_count && !rig->sent[first].packet.flow)
+		first++;
+	assert_int_equal(rig_sent(rig, first)->fsn, 2);
+	assert_int_equal(rig->sent[first].envelope.source_port, port + 1);
+}
+
+static void min_rtt__follows_a_longer_route_within_ten_seconds(void **state UNUSED)
+{
+	struct min_rtt min = {0};
+
+	assert_int_equal(min_rtt_of(&min), 0);
+	min_rtt_add_sample(&min, 30, SECOND);
+	min_rtt_add_sample(&min, 10, 2 * SECOND);
+	for (uint64_t time = 3; time <= 10; time++) {
+		min_rtt_add_sample(&min, 500, time * SECOND);
+		assert_int_equal(min_rtt_of(&min), 10);
+	}
+	min_rtt_add_sample(&min, 600, 11 * SECOND);
+	assert_int_equal(min_rtt_of(&min), 500);
+}
+
+/* §7.2. The other QP only stands in the queue, so that its turn can be seen to come. */
+static void device_transmit__a_turn_is_a_burst_of_packets_on_however_many_flows(void **state)
+{
+	static struct endpoint other;
+	struct rig *rig = *state;
+	struct device *device = &rig->requester.device;
+
+	rig->settings.tx_flows = 32;
+	rig->settings.fast_start_burst = 2;
+	rig_post(rig_connect(rig), MROCE_OP_WRITE, 100 * RIG_MTU);
+	TAILQ_INSERT_TAIL(&device->ready, &other, ready_link);
+	for (uint32_t bursts = 0; bursts < 8; bursts++) {
+		assert_ptr_equal(TAILQ_FIRST(&device->ready), &rig->requester.endpoint);
+		assert_int_equal(device_transmit(device), 2);
+	}
+	assert_ptr_equal(TAILQ_FIRST(&device->ready), &other);
+	TAILQ_REMOVE(&device->ready, &other, ready_link);
+	rig_finish(rig);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		RIG_TEST(congestion__a_path_with_no_queue_grows_by_the_quiet_increase),
+		RIG_TEST(congestion__a_mark_ends_that_for_32_round_trips),
+		RIG_TEST(congestion__after_a_loss_it_grows_by_an_eighth_at_most),
+		RIG_TEST(congestion__a_slow_flow_skips_its_increase_if_so_set),
+		RIG_TEST(congestion__a_retired_flow_returns_with_a_new_port_and_its_next_fsn),
+		RIG_TEST(min_rtt__follows_a_longer_route_within_ten_seconds),
+		RIG_TEST(device_transmit__a_turn_is_a_burst_of_packets_on_however_many_flows),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
