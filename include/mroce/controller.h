@@ -1,6 +1,7 @@
 /*
  * The interface of a congestion controller (§6.2 of the MetaRoCE specification): a shared object
  * that defines `mroce_controller`, and that mroced loads for the profiles that name it.
+ * docs/profiles.md says how to build and load one.
  *
  * The baseline algorithm goes on reacting to each acknowledgment. The controller runs about once in
  * a round trip, for each QP that has had news, and sets the baseline's gains or the windows
@@ -45,8 +46,7 @@ struct mroce_controller_flow {
 /* §6.2.2 */
 struct mroce_controller_signals {
 	uint64_t now_ns;
-	uint64_t
-		previous_ns; /* of the previous run; zero in the first, and when the state is new */
+	uint64_t previous_ns; /* of the previous run; zero when the state is new */
 	struct mroce_controller_tally tally;
 	uint32_t mtu;
 	uint32_t window;
@@ -69,12 +69,11 @@ struct mroce_controller_signals {
  * value out of range is brought into it.
  */
 struct mroce_controller_controls {
-	double increase;       /* epsilon: 0 to 100 */
-	double quiet_increase; /* in its place, if larger, on a path that shows no queue: 0 to 100
-				*/
-	double ce_decrease;    /* beta: 0 to 1 */
-	double loss_decrease;  /* lambda: 0 to 1 */
-	double rate_gain;      /* gamma: 1 to 2 */
+	double increase;	   /* epsilon: 0 to 100 */
+	double quiet_increase;	   /* the same, if larger, on a path with no queue */
+	double ce_decrease;	   /* beta: 0 to 1 */
+	double loss_decrease;	   /* lambda: 0 to 1 */
+	double rate_gain;	   /* gamma: 1 to 2 */
 	uint64_t rate_headroom_ns; /* omega: up to a second */
 	uint64_t max_rate;	   /* of the QP's pacer; zero for none but the setting's */
 	/* If this is changed, the flows' windows are then made to add up to it. */
@@ -98,12 +97,12 @@ enum mroce_parameter_kind {
 };
 
 struct mroce_controller_parameter {
-	const char *name;
+	const char *name; /* 1 to 31 letters, digits or _, like a counter's */
 	const char *help;
 	uint32_t kind; /* enum mroce_parameter_kind */
 	double initial;
 	double min; /* not negative */
-	double max;
+	double max; /* up to 2^53 */
 };
 
 struct mroce_controller {

@@ -4,10 +4,13 @@
  * and sets the baseline's increase so that the window follows the cubic curve back.
  */
 #include <math.h>
+#include <stdbool.h>
 
 #include "mroce/controller.h"
 
 #define NS_PER_SECOND 1e9
+/* Runs are a round trip apart, and the one after a decrease still hears of the old window. */
+#define RECOVERY_TRIPS 1.5
 
 enum parameter {
 	DECREASE,
@@ -15,26 +18,30 @@ enum parameter {
 	INCREASE
 };
 enum counter {
-	RUNS,
-	DECREASES
+	DECREASES,
+	PACKETS_TAKEN
 };
 
 struct state {
 	uint64_t decreased_ns; /* zero before the first decrease */
-	double peak;	       /* the window that was too large */
-	double trough;	       /* and what was left of it */
+	double peak;	       /* the window at which the curve is level */
+	double trough;	       /* and at which it starts */
 };
+
+_Static_assert(sizeof(struct state) <= MROCE_CONTROLLER_STATE_BYTES, "the state fits");
 
 static void decrease(const struct mroce_controller_call *call)
 {
-	const struct mroce_controller_signals *signals = call->signals;
+	uint32_t window = call->signals->window;
 	struct state *state = call->state;
 
-	state->decreased_ns = signals->now_ns;
-	state->peak = signals->window + signals->window_fraction;
-	state->trough = fmax(round(state->peak * (1 - call->parameters[DECREASE])), 2);
-	call->controls->window = (uint32_t)fmin(state->trough, signals->window);
+	state->decreased_ns = call->signals->now_ns;
+	state->trough = fmax(floor(window * (1 - call->parameters[DECREASE])), 1);
+	/* Falling short of the last peak means that someone else wants room, so aim lower. */
+	state->peak = window < state->peak ? (window + state->trough) / 2 : window;
+	call->controls->window = (uint32_t)state->trough;
 	call->counters[DECREASES]++;
+	call->counters[PACKETS_TAKEN] += window - call->controls->window;
 }
 
 /* Where the curve will be after the next round trip. */
@@ -53,33 +60,34 @@ static void run(const struct mroce_controller_call *call)
 {
 	const struct mroce_controller_signals *signals = call->signals;
 	struct mroce_controller_controls *controls = call->controls;
-	struct state *state = call->state;
+	const struct state *state = call->state;
+	bool is_congested = signals->tally.retransmitted || signals->tally.marked;
+	bool is_recovering =
+		state->decreased_ns &&
+		(double)(signals->now_ns - state->decreased_ns) < signals->srtt_ns * RECOVERY_TRIPS;
 
-	call->counters[RUNS]++;
 	controls->ce_decrease = controls->loss_decrease = 0;
-	if ((signals->tally.retransmitted || signals->tally.marked) &&
-	    (!state->decreased_ns ||
-	     signals->now_ns - state->decreased_ns > 2ull * signals->srtt_ns))
+	if (is_congested && !is_recovering && signals->window)
 		decrease(call);
+	/* Until then, the baseline's own growth stands in for slow start. */
 	if (!state->decreased_ns)
 		return;
+
+	double wanted = fmin(curve(call) - signals->window, signals->window / 2.0);
+
 	controls->quiet_increase = 0;
-	controls->increase = fmax(fmin(curve(call) - controls->window, controls->window / 2.0),
-				  call->parameters[INCREASE]);
+	controls->increase = is_congested ? 0 : fmax(wanted, call->parameters[INCREASE]);
 }
 
 const struct mroce_controller mroce_controller = {
 	.version = MROCE_CONTROLLER_VERSION,
 	.name = "cubic",
 	.run = run,
-	.counter_names = {[RUNS] = "runs", [DECREASES] = "decreases"},
-	.parameters =
-		{
-			[DECREASE] = {"decrease", "part of the window that a loss or a mark takes",
-				      MROCE_PARAMETER_NUMBER, 0.3, 0.01, 0.9},
-			[CURVE] = {"curve", "steepness of the curve, in packets per second cubed",
-				   MROCE_PARAMETER_NUMBER, 0.4, 0.001, 1e6},
-			[INCREASE] = {"increase", "fewest packets added per round trip",
-				      MROCE_PARAMETER_NUMBER, 0.53, 0.01, 100},
-		},
+	.counter_names = {[DECREASES] = "decreases", [PACKETS_TAKEN] = "packets_taken"},
+	.parameters[DECREASE] = {"decrease", "part of the window that a loss or a mark takes",
+				 MROCE_PARAMETER_NUMBER, 0.3, 0.01, 0.9},
+	.parameters[CURVE] = {"curve", "steepness of the curve, in packets per second cubed",
+			      MROCE_PARAMETER_NUMBER, 0.4, 0.001, 1e6},
+	.parameters[INCREASE] = {"increase", "fewest packets added per round trip",
+				 MROCE_PARAMETER_NUMBER, 0.5, 0.01, 100},
 };

@@ -15,6 +15,7 @@
 #define FORMAT "1"
 #define BLANKS " \t"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 /* Only Debian's inih has this. Elsewhere, lines are as long as its builder chose. */
 extern int ini_max_line __attribute__((weak)); /* NOLINT(readability-redundant-declaration) */
@@ -281,7 +282,7 @@ static char *next_line(char *line, int capacity, void *context)
 	return parser->error ? NULL : line;
 }
 
-static int parse(struct config *config, const char *text)
+static int parse(struct config *config, char *text)
 {
 	struct parser parser = {
 		.config = config,
@@ -291,6 +292,9 @@ static int parse(struct config *config, const char *text)
 
 	if (!strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
 		parser.rest += strlen(BYTE_ORDER_MARK);
+	/* Text that was copied from a web page has these, and no message could show them. */
+	for (char *space = text; (space = strstr(space, NO_BREAK_SPACE));)
+		memset(space, ' ', strlen(NO_BREAK_SPACE));
 	if (&ini_max_line)
 		ini_max_line = MAX_LINE_BYTES + 2;
 	if (ini_parse_stream(next_line, &parser, on_pair, &parser) && !parser.error)

@@ -31,7 +31,7 @@ static void config_read__takes_what_people_type(void **state UNUSED)
 		"[profile far]\nmin_rto = 300us\nprefixes = 10.2.0.0/16, fd00::/48\n",
 		"\xef\xbb\xbf[daemon]\r\nmemory_limit=4M\r\n\r\n"
 		"[profile far]\r\nmin_rto=0.3ms\r\nprefixes=10.2.0.0/16 fd00::/48",
-		"memory_limit: 4 MiB\r[profile far]\rmin_rto: 300 us\r"
+		"memory_limit:\xc2\xa0 4 MiB\r[profile far]\rmin_rto: 300 us\r"
 		"prefixes: 10.2.0.0/16\rprefixes: FD00:0::/48,\r",
 		"# one\n; two\n  [ DAEMON ]  # three\n\tMemory-Limit = 4m ; four\n"
 		"[Profile \"FAR\"]\n    MIN_RTO = '300US'\t# five\n"
