@@ -65,6 +65,7 @@ silence() {
 		  (time_to_regain(0.85 * 3 * $LINK_MBPS) * 1000 | sample(\"$1, back to 85% in\"; \"ms\")),
 		  (.timeline
 		  | (mean(\$silent_at; \$up_at) | share(\"$1, share of the rest\"; 3 * $LINK_MBPS)),
+		    (worst(\$silent_at; \$up_at) | share(\"$1, its worst 100 ms\"; 3 * $LINK_MBPS)),
 		    (mean(0.8 * $4; $4) | share(\"$1, share once it is up\"; 4 * $LINK_MBPS))))"
 }
 

@@ -27,15 +27,18 @@ def failover($seconds):
 		}
 	  end;
 
-# Of a failover: how long after the failure it is until every 100 ms has that goodput, for as long
-# as the failure lasts. If that never comes, it is the failure's whole length.
+# Of a timeline: the lowest goodput of any 100 ms between two times.
+def worst($from; $to): [range($from; $to - 0.1; .step) as $at | mean($at; $at + 0.1)] | min // 0;
+
+# Of a failover: how long after the failure that goodput is back. From then on it has to hold in
+# every 100 ms of the next 300, and on average until the failure ends. If it never does, this is
+# the failure's whole length.
 def time_to_regain($mbps):
-	. as {$timeline, $silent_at, $up_at}
-	| [range($silent_at; $up_at - 0.1; $timeline.step)] as $starts
-	| [$starts[] | select(. as $from | $timeline | mean($from; $from + 0.1) < $mbps)] | last
-	| if . == null then 0
-	  elif . == $starts[-1] then $up_at - $silent_at
-	  else . + $timeline.step - $silent_at end;
+	. as {$silent_at, $up_at}
+	| .timeline
+	| first((range($silent_at; $up_at - 0.1; .step) as $at
+		| select(worst($at; [$at + 0.3, $up_at] | min) >= $mbps and mean($at; $up_at) >= $mbps)
+		| $at), $up_at) - $silent_at;
 
 # The input is the senders' reports. Each is measured over the same span of time. Drops are those
 # of all queues, as a part of what the senders sent.

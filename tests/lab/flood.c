@@ -64,11 +64,12 @@ int main(int argc, char **argv)
 		sources[i] = open_source(to->ai_family, FIRST_PORT + (int)i);
 
 	clock_gettime(CLOCK_MONOTONIC, &start);
-	for (__u64 i = 0; i < packets; i++) {
+	for (__u64 i = 0, port = 0; i < packets; i++) {
 		if (i % BURST == 0)
 			sleep_until(&start, i * NS_PER_S / rate);
-		if (sendto(sources[i % ports], payload, bytes, 0, to->ai_addr, to->ai_addrlen) < 0)
+		if (sendto(sources[port], payload, bytes, 0, to->ai_addr, to->ai_addrlen) < 0)
 			err(EXIT_FAILURE, "cannot send");
+		port = port + 1 < ports ? port + 1 : 0;
 	}
 	freeaddrinfo(to);
 	return EXIT_SUCCESS;
