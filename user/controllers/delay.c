@@ -20,6 +20,8 @@
 #define MIN_TRIPS_BETWEEN_DRAINS 64
 /* A delay under this part of the target is as good as a drain. */
 #define EMPTY_QUEUE 0.125
+/* A delay over this part of the target can explain a loss. */
+#define LOSSY_QUEUE 0.5
 /* What a loss takes when there is no queue to explain it: the least that §6.1.2 suggests. */
 #define RANDOM_LOSS_DECREASE 0.125
 
@@ -137,9 +139,13 @@ static void follow_target(const struct mroce_controller_call *call, double targe
 	const struct mroce_controller_signals *signals = call->signals;
 	const struct state *state = call->state;
 	double excess_ns = (double)signals->srtt_ns - state->base_ns - target_ns;
-	bool has_queue = signals->srtt_ns >= signals->min_rtt_ns + target_ns;
+	/* A buffer can overflow before the target is reached. */
+	bool has_queue = signals->srtt_ns >= signals->min_rtt_ns + target_ns * LOSSY_QUEUE;
+	bool may_grow = excess_ns < 0 && !(has_queue && signals->tally.retransmitted);
 
-	call->controls->increase = excess_ns < 0 ? call->parameters[INCREASE] : 0;
+	/* A wide window is soon back after a host's stall has cut it, yet shares still converge. */
+	call->controls->increase =
+		may_grow ? call->parameters[INCREASE] * sqrt(signals->window) : 0;
 	call->controls->loss_decrease = has_queue ? 1 : RANDOM_LOSS_DECREASE;
 	if (excess_ns > 0 && signals->now_ns - state->decreased_ns >= signals->srtt_ns)
 		decrease(call, excess_ns);
@@ -174,13 +180,14 @@ const struct mroce_controller mroce_controller = {
 	.run = run,
 	.counter_names =
 		{[DECREASES] = "decreases", [PACKETS_TAKEN] = "packets_taken", [DRAINS] = "drains"},
-	.parameters[TARGET] = {"target", "queueing delay to keep under", MROCE_PARAMETER_TIME,
-			       750e3, 1e3, 1e9},
+	.parameters[TARGET] = {"target", "queueing delay to keep under", MROCE_PARAMETER_TIME, 1e6,
+			       1e3, 1e9},
 	.parameters[SMALL_WINDOW_TARGET] = {"small_window_target",
 					    "added to that, divided by the root of the window",
-					    MROCE_PARAMETER_TIME, 1.5e6, 0, 1e9},
-	.parameters[INCREASE] = {"increase", "packets added per round trip under the target",
-				 MROCE_PARAMETER_NUMBER, 0.25, 0.01, 100},
+					    MROCE_PARAMETER_TIME, 1.25e6, 0, 1e9},
+	.parameters[INCREASE] = {"increase",
+				 "packets added per round trip, times the root of the window",
+				 MROCE_PARAMETER_NUMBER, 0.15, 0.01, 100},
 	.parameters[GAIN] = {"gain", "part of the excess that one decrease removes",
 			     MROCE_PARAMETER_NUMBER, 0.8, 0.01, 1},
 	.parameters[MAX_DECREASE] = {"max_decrease",

@@ -13,7 +13,7 @@ static void start(struct script *script, uint32_t window)
 	script_set(script, "target", "1ms");
 	script_set(script, "small_window_target", "0");
 	script_set(script, "gain", "1");
-	script_set(script, "increase", "2");
+	script_set(script, "increase", "0.25");
 	script_set(script, "drain_interval", "250ms");
 	assert_int_equal(script_trip(script, BASE, clean), window);
 }
@@ -24,7 +24,7 @@ static void delay__grows_under_the_target_and_cuts_the_excess(void **state UNUSE
 
 	start(&script, 100);
 	assert_int_equal(script_trip(&script, 1900 * MICROSECOND, clean), 100);
-	assert_true(script.controls.increase == 2);
+	assert_true(script.controls.increase == 2.5);
 	assert_int_equal(script_trip(&script, 2500 * MICROSECOND, clean), 80);
 	assert_true(script.controls.increase == 0);
 	assert_int_equal(script_trip(&script, 50 * MILLISECOND, clean), 40);
@@ -90,10 +90,10 @@ static void delay__a_loss_counts_in_full_only_with_a_queue(void **state UNUSED)
 	struct script script;
 
 	start(&script, 100);
-	assert_int_equal(script_trip(&script, 1500 * MICROSECOND, loss), 100);
-	assert_true(script.controls.loss_decrease == 0.125 && script.controls.increase == 2);
-	script_trip(&script, 2100 * MICROSECOND, loss);
-	assert_true(script.controls.loss_decrease == 1);
+	assert_int_equal(script_trip(&script, 1400 * MICROSECOND, loss), 100);
+	assert_true(script.controls.loss_decrease == 0.125 && script.controls.increase == 2.5);
+	script_trip(&script, 1600 * MICROSECOND, loss);
+	assert_true(script.controls.loss_decrease == 1 && script.controls.increase == 0);
 	script_end(&script);
 }
 
