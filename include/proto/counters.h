@@ -63,6 +63,7 @@
 	TOTAL(flows_retired, "times that a flow's window went to zero")                           \
 	TOTAL(window_at_min, "times that min_window kept a window from shrinking")                \
 	TOTAL(window_at_max, "times that the receiver's rate kept a window from growing")         \
+	TOTAL(window_overflows, "cuts of a window for a loss behind a queue")                     \
 	TOTAL(rcn_reductions, "packets taken from windows to meet the receiver's rate")           \
 	TOTAL(rcn_flows_retired, "flows whose window went to zero that way")                      \
 	TOTAL(controller_runs, "runs of programmable congestion controllers")                     \

@@ -85,6 +85,7 @@
 	X(fast_starts)               \
 	X(flows_retired)             \
 	X(rcn_flows_retired)         \
+	X(window_overflows)          \
 	X(paths_borrowed)            \
 	X(port_changes)              \
 	X(ports_silenced)            \

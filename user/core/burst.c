@@ -132,17 +132,29 @@ static struct stream *ready_stream(struct sender *sender, uint64_t now)
 	return stream ? stream : first;
 }
 
+/* AWND.QP (§6.1.1), or zero. A flow that has more in flight than its window holds the others. */
+static uint32_t qp_room(const struct sender *sender)
+{
+	uint32_t in_flight = 0;
+
+	FOR_EACH_BIT(number, sender->window.busy)
+		in_flight += sender->flows[number].in_flight;
+	return sender->window.total - MIN(in_flight, sender->window.total);
+}
+
 /* Picks the next flow, in rotation, that has room. Returns the room. */
 static uint32_t choose_flow(struct sender *sender, uint64_t now, uint32_t *number)
 {
-	for (uint64_t left = sender->window.active; left; left &= ~mrc_bit(*number)) {
+	uint32_t most = qp_room(sender);
+
+	for (uint64_t left = most ? sender->window.active : 0; left; left &= ~mrc_bit(*number)) {
 		*number = flow_in_turn(left, sender->next_flow);
 
 		uint32_t room = flow_room(&sender->flows[*number], sender->window.flow[*number]);
 
 		if (room && steering_admits(sender, *number, now)) {
 			sender->next_flow = *number + 1;
-			return room;
+			return MIN(room, most);
 		}
 	}
 	return 0;
@@ -250,6 +262,8 @@ bool sender_next_burst(struct sender *sender, uint64_t now, struct burst *burst)
 	if (!sender->flows)
 		return false;
 	steering_refresh(sender, now);
+	if (sender->repair_flows && now < sender->congestion.repairs_at)
+		return false;
 	while (sender->repair_flows && !burst->count) {
 		burst->flow = lowest_flow(sender->repair_flows);
 		plan_repairs(sender, now, burst);

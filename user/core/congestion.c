@@ -7,6 +7,10 @@
  * growth held to this part of the window, such a buffer drops no larger a part of the packets.
  */
 #define LOSSY_GROWTH_DIVISOR 8
+/* With no margin, every flow could count as slow while the average creeps up to a steady delay. */
+#define SLOW_MARGIN_DIVISOR 32
+/* After an overflow, the queue drains for this part of a round trip before it gets the repairs. */
+#define REPAIR_DELAY_DIVISOR 16
 
 uint64_t congestion_rtt(const struct sender *sender)
 {
@@ -60,18 +64,32 @@ static bool is_recent(const struct sender *sender, uint64_t time, uint64_t now)
 	return time && now - time < RECENT_TRIPS * congestion_rtt(sender);
 }
 
+/* The longest round trip that shows no queue. */
+static uint64_t unqueued_rtt(const struct sender *sender)
+{
+	return min_rtt_of(&sender->congestion.min_rtt) + sender->settings->quiet_delay;
+}
+
+bool congestion_is_seen(const struct sender *sender, uint64_t since)
+{
+	const struct congestion *congestion = &sender->congestion;
+
+	return MAX(congestion->marked_at, congestion->lost_at) > since ||
+	       sender->rtt.smoothed_ns > unqueued_rtt(sender);
+}
+
 static void grow(struct sender *sender, uint32_t number, uint32_t packets, uint64_t now)
 {
 	const struct congestion *congestion = &sender->congestion;
 	const struct settings *settings = sender->settings;
 	struct window *window = &sender->window;
 	uint32_t sample = sender->flows[number].rtt.latest_ns;
+	uint64_t rtt = congestion_rtt(sender);
 	uint64_t quiet = window->gains.quiet_increase;
 
-	if (sample >= min_rtt_of(&congestion->min_rtt) + settings->quiet_delay ||
-	    is_recent(sender, congestion->marked_at, now)) {
+	if (sample >= unqueued_rtt(sender) || is_recent(sender, congestion->marked_at, now)) {
 		window_grow(window, number, packets, window->gains.increase,
-			    settings->skip_slow_flows && sample > congestion_rtt(sender));
+			    settings->skip_slow_flows && sample > rtt + rtt / SLOW_MARGIN_DIVISOR);
 		return;
 	}
 	if (is_recent(sender, congestion->lost_at, now))
@@ -126,6 +144,32 @@ void congestion_on_news(struct sender *sender, uint32_t number, const struct flo
 	/* §6.3.3: only now may this flow's round trip move the limit. */
 	rtt_add_sample(&sender->rtt, flow->rtt.latest_ns, sender->settings->qp_rtt_gain);
 	update_limit(sender);
+}
+
+/*
+ * Lambda takes away only what was lost, and so leaves a tail-drop queue full to the brim. A repair
+ * that no acknowledgment has made room for is then lost again, time after time.
+ */
+void congestion_on_loss(struct sender *sender, uint64_t now)
+{
+	struct congestion *congestion = &sender->congestion;
+	const struct settings *settings = sender->settings;
+	struct window *window = &sender->window;
+	uint64_t rtt = sender->rtt.smoothed_ns;
+	uint64_t unqueued = unqueued_rtt(sender);
+
+	if (!settings->overflow_decrease || !window->gains.loss_decrease || rtt <= unqueued ||
+	    now - congestion->overflowed_at < rtt)
+		return;
+
+	uint64_t part = MIN(settings->overflow_decrease, (rtt - unqueued) * FRACTION_ONE / rtt);
+
+	fast_start_exit(&congestion->fast_start, window);
+	window_set_total(window,
+			 window->total - (uint32_t)howmany(window->total * part, FRACTION_ONE));
+	congestion->overflowed_at = now;
+	congestion->repairs_at = now + rtt / REPAIR_DELAY_DIVISOR;
+	sender->counters->window_overflows++;
 }
 
 void congestion_on_repairs(struct sender *sender, uint32_t number, uint32_t packets,

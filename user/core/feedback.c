@@ -58,8 +58,10 @@ static void harvest_flow(struct sender *sender, uint32_t number, uint64_t now)
 	sender->counters->tx_refused += news.refused_count;
 	for (uint32_t i = 0; i < news.refused_count; i++)
 		on_refused(sender, &news.refused[i], news.rnr_backoff, now);
-	if (mrc_before(flow->cur, flow->lost_before))
+	if (flow_has_repair(flow)) {
 		sender->repair_flows |= mrc_bit(number);
+		congestion_on_loss(sender, now);
+	}
 }
 
 void sender_harvest(struct sender *sender, uint64_t now)

@@ -10,6 +10,7 @@ void flow_init(struct flow *flow, struct mrc_tx_flow *shared, const struct rtt *
 		.shared = shared,
 		.qp_rtt = qp_rtt,
 		.cumulative_fsn = UINT16_MAX,
+		.unanswered_since = NEVER,
 		.deadline = NEVER,
 	};
 	shared->acked.cumulative_fsn = UINT16_MAX;
@@ -98,6 +99,15 @@ bool flow_next_repair(struct flow *flow, uint64_t now, bool only_responses, uint
 	return true;
 }
 
+bool flow_has_repair(const struct flow *flow)
+{
+	for (uint16_t fsn = flow->cur; mrc_before(fsn, flow->lost_before); fsn++) {
+		if (flow_find(flow, fsn))
+			return true;
+	}
+	return false;
+}
+
 uint64_t flow_tail_deadline(const struct flow *flow, const struct settings *settings)
 {
 	if (flow->has_probed_tail || flow->timeouts || flow->cur == flow->nxt ||
@@ -126,6 +136,7 @@ void flow_restamp(struct flow *flow, uint16_t fsn, uint64_t now)
 void flow_on_sent(struct flow *flow, const struct settings *settings, uint64_t now)
 {
 	flow->last_sent = now;
+	flow->unanswered_since = MIN(flow->unanswered_since, now);
 	flow->deadline = now + rto_timeout(settings, timing(flow), flow->timeouts);
 	mrc_store(&flow->shared->max_ack_age_ns,
 		  rto_max_ack_age(settings, timing(flow), flow->timeouts));
@@ -144,7 +155,7 @@ static void retire(struct flow *flow)
 	if (flow->in_flight)
 		return;
 	flow_free(flow);
-	flow->deadline = NEVER;
+	flow->deadline = flow->unanswered_since = NEVER;
 	flow->awaits_timeout = flow->is_probing = false;
 	flow->silence = flow->timeouts = flow->timeout_quota = 0;
 }
@@ -247,6 +258,8 @@ void flow_harvest(struct flow *flow, const struct settings *settings, uint32_t w
 	news->active_ports = acked.active_ports;
 	news->rate_gbps = acked.rate_gbps;
 	flow->acks = acked.acks;
+	if (news->has_sample)
+		flow->unanswered_since = NEVER;
 	news->ce_marks = acked.ce_marks - flow->ce_marks;
 	flow->ce_marks = acked.ce_marks;
 	flow->cumulative_fsn = acked.cumulative_fsn;

@@ -46,6 +46,8 @@ struct flow {
 	bool awaits_timeout;
 
 	uint64_t last_sent;
+	uint64_t
+		unanswered_since; /* when it first sent after its latest acknowledgment, or NEVER */
 	uint64_t deadline;
 	uint64_t silence;	/* the timeouts waited out since the last progress */
 	uint32_t timeouts;	/* and their number */
@@ -88,6 +90,9 @@ uint16_t flow_bind(struct flow *flow, struct message *message, uint16_t posn, ui
  */
 bool flow_next_repair(struct flow *flow, uint64_t now, bool only_responses, uint16_t *fsn,
 		      uint8_t *flags);
+
+/* Whether acknowledgments have shown a loss that is not yet repaired. */
+bool flow_has_repair(const struct flow *flow);
 
 /* When the last packet is to be sent again if no other follows it (§4.7), or NEVER. */
 uint64_t flow_tail_deadline(const struct flow *flow, const struct settings *settings);

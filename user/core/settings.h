@@ -37,7 +37,7 @@ enum setting_scope {
 	X(sender_interval, HOST, TIME, 4 * MILLISECOND, MICROSECOND, SECOND,                      \
 	  "time over which active senders are counted")                                           \
 	X(fast_start, PROFILE, SWITCH, 1, 0, 1, "open a new QP's windows as its packets leave")   \
-	X(initial_window, PROFILE, COUNT, 32, 1, MAX_WINDOW,                                      \
+	X(initial_window, PROFILE, COUNT, 16, 1, MAX_WINDOW,                                      \
 	  "most packets that a QP sends on each port before any feedback")                        \
 	X(fast_start_burst, PROFILE, COUNT, 4, 1, MRC_WINDOW,                                     \
 	  "packets that a new flow starts with")                                                  \
@@ -61,6 +61,8 @@ enum setting_scope {
 	  "packets taken from the window per CE mark (beta)")                                     \
 	X(loss_decrease, PROFILE, FRACTION, FRACTION_ONE, FRACTION_ONE / 8, FRACTION_ONE,         \
 	  "packets taken from the window per loss (lambda)")                                      \
+	X(overflow_decrease, PROFILE, FRACTION, FRACTION_ONE / 4, 0, FRACTION_ONE / 2,            \
+	  "part of the window given up, once in a round trip, for a loss behind a queue")         \
 	X(rate_gain, PROFILE, FRACTION, FRACTION_ONE, FRACTION_ONE, 2 * FRACTION_ONE,             \
 	  "multiple of the advertised rate that the window may reach (gamma)")                    \
 	X(rate_headroom, PROFILE, TIME, 2 * MILLISECOND, 0, SECOND,                               \

@@ -82,7 +82,6 @@ void steering_confirm(struct sender *sender, uint32_t number, uint64_t now)
 		      course->source_port, now);
 }
 
-/* A flow that moved with packets in flight would overtake them, and they would look lost. */
 bool steering_admits(struct sender *sender, uint32_t number, uint64_t now)
 {
 	struct steering *steering = &sender->steering;
@@ -90,8 +89,12 @@ bool steering_admits(struct sender *sender, uint32_t number, uint64_t now)
 	uint32_t own = own_pair(steering, number);
 	uint32_t pair = is_usable(steering, own) ? own : flow->course.pair;
 
+	/* Its path may be dead, and each new packet would put its timeout off. */
+	if (flow->unanswered_since < steering->answered_at)
+		return false;
 	if (pair == flow->course.pair && !(steering->leaving & mrc_bit(number)))
 		return true;
+	/* On another path new packets could overtake these, which would then look lost. */
 	if (flow->in_flight)
 		return false;
 	steer(sender, number, pair, steering_next_source_port(steering), now);
@@ -105,14 +108,13 @@ bool steering_admits(struct sender *sender, uint32_t number, uint64_t now)
  */
 static void repath(struct sender *sender, uint64_t now)
 {
-	const struct congestion *congestion = &sender->congestion;
 	struct steering *steering = &sender->steering;
 	uint64_t interval = sender->settings->repath_interval;
 
 	if (!interval || now - steering->repathed_at < interval)
 		return;
 	if (sender->window.flows > 1 && sender->window.active &&
-	    MAX(congestion->marked_at, congestion->lost_at) > now - interval) {
+	    congestion_is_seen(sender, now - interval)) {
 		uint32_t flow = flow_in_turn(sender->window.active, steering->next_repath);
 
 		steering->leaving |= mrc_bit(flow);
@@ -141,6 +143,7 @@ void steering_on_news(struct sender *sender, uint32_t number, const struct flow_
 	if (!news->has_sample)
 		return;
 	pairs_on_report(&sender->steering.pairs, news->active_ports, now);
+	sender->steering.answered_at = MAX(sender->steering.answered_at, sent_at);
 	if (sent_at < course->since)
 		return;
 	course->answered_at = MAX(course->answered_at, sent_at);

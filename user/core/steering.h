@@ -14,6 +14,7 @@ struct steering {
 	uint32_t failover; /* the pair that was last chosen in place of another (§7.5.4) */
 	uint32_t control;  /* the pair after the one that the last control packet took */
 	uint32_t next_guide;
+	uint64_t answered_at; /* when the latest packet that was acknowledged had left */
 	/* Flows that take no new data until they are empty, and then a new course. */
 	uint64_t leaving;
 	uint32_t next_repath;

@@ -37,6 +37,8 @@ uint64_t sender_deadline(const struct sender *sender, uint64_t now)
 	/* An idle QP does not probe, and finds out when it next sends. */
 	if (sender->window.busy)
 		deadline = MIN(deadline, pairs_probe_deadline(&sender->steering.pairs));
+	if (sender->repair_flows && sender->congestion.repairs_at > now)
+		deadline = MIN(deadline, sender->congestion.repairs_at);
 	if (sender->terms.unsent && sender->congestion.pacer.free_at > now)
 		deadline = MIN(deadline, sender->congestion.pacer.free_at);
 	TAILQ_FOREACH(stream, &sender->streams, link) {
@@ -72,6 +74,7 @@ static void on_flow_timeout(struct sender *sender, uint32_t number, uint64_t now
 	sender->counters->timeouts++;
 	flow_on_timeout(flow, settings, now);
 	sender->repair_flows |= mrc_bit(number);
+	congestion_on_loss(sender, now);
 	steering_on_timeout(sender, number, sent_at, now);
 	if (flow->silence >= settings_patience(settings))
 		sender_abort(sender, MROCE_STATUS_RETRY_EXCEEDED,

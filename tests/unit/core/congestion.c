@@ -71,6 +71,79 @@ static void congestion__a_slow_flow_skips_its_increase_if_so_set(void **state)
 	assert_in_range(growth_in(rig, 5), 5, 6);
 }
 
+static struct rig *lose_two_behind_a_queue(struct rig *rig, uint64_t queueing)
+{
+	rig->settings.overflow_decrease = FRACTION_ONE / 4;
+	rig->settings.qp_rtt_gain = FRACTION_ONE;
+	rig->settings.tx_flows = 4;
+	rig->settings.max_flow_window = 16;
+	rig_post(rig_connect(rig), MROCE_OP_WRITE, RIG_MTU);
+	rig_finish(rig);
+	rig->link.delay += queueing / 2;
+	rig_post(rig, MROCE_OP_WRITE, 1000 * RIG_MTU);
+	rig_service(rig);
+	link_lose(&rig->link, 2, 3);
+	link_lose(&rig->link, 3, 3);
+	rig_run_for(rig, 2 * rig->link.delay);
+	return rig;
+}
+
+static void congestion_on_loss__behind_a_queue_cuts_once_and_lets_it_drain(void **state)
+{
+	struct rig *rig = lose_two_behind_a_queue(prepare(state), 150 * MICROSECOND);
+
+	assert_int_equal(rig->requester.counters->window_overflows, 1);
+	assert_in_range(rig->sender->window.total, 48, 49);
+	assert_int_equal(rig->sender->retransmits, 0);
+	rig_run_for(rig, 10 * MICROSECOND);
+	assert_int_equal(rig->sender->retransmits, 2);
+	rig_finish(rig);
+}
+
+static void congestion_on_loss__cuts_no_more_than_is_queued(void **state)
+{
+	/* 2 of 16 microseconds are more than quiet_delay. */
+	assert_in_range(
+		lose_two_behind_a_queue(prepare(state), 6 * MICROSECOND)->sender->window.total, 56,
+		57);
+}
+
+static void congestion_on_loss__with_no_queue_is_repaired_at_once(void **state)
+{
+	struct rig *rig = lose_two_behind_a_queue(prepare(state), 0);
+
+	assert_int_equal(rig->requester.counters->window_overflows, 0);
+	assert_int_equal(rig->sender->retransmits, 2);
+}
+
+static void congestion__a_steady_delay_does_not_make_every_flow_slow(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->settings.skip_slow_flows = true;
+	rig_post(rig_connect(rig), MROCE_OP_WRITE, 9000 * RIG_MTU);
+	growth_in(rig, 1);
+	rig->link.delay *= 2;
+	growth_in(rig, 40);
+	assert_in_range(growth_in(rig, 5), 5, 6);
+}
+
+/* §7.2 */
+static void congestion__a_flow_above_its_window_holds_the_others(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->settings.tx_flows = 2;
+	rig->settings.burst = 1;
+	rig->settings.max_flow_window = 3;
+	rig_post(rig_connect(rig), MROCE_OP_WRITE, 100 * RIG_MTU);
+	assert_int_equal(rig_service(rig), 6);
+	window_set_flow(&rig->sender->window, 1, 1);
+	assert_int_equal(rig_deliver(rig, 0, 0), 0);
+	assert_int_equal(rig_deliver(rig, 0, 1), 0);
+	assert_int_equal(rig_deliver(rig, 0, 2), 1);
+}
+
 /* §7.4 */
 static void congestion__a_retired_flow_returns_with_a_new_port_and_its_next_fsn(void **state)
 {
@@ -138,6 +211,11 @@ int main(void)
 		RIG_TEST(congestion__a_mark_ends_that_for_32_round_trips),
 		RIG_TEST(congestion__after_a_loss_it_grows_by_an_eighth_at_most),
 		RIG_TEST(congestion__a_slow_flow_skips_its_increase_if_so_set),
+		RIG_TEST(congestion_on_loss__behind_a_queue_cuts_once_and_lets_it_drain),
+		RIG_TEST(congestion_on_loss__cuts_no_more_than_is_queued),
+		RIG_TEST(congestion_on_loss__with_no_queue_is_repaired_at_once),
+		RIG_TEST(congestion__a_steady_delay_does_not_make_every_flow_slow),
+		RIG_TEST(congestion__a_flow_above_its_window_holds_the_others),
 		RIG_TEST(congestion__a_retired_flow_returns_with_a_new_port_and_its_next_fsn),
 		RIG_TEST(min_rtt__follows_a_longer_route_within_ten_seconds),
 		RIG_TEST(device_transmit__a_turn_is_a_burst_of_packets_on_however_many_flows),

@@ -76,12 +76,27 @@ static void steering_admits__a_borrowed_port_is_for_the_repair_only(void **state
 			 MRC_FIRST_ENTROPY_PORT + 2);
 }
 
+static void steering_admits__a_trickle_does_not_put_off_a_dead_flows_timeout(void **state)
+{
+	struct rig *rig = prepare(state, 2);
+
+	rig->settings.fast_start_burst = rig->settings.max_flow_window = 100;
+	rig->link.dead_paths = 0x1;
+	rig_connect(rig);
+	for (uint32_t i = 0; i < 11; i++) {
+		rig_post(rig, MROCE_OP_WRITE, 1);
+		rig_run_for(rig, RIG_RTO / 10);
+	}
+	jobs_expect_success(&rig->jobs, 11);
+}
+
 static uint64_t changes_in_ten_intervals(void **state, uint32_t flows, uint32_t marks)
 {
 	struct rig *rig = prepare(state, flows);
 
 	rig->settings.repath_interval = 100 * MICROSECOND;
 	rig->settings.ce_decrease = 0;
+	rig->settings.quiet_delay = MICROSECOND;
 	rig->link.data.mark = marks;
 	rig_post(rig_connect(rig), MROCE_OP_WRITE, 3000 * RIG_MTU);
 	rig_run_for(rig, 1050 * MICROSECOND);
@@ -115,6 +130,7 @@ int main(void)
 		RIG_TEST(steering_on_timeout__takes_the_counters_port_if_so_set),
 		RIG_TEST(steering_on_timeout__trusts_an_earlier_answer_only_once),
 		RIG_TEST(steering_admits__a_borrowed_port_is_for_the_repair_only),
+		RIG_TEST(steering_admits__a_trickle_does_not_put_off_a_dead_flows_timeout),
 		RIG_TEST(steering_refresh__a_congested_qp_tries_one_new_path_in_each_interval),
 		RIG_TEST(steering_refresh__an_uncongested_one_stays),
 		RIG_TEST(steering_refresh__and_so_does_one_with_a_single_flow),
