@@ -8,11 +8,12 @@
 #include "proto/frame.h"
 
 /* Raise this with every change to this file or to a shared queue. */
-#define MRC_CONTROL_VERSION 2
+#define MRC_CONTROL_VERSION 3
 
 #define MRC_MESSAGE_BYTES 256
 #define MRC_MAX_BACKLOG 4096
 #define MRC_SETTINGS_BYTES 256
+#define MRC_NAME_BYTES 64
 /*
  * Slots are freed in order. So an unordered queue gets MRC_MESSAGE_WINDOW more than were asked for,
  * for the requests that have completed ahead of their turn.
@@ -41,6 +42,8 @@ enum mrc_request_type {
 	MRC_REQUEST_QP_ATTACH,	/* [QP] */
 	MRC_REQUEST_QP_RESET,	/* [QP]; afterwards the client zeroes the QP's rings' headers */
 	MRC_REQUEST_PING,	/* [-; a socket on which a second response comes] */
+	MRC_REQUEST_PORT_DRAIN,
+	MRC_REQUEST_PORT_ENABLE,
 	MRC_REQUEST_TYPES,
 };
 
@@ -94,7 +97,8 @@ struct mrc_qp_request {
 struct mrc_attach_request {
 	struct mrc_address address;
 	uint32_t peer_number;
-	struct mroce_attach_options options;
+	struct mroce_attach_options options;	   /* with no pointer */
+	struct mrc_address ports[MROCE_MAX_PORTS]; /* all zeros for one that is left out */
 };
 
 struct mrc_ping_request {
@@ -129,6 +133,7 @@ struct mrc_request {
 		struct mrc_attach_request attach;
 		struct mrc_ping_request ping;
 		uint32_t reset_flags;
+		char interface[MRC_NAME_BYTES];
 		struct mrc_listener_request listener;
 		struct mrc_connect_request connect;
 	};

@@ -38,6 +38,7 @@ extern "C" {
 #define MROCE_MAX_BUFFERS 32
 #define MROCE_MAX_INLINE 1024
 #define MROCE_MAX_PING_PAYLOAD 8192
+#define MROCE_MAX_PORTS 16
 
 /* For example MROCE_OPTIONS(mroce_cq_options, .depth = 64). C only. */
 #define MROCE_OPTIONS(type, ...) (&(struct type){.size = sizeof(struct type), __VA_ARGS__})
@@ -77,6 +78,16 @@ MROCE_API int mroce_context_fd(const struct mroce_context *context);
 
 /* What `mroce stats --json` prints. The caller frees *json with free(). */
 MROCE_API int mroce_context_stats(struct mroce_context *context, char **json);
+
+/*
+ * Stops the daemon sending data from one of its interfaces, and tells its peers to send none there.
+ * The interface still receives. Only root and the daemon's own user may call these two. Errors:
+ * -EPERM, -ENODEV (the daemon does not serve it), -EBUSY (no other is ready).
+ */
+MROCE_API int mroce_port_drain(struct mroce_context *context, const char *interface);
+
+/* Undoes that, and tries again an interface that has failed. Errors: -EPERM, -ENODEV, -EIO. */
+MROCE_API int mroce_port_enable(struct mroce_context *context, const char *interface);
 
 /* Memory */
 
@@ -476,6 +487,14 @@ struct mroce_attach_options {
 	uint32_t peer_flows;  /* that it receives on; default: as many as the QP sends on */
 	uint32_t peer_window; /* messages of a tag that it can track; default and at most 512 */
 	uint32_t peer_reads;  /* Reads and atomics that it serves at once; default: max_reads */
+	/*
+	 * The address of each of the peer's ports, by its number, or NULL for one to leave out.
+	 * `host` is one of them, and planes may share one. Default: `host` alone, from one local
+	 * port.
+	 */
+	const char *const *peer_ports;
+	uint32_t peer_port_count; /* at most MROCE_MAX_PORTS */
+	uint32_t reserved;
 };
 
 /*

@@ -43,7 +43,7 @@ static void port_flush__queue_that_stops_and_recovers(void **state UNUSED)
 	assert_in_range(port->flush_at, now + MILLISECOND, now + SECOND);
 
 	assert_int_equal(kernel_set_link(true), 0);
-	port_flush(port, now);
+	port_flush(port, port->flush_at);
 	assert_true(port->flush_at == NEVER);
 	assert_true(queue_frame(port));
 }

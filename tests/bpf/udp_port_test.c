@@ -43,7 +43,7 @@ static int open_port(void **state UNUSED)
 {
 	sent_count = received_count = 0;
 	now = SECOND;
-	return udp_port_open(&port, "lo", LOOPBACK_INDEX, MRC_UDP_PORT);
+	return udp_port_open(&port, "lo", LOOPBACK_INDEX, MRC_UDP_PORT, 1);
 }
 
 static int close_port(void **state UNUSED)

@@ -19,8 +19,9 @@
 /* The daemon dials the port that it is set to, which would otherwise be its own. */
 #define DIALLED_PORT (MRC_UDP_PORT + 1)
 /* Those of a message's 16-bit words that can hold what the encoder would never write. */
-#define HEADER_WORDS 16
+#define HEADER_WORDS 24
 #define BIT(type) (1u << HANDSHAKE_##type)
+#define ENDINGS (BIT(TAG_FAILED) | BIT(FAREWELL) | BIT(CLOSE) | BIT(CLOSED))
 
 enum host {
 	HOST_OWN,   /* 127.0.0.1 */
@@ -33,6 +34,7 @@ struct peer {
 	int fd;
 	uint32_t expected; /* a bit for each type that the daemon may send next */
 	uint8_t next_type; /* what an honest peer would say */
+	bool has_dialled;
 	uint32_t received;
 	uint8_t incoming[HANDSHAKE_BYTES];
 	uint8_t heard[HANDSHAKE_BYTES]; /* the daemon's latest whole message */
@@ -42,6 +44,7 @@ struct peer {
 
 static struct peer peers[PEERS];
 static int listeners[2];
+static uint8_t token[HANDSHAKE_TOKEN_BYTES]; /* of the latest ACCEPT */
 
 static struct peer *pick_peer(struct input *body)
 {
@@ -88,24 +91,37 @@ static void check_round_trip(const uint8_t bytes[HANDSHAKE_BYTES])
 	CHECK(first.port == second.port && first.terms.marks_sends == second.terms.marks_sends);
 	CHECK(!memcmp(&first.terms, &second.terms, offsetof(struct qp_terms, marks_sends)));
 	CHECK(!memcmp(&first.private_data, &second.private_data, sizeof(first.private_data)));
+	CHECK(first.sequence == second.sequence &&
+	      !memcmp(first.token, second.token, sizeof(first.token)));
+	CHECK(first.ports.count == second.ports.count &&
+	      first.ports.carrier == second.ports.carrier);
+	CHECK(!memcmp(first.ports.addresses, second.ports.addresses,
+		      sizeof(first.ports.addresses)));
 	CHECK(first.farewell_count == second.farewell_count);
 	CHECK(!memcmp(first.farewells, second.farewells, sizeof(first.farewells)));
 }
 
 static void hear(struct peer *peer)
 {
-	static const uint32_t successors[] = {
+	static const uint32_t successors[HANDSHAKE_CLOSED + 1] = {
 		[HANDSHAKE_REQUEST] = BIT(READY),
-		[HANDSHAKE_ACCEPT] = BIT(TAG_FAILED) | BIT(FAREWELL) | BIT(CLOSE),
-		[HANDSHAKE_TAG_FAILED] = BIT(TAG_FAILED) | BIT(FAREWELL) | BIT(CLOSE),
-		[HANDSHAKE_READY] = BIT(TAG_FAILED) | BIT(FAREWELL) | BIT(CLOSE),
+		[HANDSHAKE_ACCEPT] = ENDINGS,
+		[HANDSHAKE_TAG_FAILED] = ENDINGS,
+		[HANDSHAKE_READY] = ENDINGS,
 		[HANDSHAKE_FAREWELL] = BIT(FAREWELL) | BIT(CLOSE),
+		[HANDSHAKE_CLOSE] = BIT(CLOSED),
+		[HANDSHAKE_RESUME] = BIT(READY) | ENDINGS,
 	};
 	struct handshake message;
 
 	CHECK(!handshake_decode(&message, peer->incoming));
-	CHECK(message.type < ARRAY_LENGTH(successors) && peer->expected >> message.type & 1);
-	peer->expected = successors[message.type];
+	CHECK(message.type <= HANDSHAKE_CLOSED && peer->expected >> message.type & 1);
+	if (message.type == HANDSHAKE_PORTS)
+		peer->expected = peer->has_dialled ? BIT(ACCEPT) | BIT(REJECT) : BIT(REQUEST);
+	else
+		peer->expected = successors[message.type];
+	if (message.type == HANDSHAKE_ACCEPT)
+		memcpy(token, message.token, sizeof(token));
 	peer->received = 0;
 	memcpy(peer->heard, peer->incoming, HANDSHAKE_BYTES);
 }
@@ -193,10 +209,34 @@ static void pick_farewells(struct handshake *message, struct input *body)
 	}
 }
 
+static void pick_ports(struct port_list *ports, struct input *body)
+{
+	ports->count = 1 + input_below(body, MRC_MAX_PORTS);
+	ports->carrier = (uint8_t)input_below(body, ports->count);
+	for (uint32_t i = 0; i < ports->count; i++)
+		ports->addresses[i] = pick_port_address(body);
+}
+
+/* The first words on a connection: PORTS, or RESUME with the daemon's token. */
+static void greet(struct peer *peer, uint8_t type, struct input *body)
+{
+	struct handshake message = {.type = type};
+	uint8_t bytes[HANDSHAKE_BYTES];
+
+	if (input_is_odd(body))
+		return;
+	if (type == HANDSHAKE_PORTS)
+		pick_ports(&message.ports, body);
+	else
+		memcpy(message.token, token, sizeof(token));
+	handshake_encode(&message, bytes);
+	say(peer, bytes, 0, body);
+}
+
 static void step_say(struct input *body)
 {
 	struct peer *peer = pick_peer(body);
-	uint8_t type = (uint8_t)input_below(body, HANDSHAKE_TAG_FAILED + 2);
+	uint8_t type = (uint8_t)input_below(body, HANDSHAKE_CLOSED + 2);
 	struct handshake message = {.type = type ? type : peer->next_type};
 	uint8_t bytes[HANDSHAKE_BYTES];
 
@@ -206,6 +246,9 @@ static void step_say(struct input *body)
 	pick_terms(&message.terms, body);
 	if (handshake_has_farewells(message.type))
 		pick_farewells(&message, body);
+	if (message.type == HANDSHAKE_PORTS)
+		pick_ports(&message.ports, body);
+	message.sequence = input_below(body, 4) & UINT16_MAX;
 	peer->next_type = message.type == HANDSHAKE_REQUEST ? HANDSHAKE_READY : HANDSHAKE_CLOSE;
 	handshake_encode(&message, bytes);
 	say(peer, bytes, pick_withheld(body), body);
@@ -218,11 +261,12 @@ static void step_overfill(struct input *body)
 		.port = USER_PORT,
 		.private_data.length = MROCE_MAX_PRIVATE_DATA,
 		.farewell_count = HANDSHAKE_MAX_FAREWELLS,
+		.ports.count = MRC_MAX_PORTS,
 	};
 	struct peer *peer = pick_peer(body);
 	uint8_t bytes[HANDSHAKE_BYTES];
 
-	message.type = (uint8_t)(HANDSHAKE_REQUEST + input_below(body, HANDSHAKE_TAG_FAILED));
+	message.type = (uint8_t)(HANDSHAKE_REQUEST + input_below(body, HANDSHAKE_CLOSED));
 	pick_terms(&message.terms, &(struct input){body->bytes, 0});
 	handshake_encode(&message, bytes);
 	change_word(bytes, body);
@@ -252,7 +296,7 @@ static void step_babble(struct input *body)
 	send(peer->fd, body->bytes, body->left, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-static void step_peer_dials(struct input *body)
+static void dial(uint8_t greeting, struct input *body)
 {
 	static const enum host routes[][2] = {{HOST_OWN, HOST_OWN},
 					      {HOST_OTHER, HOST_OWN},
@@ -267,7 +311,33 @@ static void step_peer_dials(struct input *body)
 	/* A kernel may have no IPv6. */
 	if (bind(fd, &from.any, sizeof(from)) || connect(fd, &to.any, sizeof(to)))
 		close_fd(&fd);
-	peer_open(peer, fd, BIT(ACCEPT) | BIT(REJECT), HANDSHAKE_REQUEST);
+	peer_open(peer, fd, BIT(PORTS) | BIT(RESUME) | BIT(REJECT),
+		  greeting == HANDSHAKE_PORTS ? HANDSHAKE_REQUEST : HANDSHAKE_CLOSE);
+	peer->has_dialled = true;
+	greet(peer, greeting, body);
+}
+
+static void step_peer_dials(struct input *body)
+{
+	dial(HANDSHAKE_PORTS, body);
+}
+
+static void step_peer_resumes(struct input *body)
+{
+	dial(HANDSHAKE_RESUME, body);
+}
+
+static void pick_up(struct peer *peer, uint8_t greeting, struct input *body)
+{
+	for (uint32_t i = 0; i < ARRAY_LENGTH(listeners); i++) {
+		int fd = accept4(listeners[i], NULL, NULL, SOCK_CLOEXEC);
+
+		if (fd < 0)
+			continue;
+		peer_open(peer, fd, BIT(PORTS) | BIT(RESUME),
+			  greeting == HANDSHAKE_PORTS ? HANDSHAKE_ACCEPT : HANDSHAKE_CLOSE);
+		greet(peer, greeting, body);
+	}
 }
 
 static void step_daemon_dials(struct input *body)
@@ -277,12 +347,13 @@ static void step_daemon_dials(struct input *body)
 	/* Nothing listens on the next port. */
 	rig_daemon()->settings.port = DIALLED_PORT + input_is_odd(body);
 	user_request(users, MRC_REQUEST_QP_CONNECT, body);
-	for (uint32_t i = 0; i < ARRAY_LENGTH(listeners); i++) {
-		int fd = accept4(listeners[i], NULL, NULL, SOCK_CLOEXEC);
+	pick_up(peer, HANDSHAKE_PORTS, body);
+}
 
-		if (fd >= 0)
-			peer_open(peer, fd, BIT(REQUEST), HANDSHAKE_ACCEPT);
-	}
+/* The daemon dials by itself when it loses a peer that has several ports. */
+static void step_daemon_resumes(struct input *body)
+{
+	pick_up(pick_peer(body), HANDSHAKE_RESUME, body);
 }
 
 static void step_peer_leaves(struct input *body)
@@ -320,7 +391,7 @@ int LLVMFuzzerInitialize(int *argc UNUSED, char ***argv UNUSED)
 {
 	rig_open();
 	for (uint32_t i = 0; i < ARRAY_LENGTH(listeners); i++) {
-		struct tcp_service service = {rig_daemon()->interface.index, DIALLED_PORT, 0};
+		struct tcp_service service = {rig_daemon()->interfaces[0].index, DIALLED_PORT, 0};
 
 		listeners[i] = tcp_bind(i ? 6 : 4, service);
 		CHECK(!listen(listeners[i], PEERS) || i);
@@ -332,10 +403,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	/* The kept inputs name steps by their place here. */
 	static step_fn *const steps[] = {
-		step_say,	   step_application, step_peer_dials, step_daemon_dials,
-		step_relay,	   step_push,	     step_babble,     step_peer_leaves,
-		step_wait,	   step_post_send,   step_read,	      step_many_tags,
-		step_post_receive, step_furnish,     step_overfill,   step_application,
+		step_say,	   step_application,	step_peer_dials, step_daemon_dials,
+		step_relay,	   step_push,		step_babble,	 step_peer_leaves,
+		step_wait,	   step_post_send,	step_read,	 step_many_tags,
+		step_post_receive, step_furnish,	step_overfill,	 step_application,
+		step_peer_resumes, step_daemon_resumes,
 	};
 	uint8_t raw[HANDSHAKE_BYTES];
 
@@ -345,6 +417,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	rig_daemon()->settings.port = DIALLED_PORT;
 	for (uint32_t i = 0; i < PEERS; i++)
 		peers[i] = (struct peer){.fd = -1};
+	memset(token, 0, sizeof(token));
 	users_begin();
 	user_furnish(users);
 	input_run(&(struct input){data, size}, steps, ARRAY_LENGTH(steps), settle);
@@ -354,6 +427,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	settle();
 	for (uint32_t i = 0; i < PEERS; i++)
 		peer_close(&peers[i]);
+	for (uint32_t i = 0; i < ARRAY_LENGTH(listeners); i++) {
+		for (int fd; (fd = accept4(listeners[i], NULL, NULL, SOCK_CLOEXEC)) >= 0;)
+			close_fd(&fd);
+	}
 	rig_end();
 	return 0;
 }

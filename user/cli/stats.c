@@ -1,9 +1,9 @@
 /* mroce stats */
-#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "cli/cli.h"
+#include "cli/fields.h"
 #include "proto/counters.h"
 
 static const char help[] =
@@ -26,18 +26,6 @@ static const struct {
 #undef TOTAL
 };
 
-static const char *text_of(const json_t *object, const char *key)
-{
-	const char *text = json_string_value(json_object_get(object, key));
-
-	return text ? text : "-";
-}
-
-static intmax_t number_of(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
 static void print_xdp(const json_t *interface)
 {
 	printf("  XDP      %s (%s), program id %jd\n", text_of(interface, "xdp_mode"),
@@ -59,32 +47,64 @@ static void print_udp(const json_t *udp)
 	       number_of(udp, "sent_from_other_port"));
 }
 
+static void print_interface(const json_t *interface)
+{
+	const json_t *udp = json_object_get(interface, "udp");
+
+	printf("%s: link MTU %jd, port %jd, %s\n", text_of(interface, "name"),
+	       number_of(interface, "link_mtu"), number_of(interface, "port"),
+	       text_of(interface, "state"));
+	if (json_object_get(interface, "failure"))
+		printf("  failure  %s\n", text_of(interface, "failure"));
+	printf("  rate     %s (%s)\n", rate_of(interface, "rate").text,
+	       text_of(interface, "rate_reason"));
+	if (udp)
+		print_udp(udp);
+	else if (json_object_get(interface, "xdp_mode"))
+		print_xdp(interface);
+	printf("  QP MTU   up to %jd (%s)\n", number_of(interface, "max_qp_mtu"),
+	       text_of(interface, "max_qp_mtu_reason"));
+	if (number_of(interface, "max_qp_mtu_ipv6") != number_of(interface, "max_qp_mtu"))
+		printf("           up to %jd over IPv6, whose header is longer\n",
+		       number_of(interface, "max_qp_mtu_ipv6"));
+}
+
 static void print_datapath(const json_t *stats)
 {
 	const json_t *in_use = json_object_get(stats, "in_use");
+	const json_t *interfaces = json_object_get(stats, "interfaces");
 	const json_t *interface;
 	size_t i;
 
 	printf("mroced %s, datapath %s (%s)\n", text_of(stats, "version"),
 	       text_of(stats, "datapath"), text_of(stats, "datapath_reason"));
-	json_array_foreach(json_object_get(stats, "interfaces"), i, interface) {
-		const json_t *udp = json_object_get(interface, "udp");
-
-		printf("%s: link MTU %jd\n", text_of(interface, "name"),
-		       number_of(interface, "link_mtu"));
-		if (udp)
-			print_udp(udp);
-		else
-			print_xdp(interface);
-		printf("  QP MTU   up to %jd (%s)\n", number_of(interface, "max_qp_mtu"),
-		       text_of(interface, "max_qp_mtu_reason"));
-		if (number_of(interface, "max_qp_mtu_ipv6") != number_of(interface, "max_qp_mtu"))
-			printf("           up to %jd over IPv6, whose header is longer\n",
-			       number_of(interface, "max_qp_mtu_ipv6"));
-	}
+	if (json_array_size(interfaces) > 1)
+		printf("wiring: %s\n", text_of(stats, "wiring"));
+	json_array_foreach(interfaces, i, interface)
+		print_interface(interface);
 	printf("in use: clients %jd, QPs %jd, regions %jd, memory %.1f MiB\n",
 	       number_of(in_use, "clients"), number_of(in_use, "qps"), number_of(in_use, "regions"),
 	       (double)number_of(in_use, "memory_bytes") / MIB);
+}
+
+static void print_qp_details(const json_t *qp)
+{
+	const json_t *pairs = json_object_get(qp, "pairs");
+	const json_t *pair;
+	char cap[32] = "-";
+	size_t i;
+
+	if (!pairs)
+		return;
+	if (number_of(qp, "window_cap"))
+		snprintf(cap, sizeof(cap), "%jd", number_of(qp, "window_cap"));
+	printf("%8s active flows %jd, window cap %s, advertised rate %s\n", "",
+	       number_of(qp, "active_flows"), cap, rate_of(qp, "advertised_rate").text);
+	json_array_foreach(pairs, i, pair)
+		printf("%8s %s to port %jd at %s: %s, packets %jd\n", "",
+		       text_of(pair, "interface"), number_of(pair, "peer_port"),
+		       text_of(pair, "peer"), text_of(pair, "state"),
+		       number_of(pair, "packets_sent"));
 }
 
 static void print_qps(const json_t *qps)
@@ -103,6 +123,7 @@ static void print_qps(const json_t *qps)
 		       (double)number_of(qp, "rtt_ns") / MICROSECOND, number_of(qp, "packets_sent"),
 		       number_of(qp, "retransmits"), text_of(qp, "peer"),
 		       text_of(qp, "mtu_reason"));
+		print_qp_details(qp);
 	}
 }
 
@@ -130,36 +151,28 @@ static void print_settings(json_t *settings)
 		printf("%-25s %14s\n", name, json_string_value(value));
 }
 
-static int print_text(const char *json, bool show_all)
+static void print_text(const json_t *stats, bool show_all)
 {
-	json_t *stats = json_loads(json, 0, NULL);
-
-	if (!stats)
-		return FAIL(EPROTO, "the daemon's report is not JSON");
 	print_datapath(stats);
 	print_qps(json_object_get(stats, "qps"));
 	print_counters(json_object_get(stats, "counters"), show_all);
 	if (show_all)
 		print_settings(json_object_get(stats, "settings"));
-	json_decref(stats);
-	return 0;
 }
 
 static int show(bool as_json, bool show_all)
 {
-	struct mroce_context *context = NULL;
-	char *json = NULL;
-	int error = cli_check(mroce_context_open(NULL, &context));
+	json_t *stats;
+	int error = stats_fetch(&stats);
 
-	if (!error)
-		error = cli_check(mroce_context_stats(context, &json));
-	if (!error && as_json)
-		printf("%s\n", json);
-	else if (!error)
-		error = print_text(json, show_all);
-	free(json);
-	mroce_context_close(context);
-	return error;
+	if (error)
+		return error;
+	if (as_json)
+		print_json(stats);
+	else
+		print_text(stats, show_all);
+	json_decref(stats);
+	return 0;
 }
 
 int stats_main(int argc, char **argv)

@@ -4,11 +4,9 @@
 #include "base/error.h"
 #include "daemon/qp.h"
 
-static int choose_mtu(struct qp *qp, const struct route *route, uint32_t wanted,
+static int choose_mtu(struct qp *qp, struct mtu_choice most, uint32_t wanted,
 		      struct mtu_choice *choice)
 {
-	struct mtu_choice most = path_mtu_choice(qp_daemon(qp), route);
-
 	*choice = (struct mtu_choice){wanted ? wanted : MRC_MIN_MTU, "the application's choice"};
 	if (settings_check_mtu("a QP's MTU", choice->mtu))
 		return -EINVAL;
@@ -26,6 +24,30 @@ static uint32_t at_most(uint32_t given, uint32_t limit)
 	return given ? MIN(given, limit) : limit;
 }
 
+/* Where planes share the address, the route leads to the port with its own number (§7.5.3). */
+static int list_ports(const struct mrc_attach_request *request, const struct route *route,
+		      struct port_list *ports)
+{
+	bool is_listed = false;
+
+	*ports = (struct port_list){.count = request->options.peer_port_count};
+	if (ports->count > MRC_MAX_PORTS)
+		return FAIL(EINVAL, "a peer can have %d ports at most, not %u", MRC_MAX_PORTS,
+			    ports->count);
+	for (uint32_t i = 0; i < ports->count; i++) {
+		ports->addresses[i] = request->ports[i];
+		if (address_equals(&request->ports[i], &request->address) &&
+		    (!is_listed || i == route->interface->number)) {
+			ports->carrier = (uint8_t)i;
+			is_listed = true;
+		}
+	}
+	if (ports->count && !is_listed)
+		return FAIL(EINVAL, "%s is not among peer_ports; name the peer by one of those",
+			    address_format(&request->address).text);
+	return 0;
+}
+
 int attach_qp(struct call *call)
 {
 	const struct mrc_attach_request *request = &call->request->attach;
@@ -39,12 +61,18 @@ int attach_qp(struct call *call)
 	};
 	struct mtu_choice mtu;
 	struct route route;
+	struct port_list ports;
+	struct pairing_plan plan;
 	struct qp *qp;
 	int error = qp_find_new(call, &qp);
 
-	error = error ? error : path_survey(qp_daemon(qp), &request->address, &route);
-	error = error ? error : choose_mtu(qp, &route, options->mtu, &mtu);
-	error = error ? error : qp_connect(qp, &route.local, &route.peer, terms, mtu);
+	error = error ? error : route_survey(qp_daemon(qp), &request->address, &route);
+	error = error ? error : list_ports(request, &route, &ports);
+	if (error)
+		return error;
+	pairing_plan(&route, &ports, &plan);
+	error = choose_mtu(qp, plan.mtu, options->mtu, &mtu);
+	error = error ? error : qp_connect(qp, &plan, terms, mtu);
 	if (error)
 		return error;
 	qp_start(qp);

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/address.h"
@@ -12,7 +11,6 @@
 #include "daemon/ending.h"
 #include "daemon/listener.h"
 #include "daemon/refusal.h"
-#include "io/tcp.h"
 
 #define DEFAULT_TIMEOUT_MS 10000
 /* How long a connection may wait for its peer with no QP or listener behind it. */
@@ -21,16 +19,22 @@
 #define READY_TIMEOUT SECOND
 /* TCP gives a peer up this much later than a busy QP would, whose error says more. */
 #define EXTRA_SILENCE (5 * SECOND)
+/* Where several ports have a route to the peer, each gets this long to reach it. */
+#define DIAL_TURN (1200 * MILLISECOND)
 
-static uint64_t silence_limit(const struct settings *settings)
+static uint64_t patience(const struct settings *settings)
 {
-	return MAX(settings_patience(settings), LOOSE_TIMEOUT) + EXTRA_SILENCE;
+	return MAX(settings_patience(settings), LOOSE_TIMEOUT);
 }
 
-static struct tcp_service service_of(const struct daemon *daemon)
+static struct tcp_service service_of(const struct interface *interface)
 {
-	return (struct tcp_service){daemon->interface.index, (uint16_t)daemon->settings.port,
-				    silence_limit(&daemon->settings)};
+	return route_service(interface, patience(&interface->daemon->settings) + EXTRA_SILENCE);
+}
+
+static struct connection *connection_of(struct tether *tether)
+{
+	return CONTAINER_OF(tether, struct connection, tether);
 }
 
 static void set_qp(struct connection *connection, struct qp *qp)
@@ -61,27 +65,23 @@ static void destroy(struct connection *connection)
 	set_qp(connection, NULL);
 	daemon->loose_connections--;
 	loop_set_alarm(&daemon->loop, &connection->alarm, NEVER);
-	loop_remove(&daemon->loop, &connection->watch);
+	tether_close(&connection->tether);
 	close_fd(&connection->result_fd);
 	LIST_REMOVE(connection, link);
 	free(connection->request);
 	free(connection);
 }
 
-/* Messages are few and small, so they always fit. A failure shows when the socket is next read. */
-static void send_message(struct connection *connection, const struct handshake *message)
+static void reset_and_destroy(struct connection *connection)
 {
-	uint8_t bytes[HANDSHAKE_BYTES];
-
-	handshake_encode(message, bytes);
-	if (send(connection->watch.fd, bytes, sizeof(bytes), MSG_NOSIGNAL) != sizeof(bytes))
-		shutdown(connection->watch.fd, SHUT_RDWR);
+	tcp_reset_on_close(connection->tether.watch.fd);
+	destroy(connection);
 }
 
 /* The peer answers with a reset, so that many short connections leave none in TIME_WAIT. */
 static void send_last_message(struct connection *connection, const struct handshake *message)
 {
-	send_message(connection, message);
+	tether_send(&connection->tether, message);
 	set_qp(connection, NULL);
 	if (connection->daemon->loose_connections > MAX_LOOSE_CONNECTIONS)
 		destroy(connection);
@@ -91,8 +91,7 @@ static void send_last_message(struct connection *connection, const struct handsh
 
 static bool is_connecting(const struct connection *connection)
 {
-	return connection->state == CONNECTION_DIALLING ||
-	       connection->state == CONNECTION_REQUESTED;
+	return connection->state <= CONNECTION_REQUESTED;
 }
 
 /* Tells the client that is waiting in mroce_qp_connect(). */
@@ -118,11 +117,49 @@ static void give_result(struct connection *connection, int error, const struct h
 	connection->request = NULL;
 }
 
-/* The connection broke, with `error` from the socket or -EPROTO and a message. */
-static void on_broken(struct connection *connection, int error)
+static int dial(struct connection *connection)
 {
+	uint32_t ports = connection->dial_ports;
+	uint64_t turn_ends = ports & (ports - 1) ? clock_now() + DIAL_TURN : NEVER;
+
+	loop_set_alarm(&connection->daemon->loop, &connection->alarm,
+		       MIN(turn_ends, connection->deadline));
+	return tether_dial(&connection->tether, &connection->route.peer,
+			   service_of(connection->route.interface));
+}
+
+/* After `error` on one port, tries the next. Returns the last error once there is none, or no time.
+ */
+static int dial_elsewhere(struct connection *connection, int error)
+{
+	struct interface **interface = &connection->route.interface;
+
+	while (error && clock_now() < connection->deadline) {
+		uint32_t bit = 1u << (*interface)->number;
+
+		if (error != -ETIMEDOUT)
+			connection->dial_ports &= ~bit;
+
+		uint32_t others = connection->dial_ports & ~bit;
+		uint32_t later = others & ~(bit - 1);
+
+		if (!others)
+			break;
+		*interface = &connection->daemon->interfaces[__builtin_ctz(later ? later : others)];
+		error = dial(connection);
+	}
+	return error;
+}
+
+static void on_broken(struct tether *tether, int error)
+{
+	struct connection *connection = connection_of(tether);
 	char what[MRC_MESSAGE_BYTES];
 
+	if (connection->state == CONNECTION_DIALLING && error != -ECONNREFUSED)
+		error = dial_elsewhere(connection, error);
+	if (!error)
+		return;
 	if (is_connecting(connection)) {
 		give_result(connection, refusal_from_socket(connection, error), NULL);
 	} else if (connection->qp) {
@@ -140,36 +177,32 @@ static void on_timeout(struct alarm *alarm)
 	if (connection->state == CONNECTION_ACCEPTED)
 		qp_start(connection->qp);
 	else
-		on_broken(connection, -ETIMEDOUT);
+		on_broken(&connection->tether, -ETIMEDOUT);
 }
 
-/* Finds the addresses and the largest QP MTU for them. Returns an enum handshake_reason or -1. */
+/* Finds the connection's route. Returns an enum handshake_reason or -1. */
 static int survey(struct connection *connection)
 {
-	struct daemon *daemon = connection->daemon;
-	struct route route;
+	struct route *route = &connection->route;
+	int fd = connection->tether.watch.fd;
 
-	if (tcp_addresses(connection->watch.fd, &route.local, &route.peer))
+	if (tcp_addresses(fd, &route->local, &route->peer) || !route_is_served(route))
 		return REASON_UNSERVED_ADDRESS;
-	connection->peer = route.peer;
-	if (!path_is_served(daemon, &route))
-		return REASON_UNSERVED_ADDRESS;
-	route.mtu = tcp_path_mtu(connection->watch.fd, address_is_ipv4(&route.peer) ? 4 : 6);
-	connection->local = route.local;
-	connection->mtu = path_mtu_choice(daemon, &route);
-	return connection->mtu.mtu ? -1 : REASON_MTU;
+	route->mtu = tcp_path_mtu(fd, address_is_ipv4(&route->peer) ? 4 : 6);
+	return route_mtu(route).mtu ? -1 : REASON_MTU;
 }
 
-static void on_dialled(struct connection *connection)
+static void send_ports(struct connection *connection)
 {
-	struct qp *qp = connection->qp;
-	int error = tcp_result(connection->watch.fd);
+	struct handshake message = {.type = HANDSHAKE_PORTS};
 
-	if (error) {
-		on_broken(connection, error);
-		return;
-	}
+	pairing_list_ports(&connection->route, &message.ports);
+	tether_send(&connection->tether, &message);
+}
 
+static void on_dialled(struct tether *tether)
+{
+	struct connection *connection = connection_of(tether);
 	int obstacle = survey(connection);
 
 	if (obstacle >= 0) {
@@ -177,17 +210,26 @@ static void on_dialled(struct connection *connection)
 		destroy(connection);
 		return;
 	}
-	mtu_choice_limit(&connection->mtu, qp->mtu.mtu, qp->mtu.reason);
+	connection->state = CONNECTION_GREETING;
+	loop_set_alarm(&connection->daemon->loop, &connection->alarm, connection->deadline);
+	send_ports(connection);
+}
+
+static void send_request(struct connection *connection, const struct port_list *peer_ports)
+{
+	const struct qp *qp = connection->qp;
+	struct pairing_plan plan;
+
+	connection->peer_ports = *peer_ports;
+	pairing_plan(&connection->route, peer_ports, &plan);
 	connection->request->terms = qp->terms;
-	connection->request->terms.mtu = (uint16_t)connection->mtu.mtu;
+	connection->request->terms.mtu = (uint16_t)MIN(plan.mtu.mtu, qp->mtu.mtu);
 	connection->state = CONNECTION_REQUESTED;
-	loop_modify(&connection->daemon->loop, &connection->watch, EPOLLIN);
-	send_message(connection, connection->request);
+	tether_send(&connection->tether, connection->request);
 }
 
 static int join(struct connection *connection, struct qp *qp, const struct qp_terms *peer_terms)
 {
-	struct mtu_choice mtu = connection->mtu;
 	struct endpoint_terms terms = {
 		.peer_number = peer_terms->number,
 		.tx_flows = peer_terms->rx_flows,
@@ -195,13 +237,36 @@ static int join(struct connection *connection, struct qp *qp, const struct qp_te
 		.sequence = {qp->terms.first_msn, qp->terms.first_csn, peer_terms->first_msn,
 			     peer_terms->first_csn},
 		.exact_sends = peer_terms->marks_sends,
+		.answers_echoes = true,
 		.has_farewell = true,
 	};
+	struct pairing_plan plan;
 
-	mtu_choice_limit(&mtu, qp->mtu.mtu, qp->mtu.reason);
-	mtu_choice_limit(&mtu, peer_terms->mtu, "the peer's limit");
-	tcp_set_silence_limit(connection->watch.fd, silence_limit(&qp->settings));
-	return qp_connect(qp, &connection->local, &connection->peer, terms, mtu);
+	pairing_plan(&connection->route, &connection->peer_ports, &plan);
+	mtu_choice_limit(&plan.mtu, qp->mtu.mtu, qp->mtu.reason);
+	if (!plan.mtu.mtu || (is_connecting(connection) && plan.mtu.mtu < peer_terms->mtu))
+		return FAIL(EMSGSIZE, "a link's MTU was lowered while connecting; try again");
+	mtu_choice_limit(&plan.mtu, peer_terms->mtu, "the peer's limit");
+	tcp_set_silence_limit(connection->tether.watch.fd, patience(&qp->settings) + EXTRA_SILENCE);
+	return qp_connect(qp, &plan, terms, plan.mtu);
+}
+
+/* Both ends come to the same decision. */
+static void secure(struct connection *connection, const uint8_t *token)
+{
+	const struct qp *qp = connection->qp;
+
+	if (connection->daemon->interface_count * connection->peer_ports.count > 1 &&
+	    !route_is_looped(&connection->route))
+		tether_secure(&connection->tether, &qp->pairing, token, is_connecting(connection),
+			      patience(&qp->settings));
+}
+
+static void establish(struct connection *connection)
+{
+	set_state(connection, CONNECTION_ESTABLISHED, NEVER);
+	tether_hasten(&connection->tether);
+	qp_start(connection->qp);
 }
 
 static void on_answer(struct connection *connection, const struct handshake *answer)
@@ -210,24 +275,22 @@ static void on_answer(struct connection *connection, const struct handshake *ans
 
 	if (answer->type == HANDSHAKE_REJECT)
 		error = refusal_from_peer(connection, answer->reason);
-	else if (answer->terms.mtu > connection->mtu.mtu)
+	else if (answer->terms.mtu > connection->request->terms.mtu)
 		error = refusal_from_socket(connection,
 					    FAIL(EPROTO, "it chose an MTU that was not offered"));
 	else
 		error = join(connection, connection->qp, &answer->terms);
 	if (!error) {
-		set_state(connection, CONNECTION_ESTABLISHED, NEVER);
-		send_message(connection, &(struct handshake){.type = HANDSHAKE_READY});
-		qp_start(connection->qp);
+		secure(connection, answer->token);
+		tether_send(&connection->tether, &(struct handshake){.type = HANDSHAKE_READY});
+		establish(connection);
 	}
 	give_result(connection, error, answer);
-	if (error) {
-		tcp_reset_on_close(connection->watch.fd);
-		destroy(connection);
-	}
+	if (error)
+		reset_and_destroy(connection);
 }
 
-static void on_request(struct connection *connection, const struct handshake *request)
+static void on_greeting(struct connection *connection, const struct port_list *peer_ports)
 {
 	int obstacle = survey(connection);
 
@@ -235,8 +298,23 @@ static void on_request(struct connection *connection, const struct handshake *re
 		connection_reject(connection, (enum handshake_reason)obstacle, NULL);
 		return;
 	}
-	set_state(connection, CONNECTION_OFFERED, NEVER);
-	listener_offer(connection, request);
+	connection->peer_ports = *peer_ports;
+	connection->state = CONNECTION_GREETED;
+	send_ports(connection);
+}
+
+static void on_resume(struct connection *caller, const uint8_t *token)
+{
+	struct connection *connection;
+
+	LIST_FOREACH(connection, &caller->daemon->connections, link) {
+		if (tether_has_token(&connection->tether, token))
+			break;
+	}
+	if (connection && tether_resume(&connection->tether, &caller->tether))
+		destroy(caller);
+	else
+		connection_reject(caller, connection ? REASON_BUSY : REASON_EXITED, NULL);
 }
 
 static void on_close(struct connection *connection, const struct handshake *message)
@@ -252,57 +330,42 @@ static void on_close(struct connection *connection, const struct handshake *mess
 			       message->reason == REASON_QP_FAILED
 				       ? "the peer's QP failed"
 				       : "the peer's program or daemon ended without closing it");
-	tcp_reset_on_close(connection->watch.fd);
-	destroy(connection);
+	/* A reset alone would have the peer dial again. */
+	if (connection->tether.lifeline)
+		tether_send(&connection->tether, &(struct handshake){.type = HANDSHAKE_CLOSED});
+	reset_and_destroy(connection);
 }
 
-static void on_message(struct connection *connection, const struct handshake *message)
+static void on_message(struct tether *tether, const struct handshake *message)
 {
+	struct connection *connection = connection_of(tether);
 	enum connection_state state = connection->state;
 	enum handshake_type type = message->type;
 
-	if (state == CONNECTION_INCOMING && type == HANDSHAKE_REQUEST) {
-		on_request(connection, message);
-	} else if (state == CONNECTION_REQUESTED &&
-		   (type == HANDSHAKE_ACCEPT || type == HANDSHAKE_REJECT)) {
+	if (state == CONNECTION_INCOMING && type == HANDSHAKE_PORTS) {
+		on_greeting(connection, &message->ports);
+	} else if (state == CONNECTION_INCOMING && type == HANDSHAKE_RESUME) {
+		on_resume(connection, message->token);
+	} else if (state == CONNECTION_GREETING && type == HANDSHAKE_PORTS) {
+		send_request(connection, &message->ports);
+	} else if (state == CONNECTION_GREETED && type == HANDSHAKE_REQUEST) {
+		set_state(connection, CONNECTION_OFFERED, NEVER);
+		listener_offer(connection, message);
+	} else if ((state == CONNECTION_REQUESTED && type == HANDSHAKE_ACCEPT) ||
+		   (is_connecting(connection) && type == HANDSHAKE_REJECT)) {
 		on_answer(connection, message);
 	} else if (state == CONNECTION_ACCEPTED && type == HANDSHAKE_READY) {
-		set_state(connection, CONNECTION_ESTABLISHED, NEVER);
-		qp_start(connection->qp);
+		establish(connection);
 	} else if (state >= CONNECTION_ACCEPTED && handshake_has_farewells(message->type)) {
 		on_close(connection, message);
 	} else if (state != CONNECTION_CLOSING) {
-		on_broken(connection, FAIL(EPROTO, "it spoke out of turn"));
+		on_broken(tether, FAIL(EPROTO, "it spoke out of turn"));
+	} else if (type == HANDSHAKE_CLOSED) {
+		reset_and_destroy(connection);
 	}
 }
 
-static void on_ready(struct watch *watch, uint32_t events UNUSED)
-{
-	struct connection *connection = CONTAINER_OF(watch, struct connection, watch);
-	struct handshake message;
-
-	if (connection->state == CONNECTION_DIALLING) {
-		on_dialled(connection);
-		return;
-	}
-
-	ssize_t length = recv(watch->fd, connection->bytes + connection->received,
-			      sizeof(connection->bytes) - connection->received, 0);
-
-	if (length <= 0) {
-		if (!length || errno != EAGAIN)
-			on_broken(connection, length ? -errno : -ECONNRESET);
-		return;
-	}
-	connection->received += (uint32_t)length;
-	if (connection->received < sizeof(connection->bytes))
-		return;
-	connection->received = 0;
-	if (handshake_decode(&message, connection->bytes))
-		on_broken(connection, -EPROTO);
-	else
-		on_message(connection, &message);
-}
+static const struct tether_ops tether_ops = {on_dialled, on_message, on_broken};
 
 static struct connection *create(struct daemon *daemon)
 {
@@ -311,7 +374,7 @@ static struct connection *create(struct daemon *daemon)
 	if (!connection)
 		return NULL;
 	connection->daemon = daemon;
-	connection->watch = (struct watch){-1, on_ready};
+	tether_init(&connection->tether, daemon, &tether_ops);
 	connection->alarm.on_due = on_timeout;
 	connection->result_fd = -1;
 	daemon->loose_connections++;
@@ -319,13 +382,11 @@ static struct connection *create(struct daemon *daemon)
 	return connection;
 }
 
-static int dial(struct call *call, struct connection *connection, const struct mrc_address *peer)
+static int begin(struct call *call, struct connection *connection)
 {
 	const struct mrc_connect_request *request = &call->request->connect;
-	struct daemon *daemon = connection->daemon;
 	int fds[2];
 
-	connection->peer = *peer;
 	connection->request = malloc(sizeof(*connection->request));
 	if (!connection->request)
 		return FAIL(ENOMEM, "the daemon is out of memory");
@@ -341,23 +402,23 @@ static int dial(struct call *call, struct connection *connection, const struct m
 		return error;
 	connection->result_fd = fds[0];
 	call_pass(call, fds[1]);
-	connection->watch.fd = tcp_connect(&connection->peer, service_of(daemon));
-	if (connection->watch.fd < 0)
-		return refusal_from_socket(connection, connection->watch.fd);
-	set_state(connection, CONNECTION_DIALLING,
-		  (request->timeout_ms ? request->timeout_ms : DEFAULT_TIMEOUT_MS) * MILLISECOND);
-	return loop_add(&daemon->loop, &connection->watch, EPOLLOUT);
+	connection->deadline =
+		clock_now() +
+		(request->timeout_ms ? request->timeout_ms : DEFAULT_TIMEOUT_MS) * MILLISECOND;
+	error = dial_elsewhere(connection, dial(connection));
+	return error ? refusal_from_socket(connection, error) : 0;
 }
 
 int connection_connect(struct call *call)
 {
 	struct daemon *daemon = call->client->daemon;
 	struct mrc_address peer = call->request->connect.address;
+	struct route_choice choice;
 	struct qp *qp;
 	int error = qp_find_new(call, &qp);
 
 	error = error ? error : private_data_check(&call->request->connect.private_data);
-	error = error ? error : path_check(daemon, &peer);
+	error = error ? error : route_choose(daemon, &peer, &choice);
 	if (error)
 		return error;
 
@@ -365,7 +426,9 @@ int connection_connect(struct call *call)
 
 	if (!connection)
 		return FAIL(ENOMEM, "the daemon is out of memory");
-	error = dial(call, connection, &peer);
+	connection->route = (struct route){.interface = choice.best, .peer = peer};
+	connection->dial_ports = choice.ports;
+	error = begin(call, connection);
 	if (error) {
 		destroy(connection);
 		return error;
@@ -390,7 +453,9 @@ int connection_accept(struct connection *connection, struct qp *qp,
 	set_qp(connection, qp);
 	set_state(connection, CONNECTION_ACCEPTED,
 		  MIN(READY_TIMEOUT, connection->daemon->settings.retry_timeout));
-	send_message(connection, &accept);
+	arc4random_buf(accept.token, sizeof(accept.token));
+	tether_send(&connection->tether, &accept);
+	secure(connection, accept.token);
 	return 0;
 }
 
@@ -407,9 +472,9 @@ void connection_reject(struct connection *connection, enum handshake_reason reas
 
 void connection_tell_tag_failed(struct connection *connection, const struct tag *tag)
 {
-	send_message(connection, &(struct handshake){.type = HANDSHAKE_TAG_FAILED,
-						     .farewell_count = 1,
-						     .farewells = {tag_farewell(tag)}});
+	tether_send(&connection->tether, &(struct handshake){.type = HANDSHAKE_TAG_FAILED,
+							     .farewell_count = 1,
+							     .farewells = {tag_farewell(tag)}});
 }
 
 void connection_close(struct connection *connection, enum handshake_reason reason)
@@ -423,7 +488,7 @@ void connection_close(struct connection *connection, enum handshake_reason reaso
 	}
 	TAILQ_FOREACH(tag, &connection->qp->tags, link) {
 		if (message.farewell_count == HANDSHAKE_MAX_FAREWELLS) {
-			send_message(connection, &message);
+			tether_send(&connection->tether, &message);
 			message.farewell_count = 0;
 		}
 		message.farewells[message.farewell_count++] = tag_farewell(&tag->core);
@@ -434,7 +499,8 @@ void connection_close(struct connection *connection, enum handshake_reason reaso
 
 static void on_accept(void *context, int fd)
 {
-	struct daemon *daemon = context;
+	struct interface *interface = context;
+	struct daemon *daemon = interface->daemon;
 	struct connection *connection =
 		daemon->loose_connections < MAX_LOOSE_CONNECTIONS ? create(daemon) : NULL;
 
@@ -442,18 +508,19 @@ static void on_accept(void *context, int fd)
 		close(fd);
 		return;
 	}
-	connection->watch.fd = fd;
+	connection->route.interface = interface;
 	set_state(connection, CONNECTION_INCOMING, LOOSE_TIMEOUT);
-	if (loop_add(&daemon->loop, &connection->watch, EPOLLIN))
+	if (tether_take(&connection->tether, fd))
 		destroy(connection);
 }
 
-int connections_listen(struct daemon *daemon)
+int connections_listen(struct interface *interface)
 {
+	struct daemon *daemon = interface->daemon;
 	uint16_t port = (uint16_t)daemon->settings.port;
 
-	for (uint32_t i = 0; i < ARRAY_LENGTH(daemon->peer_acceptors); i++) {
-		int fd = tcp_bind(i ? 6 : 4, service_of(daemon));
+	for (uint32_t i = 0; i < ARRAY_LENGTH(interface->peer_acceptors); i++) {
+		int fd = tcp_bind(i ? 6 : 4, service_of(interface));
 
 		if (fd == -EAFNOSUPPORT)
 			continue;
@@ -462,10 +529,10 @@ int connections_listen(struct daemon *daemon)
 				-fd,
 				"cannot listen on TCP port %u of %s: %s; stop what uses it, or set "
 				"another port on every host",
-				port, daemon->interface.name, strerror(-fd));
+				port, interface->name, strerror(-fd));
 
-		int error = acceptor_open(&daemon->peer_acceptors[i], &daemon->loop, fd, on_accept,
-					  daemon);
+		int error = acceptor_open(&interface->peer_acceptors[i], &daemon->loop, fd,
+					  on_accept, interface);
 
 		if (error)
 			return error;
@@ -473,10 +540,16 @@ int connections_listen(struct daemon *daemon)
 	return 0;
 }
 
+void connections_stop_listening(struct interface *interface)
+{
+	for (uint32_t i = 0; i < ARRAY_LENGTH(interface->peer_acceptors); i++)
+		acceptor_close(&interface->peer_acceptors[i]);
+}
+
 void connections_close(struct daemon *daemon)
 {
-	for (uint32_t i = 0; i < ARRAY_LENGTH(daemon->peer_acceptors); i++)
-		acceptor_close(&daemon->peer_acceptors[i]);
+	FOR_EACH_INTERFACE(interface, daemon)
+		connections_stop_listening(interface);
 	for (struct connection *connection = LIST_FIRST(&daemon->connections), *next; connection;
 	     connection = next) {
 		next = LIST_NEXT(connection, link);

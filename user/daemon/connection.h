@@ -2,11 +2,14 @@
 #pragma once
 
 #include "daemon/qp.h"
+#include "daemon/tether.h"
 
 enum connection_state {
 	CONNECTION_DIALLING,  /* the active end, waiting for TCP */
+	CONNECTION_GREETING,  /* then for PORTS */
 	CONNECTION_REQUESTED, /* and then for ACCEPT or REJECT */
-	CONNECTION_INCOMING,  /* the passive end, waiting for REQUEST */
+	CONNECTION_INCOMING,  /* the passive end, waiting for PORTS or RESUME */
+	CONNECTION_GREETED,   /* then for REQUEST */
 	CONNECTION_OFFERED,   /* then for its application */
 	CONNECTION_ACCEPTED,  /* and then for READY */
 	CONNECTION_ESTABLISHED,
@@ -16,21 +19,21 @@ enum connection_state {
 struct connection {
 	LIST_ENTRY(connection) link;
 	struct daemon *daemon;
-	struct watch watch;
+	struct tether tether;
 	struct alarm alarm;
 	enum connection_state state;
 	struct qp *qp;
 	struct offer *offer;
-	struct mrc_address local;
-	struct mrc_address peer;
+	struct route route; /* of the first TCP connection */
+	struct port_list peer_ports;
 	struct handshake *request; /* the active end's, until it is answered */
 	int result_fd;		   /* where the active end's client waits */
-	struct mtu_choice mtu;
-	uint32_t received;
-	uint8_t bytes[HANDSHAKE_BYTES];
+	uint32_t dial_ports;	   /* a bit for each that it may yet get through on */
+	uint64_t deadline;	   /* for its answer */
 };
 
-int connections_listen(struct daemon *daemon);
+int connections_listen(struct interface *interface);
+void connections_stop_listening(struct interface *interface);
 
 /* After every client is closed. */
 void connections_close(struct daemon *daemon);

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -20,8 +21,10 @@
 #include "daemon/ping.h"
 #include "daemon/server.h"
 
-/* One for each connection, echo and path, and a few more. */
-#define MAX_ALARMS (2 * (MRC_MAX_QPS + MAX_PINGS) + MAX_LOOSE_CONNECTIONS + 8)
+/* Two for each connection, one for each echo, path and listening socket, and a few more. */
+#define MAX_ALARMS                                                                                 \
+	(3 * (MRC_MAX_QPS + MAX_LOOSE_CONNECTIONS) + 2 * (MAX_PINGS + MRC_MAX_PORTS) + MAX_PATHS + \
+	 8)
 
 uint32_t daemon_random(void)
 {
@@ -78,15 +81,17 @@ static void on_report(struct watch *watch, uint32_t events UNUSED)
 	mrc_pending_drain(&reports->cqs, cq_on_report, daemon);
 	mrc_pending_drain(&reports->tags, ending_on_tag_report, daemon);
 	mrc_pending_drain(&reports->qps, ending_on_qp_report, daemon);
-	if (kinds & REPORT_PING)
+	if (kinds & REPORT_PING) {
+		paths_take_proofs(daemon);
 		pings_deliver(daemon);
+	}
 	if (kinds & REPORT_SPACE)
 		server_resume(daemon);
 }
 
 static int start_threads(struct daemon *daemon)
 {
-	int error = engine_start(&daemon->engine, &daemon->settings, &daemon->maps, &daemon->port);
+	int error = engine_start(&daemon->engine, &daemon->settings, &daemon->maps);
 
 	if (error)
 		return error;
@@ -132,18 +137,17 @@ static int start(struct daemon *daemon, const struct daemon_options *options)
 
 	error = error ? error : watch_signals(daemon);
 	error = error ? error : netlink_open(&daemon->netlink);
-	error = error ? error : interface_find(daemon, options->ifname);
+	error = error ? error : interfaces_find(daemon, options->ifnames, options->ifname_count);
 	error = error ? error : datapath_open(daemon, options->datapath, options->object_path);
 	error = error ? error : start_threads(daemon);
-	error = error ? error : connections_listen(daemon);
-	error = error ? error : check_socket_folder(options->socket_path);
-	error = error ? error : server_check_path(options->socket_path);
-	error = error ? error : interface_follow(daemon);
 	if (error)
 		return error;
 	enable_receiving(daemon);
+	error = interfaces_follow(daemon);
+	error = error ? error : check_socket_folder(options->socket_path);
+	error = error ? error : server_check_path(options->socket_path);
 	/* Last, so that a script can take the socket's appearance to mean that all is ready. */
-	return server_open(daemon, options->socket_path);
+	return error ? error : server_open(daemon, options->socket_path);
 }
 
 /* Returns what engine_stop() does. */
@@ -164,13 +168,37 @@ static bool stop(struct daemon *daemon)
 	return has_stopped;
 }
 
+static struct datapath_text summarize(struct daemon *daemon, const struct interface *interface)
+{
+	struct mtu_choice mtu = interface_mtu(interface, 4);
+	struct datapath_text out = {"not open yet"};
+
+	if (!port_is_open(&interface->port))
+		return out;
+	out = datapath_summarize(daemon, interface);
+
+	size_t length = strlen(out.text);
+
+	snprintf(out.text + length, sizeof(out.text) - length, ", QP MTU up to %u (%s)", mtu.mtu,
+		 mtu.reason);
+	return out;
+}
+
 static void announce(struct daemon *daemon)
 {
-	struct mtu_choice mtu = interface_mtu(daemon, 4);
+	bool has_several = daemon->interface_count > 1;
 
-	log_line("ready on %s and %s: datapath %s (%s), %s, QP MTU up to %u (%s)",
-		 daemon->interface.name, daemon->socket_path, datapath_name(daemon->datapath.kind),
-		 daemon->datapath.reason, datapath_summarize(daemon).text, mtu.mtu, mtu.reason);
+	FOR_EACH_INTERFACE(interface, daemon) {
+		if (has_several)
+			log_line("%s: port %u, %s, %s", interface->name, interface->number,
+				 interface_state_name(interface),
+				 summarize(daemon, interface).text);
+	}
+	log_line("ready on %s and %s: datapath %s (%s), %s%s", interface_names(daemon).text,
+		 daemon->socket_path, datapath_name(daemon->datapath.kind), daemon->datapath.reason,
+		 has_several ? "wiring " : "",
+		 has_several ? wiring_name(daemon->wiring)
+			     : summarize(daemon, daemon->interfaces).text);
 }
 
 static int serve(struct daemon *daemon)
@@ -193,6 +221,8 @@ int daemon_open(struct daemon *daemon, const struct daemon_options *options)
 						(uint64_t)sysconf(_SC_PAGESIZE) / 2 / MIB * MIB;
 	daemon->signal_watch.fd = -1;
 	daemon->entropy = (uint16_t)daemon_random();
+	daemon->port_seed = daemon_random();
+	daemon->wiring = options->wiring;
 	raise_descriptor_limit();
 	/* Frames that wait for ordinary memory come and go by the megabyte. */
 	mallopt(M_TRIM_THRESHOLD, 64 * MIB);

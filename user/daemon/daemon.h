@@ -4,6 +4,7 @@
 #include "daemon/datapath.h"
 #include "daemon/engine.h"
 #include "daemon/interface.h"
+#include "daemon/wiring.h"
 #include "io/acceptor.h"
 #include "io/ledger.h"
 #include "io/maps.h"
@@ -17,25 +18,28 @@ struct daemon {
 	struct settings settings;
 	struct loop loop;
 	struct netlink netlink;
-	struct interface interface;
+	struct interface interfaces[MRC_MAX_PORTS];
+	uint32_t interface_count;
+	enum wiring wiring;
 	struct datapath datapath;
 	struct maps maps;
-	struct port port;
 	struct engine engine;
 	struct worker worker;
 	struct ledger ledger; /* the worker's */
 
 	const char *socket_path; /* NULL until this daemon has bound it */
 	struct acceptor client_acceptor;
-	struct acceptor peer_acceptors[2]; /* IPv4 and IPv6 */
 	struct watch signal_watch;
 	struct watch report_watch;
+	struct watch notice_watch;
+	struct alarm attachment_check;
 
 	LIST_HEAD(, client) clients;
 	LIST_HEAD(, connection) connections;
 	LIST_HEAD(, listener) listeners;
 	LIST_HEAD(, path) paths;
 	uint32_t loose_connections;
+	uint32_t path_count;
 	uint32_t ping_count;
 	uint32_t region_count;
 	uint64_t memory_bytes;
@@ -47,6 +51,7 @@ struct daemon {
 	struct ids srq_indices;
 	struct ids tag_indices;
 	uint16_t entropy;
+	uint32_t port_seed;
 
 	bool is_stopping;
 	int error; /* why, if not by a signal */
@@ -55,7 +60,9 @@ struct daemon {
 struct daemon_options {
 	struct settings settings;
 	enum datapath_kind datapath;
-	const char *ifname;
+	enum wiring wiring;
+	const char *ifnames[MRC_MAX_PORTS];
+	uint32_t ifname_count;
 	const char *socket_path;
 	const char *object_path;
 };

@@ -49,10 +49,12 @@ static bool has_capabilities(void)
 }
 
 /* Returns -EINVAL or -EPERM, and leaves the cause without a cure. */
-static int check_xdp_is_possible(const struct interface *interface)
+static int check_xdp_is_possible(struct daemon *daemon)
 {
-	if (!interface->link.is_ethernet)
-		return FAIL(EINVAL, "%s is not an Ethernet interface", interface->name);
+	FOR_EACH_INTERFACE(interface, daemon) {
+		if (!interface->link.is_ethernet)
+			return FAIL(EINVAL, "%s is not an Ethernet interface", interface->name);
+	}
 	if (!has_capabilities())
 		return FAIL(EPERM, "XDP needs CAP_SYS_ADMIN, CAP_NET_ADMIN and CAP_NET_RAW");
 	if (!program_is_allowed())
@@ -60,10 +62,10 @@ static int check_xdp_is_possible(const struct interface *interface)
 	return 0;
 }
 
-static int choose(struct datapath *datapath, const struct interface *interface,
-		  enum datapath_kind wanted)
+static int choose(struct daemon *daemon, enum datapath_kind wanted)
 {
-	int obstacle = wanted == DATAPATH_UDP ? 0 : check_xdp_is_possible(interface);
+	struct datapath *datapath = &daemon->datapath;
+	int obstacle = wanted == DATAPATH_UDP ? 0 : check_xdp_is_possible(daemon);
 	const char *reason = "--datapath asked for it";
 
 	if (obstacle && wanted == DATAPATH_XDP)
@@ -78,31 +80,61 @@ static int choose(struct datapath *datapath, const struct interface *interface,
 	return 0;
 }
 
-/* The program that is found may belong to a daemon that is just ending, and go with it. */
-static int claim_interface(struct daemon *daemon, const char *object_path)
+/* Binding the queues fails if another daemon has them, so it comes before anything is replaced. */
+static int claim_interface(struct daemon *daemon, struct interface *interface)
 {
-	const struct interface *interface = &daemon->interface;
-	struct program *program = &daemon->datapath.program;
-	int error = program_find_or_load(program, interface->name, interface->index, object_path);
+	const struct program *program = &daemon->datapath.program;
+	struct attachment *attachment = &interface->attachment;
+	int error = program_attach(program, attachment, interface->name, interface->index);
 
 	if (!error)
-		error = program_attach(program, interface->name, interface->index);
-	if (!error)
-		error = xdp_port_open(&daemon->port, interface->name, interface->link.mtu,
-				      program->is_generic);
+		error = xdp_port_open(&interface->port, interface->name, interface->link.mtu,
+				      attachment->is_generic);
+	error = error ? error : program_replace_copy(program, attachment, interface->name);
 	return error ? error : program_check_attached(program, interface->name, interface->index);
 }
 
-/* Binding the queues comes before the wipe: it fails if another daemon is using these maps. */
+/* The program that is found may belong to a daemon that is just ending, and go with it. */
+static int claim_interfaces(struct daemon *daemon, const char *object_path)
+{
+	struct program *program = &daemon->datapath.program;
+	int error = 0;
+
+	FOR_EACH_INTERFACE(interface, daemon)
+		error = error ? error : program_find(program, interface->name, interface->index);
+	if (!error && program->fd < 0)
+		error = program_load_checked(program, object_path);
+	FOR_EACH_INTERFACE(interface, daemon) {
+		if (!error && interface->link.is_up)
+			error = claim_interface(daemon, interface);
+	}
+	return error ? error : program_claim(program);
+}
+
+/* The queues go last: a successor that gets them then sees which programs stayed. */
+static void release_interfaces(struct daemon *daemon)
+{
+	FOR_EACH_INTERFACE(interface, daemon)
+		program_detach(&daemon->datapath.program, &interface->attachment);
+	program_close(&daemon->datapath.program);
+	FOR_EACH_INTERFACE(interface, daemon)
+		port_close(&interface->port);
+}
+
+static int register_port(const struct daemon *daemon, const struct interface *interface)
+{
+	return xdp_port_register(&interface->port, daemon->maps.fd[MAP_SOCKETS], interface->number);
+}
+
+/* The claim comes before the wipe: it fails if another daemon is using these maps. */
 static int open_xdp(struct daemon *daemon, const char *object_path)
 {
 	struct datapath *datapath = &daemon->datapath;
-	int error = claim_interface(daemon, object_path);
+	int error = claim_interfaces(daemon, object_path);
 
 	for (uint32_t tries = 1; error == -EAGAIN && tries < CLAIM_TRIES; tries++) {
-		port_close(&daemon->port);
-		program_close(&datapath->program);
-		error = claim_interface(daemon, object_path);
+		release_interfaces(daemon);
+		error = claim_interfaces(daemon, object_path);
 	}
 	if (!error)
 		error = maps_open(&daemon->maps, &datapath->program);
@@ -111,20 +143,43 @@ static int open_xdp(struct daemon *daemon, const char *object_path)
 	datapath->has_adopted_maps = !datapath->program.object;
 	if (datapath->has_adopted_maps)
 		maps_wipe(&daemon->maps);
-	return xdp_port_register(&daemon->port, daemon->maps.fd[MAP_SOCKETS], 0);
+	FOR_EACH_INTERFACE(interface, daemon)
+		error = error ? error : register_port(daemon, interface);
+	return error;
+}
+
+int datapath_open_port(struct daemon *daemon, struct interface *interface)
+{
+	if (daemon->datapath.kind == DATAPATH_UDP)
+		return udp_port_open(&interface->port, interface->name, interface->index,
+				     (uint16_t)daemon->settings.port, daemon->interface_count);
+
+	int error = check_xdp_is_possible(daemon);
+
+	error = error ? error : claim_interface(daemon, interface);
+	return error ? error : register_port(daemon, interface);
+}
+
+void datapath_close_port(struct daemon *daemon, struct interface *interface)
+{
+	program_detach(&daemon->datapath.program, &interface->attachment);
+	port_close(&interface->port);
 }
 
 static int open_udp(struct daemon *daemon)
 {
-	int error = udp_port_open(&daemon->port, daemon->interface.name, daemon->interface.index,
-				  (uint16_t)daemon->settings.port);
+	int error = 0;
 
+	FOR_EACH_INTERFACE(interface, daemon) {
+		if (!error && interface->link.is_up)
+			error = datapath_open_port(daemon, interface);
+	}
 	return error ? error : maps_open(&daemon->maps, NULL);
 }
 
 int datapath_open(struct daemon *daemon, enum datapath_kind wanted, const char *object_path)
 {
-	int error = choose(&daemon->datapath, &daemon->interface, wanted);
+	int error = choose(daemon, wanted);
 
 	if (error)
 		return error;
@@ -138,65 +193,71 @@ void datapath_close(struct daemon *daemon)
 	/* An adopted program outlives the daemon, and would keep its clients' memory. */
 	if (daemon->datapath.has_adopted_maps)
 		maps_wipe(&daemon->maps);
-	/* The queues go last: a successor that gets them then sees whether the program stayed. */
 	maps_close(&daemon->maps);
-	if (daemon->datapath.kind == DATAPATH_XDP)
-		program_close(&daemon->datapath.program);
-	port_close(&daemon->port);
+	if (daemon->datapath.kind != DATAPATH_AUTO)
+		release_interfaces(daemon);
 }
 
-int datapath_check(const struct daemon *daemon)
+bool datapath_is_detached(const struct daemon *daemon, const struct interface *interface)
 {
-	const struct interface *interface = &daemon->interface;
 	const struct datapath *datapath = &daemon->datapath;
 
-	if (datapath->kind == DATAPATH_XDP &&
-	    program_check_attached(&datapath->program, interface->name, interface->index) ==
-		    -EAGAIN)
-		return FAIL(ENOLINK, "the XDP program was taken off %s; start mroced again",
-			    interface->name);
-	return 0;
+	return datapath->kind == DATAPATH_XDP && port_is_open(&interface->port) &&
+	       program_check_attached(&datapath->program, interface->name, interface->index) ==
+		       -EAGAIN;
 }
 
-static struct udp_port_report read_udp_report(struct daemon *daemon)
+static struct udp_port_report read_udp_report(struct daemon *daemon,
+					      const struct interface *interface)
 {
 	engine_lock(&daemon->engine);
-	struct udp_port_report report = udp_port_report(&daemon->port);
+	struct udp_port_report report = udp_port_report(&interface->port);
 	engine_unlock(&daemon->engine);
 
 	return report;
 }
 
-struct datapath_text datapath_summarize(struct daemon *daemon)
+static const char *explain_attachment(const struct attachment *attachment)
 {
-	const struct program *program = &daemon->datapath.program;
-	uint32_t queues = port_fd_count(&daemon->port);
+	if (attachment->has_replaced)
+		return "in place of another copy";
+	return attachment->found.id ? "adopted" : attachment->mode_reason;
+}
+
+struct datapath_text datapath_summarize(struct daemon *daemon, const struct interface *interface)
+{
+	const struct attachment *attachment = &interface->attachment;
+	uint32_t queues = port_fd_count(&interface->port);
 	struct datapath_text out;
 
 	if (daemon->datapath.kind == DATAPATH_UDP)
-		snprintf(out.text, sizeof(out.text), "receive buffer %ju KiB",
-			 (uintmax_t)(read_udp_report(daemon).receive_buffer_bytes / KIB));
+		snprintf(
+			out.text, sizeof(out.text), "receive buffer %ju KiB",
+			(uintmax_t)(read_udp_report(daemon, interface).receive_buffer_bytes / KIB));
 	else
 		snprintf(out.text, sizeof(out.text), "%s XDP (%s), AF_XDP in %s mode on %u queue%s",
-			 program->is_generic ? "generic" : "native",
-			 program->object ? program->mode_reason : "adopted",
-			 xdp_port_is_zero_copy(&daemon->port) ? "zero-copy" : "copy", queues,
+			 attachment->is_generic ? "generic" : "native",
+			 explain_attachment(attachment),
+			 xdp_port_is_zero_copy(&interface->port) ? "zero-copy" : "copy", queues,
 			 queues == 1 ? "" : "s");
 	return out;
 }
 
-static json_t *describe_xdp(const struct daemon *daemon)
+static json_t *describe_xdp(const struct daemon *daemon, const struct interface *interface)
 {
 	const struct program *program = &daemon->datapath.program;
-	bool is_zero_copy = xdp_port_is_zero_copy(&daemon->port);
+	const struct attachment *attachment = &interface->attachment;
+	bool is_zero_copy = xdp_port_is_zero_copy(&interface->port);
 
-	return json_pack(
-		"{s:s, s:s, s:b, s:I, s:s, s:s, s:I}", "xdp_mode",
-		program->is_generic ? "generic" : "native", "xdp_mode_reason", program->mode_reason,
-		"adopted", !program->object, "program_id", (json_int_t)program->id, "af_xdp_mode",
-		is_zero_copy ? "zero-copy" : "copy", "af_xdp_mode_reason",
-		is_zero_copy ? "the driver supports it" : "the driver offers no zero-copy here",
-		"queues", (json_int_t)port_fd_count(&daemon->port));
+	return json_pack("{s:s, s:s, s:b, s:I, s:o*, s:s, s:s, s:I}", "xdp_mode",
+			 attachment->is_generic ? "generic" : "native", "xdp_mode_reason",
+			 attachment->mode_reason, "adopted", attachment->found.id == program->id,
+			 "program_id", (json_int_t)program->id, "replaced_program_id",
+			 attachment->has_replaced ? json_integer(attachment->found.id) : NULL,
+			 "af_xdp_mode", is_zero_copy ? "zero-copy" : "copy", "af_xdp_mode_reason",
+			 is_zero_copy ? "the driver supports it"
+				      : "the driver offers no zero-copy here",
+			 "queues", (json_int_t)port_fd_count(&interface->port));
 }
 
 static json_t *explain_segmenting(const struct udp_port_report *report)
@@ -208,9 +269,9 @@ static json_t *explain_segmenting(const struct udp_port_report *report)
 						 : "the kernel lacks it");
 }
 
-static json_t *describe_udp(struct daemon *daemon)
+static json_t *describe_udp(struct daemon *daemon, const struct interface *interface)
 {
-	struct udp_port_report report = read_udp_report(daemon);
+	struct udp_port_report report = read_udp_report(daemon, interface);
 
 	return json_pack("{s:{s:b, s:o, s:b, s:I, s:I, s:I, s:I, s:I, s:I}}", "udp", "gso",
 			 report.is_segmenting, "gso_reason", explain_segmenting(&report), "gro",
@@ -223,7 +284,8 @@ static json_t *describe_udp(struct daemon *daemon)
 			 (json_int_t)report.receive_drops);
 }
 
-json_t *datapath_describe(struct daemon *daemon)
+json_t *datapath_describe(struct daemon *daemon, const struct interface *interface)
 {
-	return daemon->datapath.kind == DATAPATH_UDP ? describe_udp(daemon) : describe_xdp(daemon);
+	return daemon->datapath.kind == DATAPATH_UDP ? describe_udp(daemon, interface)
+						     : describe_xdp(daemon, interface);
 }

@@ -6,6 +6,7 @@
 #include "io/program.h"
 
 struct daemon;
+struct interface;
 
 enum datapath_kind {
 	DATAPATH_AUTO,
@@ -27,15 +28,19 @@ struct datapath_text {
 const char *datapath_name(enum datapath_kind kind);
 int datapath_parse(const char *name, enum datapath_kind *kind);
 
-/* Opens the daemon's port and maps. */
+/* Opens the daemon's maps, and the port of each interface that is up. */
 int datapath_open(struct daemon *daemon, enum datapath_kind wanted, const char *object_path);
 
 /* Also after a failure to open, or with no attempt. */
 void datapath_close(struct daemon *daemon);
 
-/* Fails if someone has taken the XDP program away. */
-int datapath_check(const struct daemon *daemon);
+/* For an interface that comes or goes later. Close it also after a failure to open. */
+int datapath_open_port(struct daemon *daemon, struct interface *interface);
+void datapath_close_port(struct daemon *daemon, struct interface *interface);
 
-/* How it works here, in a few words, and as keys for the interface's statistics. */
-struct datapath_text datapath_summarize(struct daemon *daemon);
-json_t *datapath_describe(struct daemon *daemon);
+/* Whether someone has taken the XDP program off an interface whose port is open. */
+bool datapath_is_detached(const struct daemon *daemon, const struct interface *interface);
+
+/* How it works on an open port, in a few words, and as keys for the interface's statistics. */
+struct datapath_text datapath_summarize(struct daemon *daemon, const struct interface *interface);
+json_t *datapath_describe(struct daemon *daemon, const struct interface *interface);

@@ -13,7 +13,7 @@ static void tell(struct qp *qp, enum mroce_event_type type, uint32_t tag, const 
 		.tag = tag,
 		.resets = qp->resets,
 		.object = qp->object.id,
-		.peer = qp->path->next_hop.envelope.dest,
+		.peer = *pairing_peer(&qp->pairing),
 	};
 	struct address_text peer = address_format(&event.peer);
 
@@ -133,7 +133,7 @@ int ending_disconnect(struct call *call)
 
 	if (!qp)
 		return -EINVAL;
-	if (!qp->path)
+	if (!qp->pairing.count)
 		return FAIL(ENOTCONN, "the QP is not connected");
 	if (qp->state != MROCE_QP_CONNECTED)
 		return 0;

@@ -45,12 +45,14 @@ static void report_index(struct engine *engine, struct mrc_pending *set, uint32_
 
 static uint8_t *next_frame(struct device *device, uint32_t lane, uint32_t length)
 {
-	return port_next_frame(engine_of(device)->port, lane, length);
+	struct port *port = engine_of(device)->ports[lane_port(lane)];
+
+	return port ? port_next_frame(port, lane_flow(lane), length) : NULL;
 }
 
 static void commit(struct device *device, uint32_t lane, uint32_t length)
 {
-	port_commit(engine_of(device)->port, lane, length);
+	port_commit(engine_of(device)->ports[lane_port(lane)], lane_flow(lane), length);
 }
 
 static void on_endpoint_failed(struct device *device, struct endpoint *endpoint)
@@ -63,16 +65,21 @@ static void on_tag_trouble(struct device *device, struct tag *tag)
 	report_index(engine_of(device), &engine_of(device)->reports.tags, tag->setup.index);
 }
 
+/* Searches the list that starts with `ping`. */
+static struct engine_ping *find_ping(struct engine_ping *ping, const struct echo *response)
+{
+	while (ping && !(ping->sent_at && !ping->is_answered &&
+			 ping->request.identifier == response->identifier &&
+			 ping->request.timestamp == response->timestamp))
+		ping = LIST_NEXT(ping, link);
+	return ping;
+}
+
 static void on_echo_response(struct device *device, const struct echo *echo)
 {
-	struct engine_ping *ping;
+	struct engine_ping *ping = find_ping(LIST_FIRST(&engine_of(device)->pings), echo);
 
-	LIST_FOREACH(ping, &engine_of(device)->pings, link) {
-		if (ping->sent_at && !ping->is_answered &&
-		    ping->request.identifier == echo->identifier &&
-		    ping->request.timestamp == echo->timestamp)
-			break;
-	}
+	ping = ping ? ping : find_ping(LIST_FIRST(&engine_of(device)->proofs), echo);
 	if (!ping) {
 		device->counters.drop_unexpected++;
 		return;
@@ -116,11 +123,28 @@ static void on_frame(void *context, const uint8_t *frame, uint32_t length)
 	device_take_frame(device, frame, length);
 }
 
+/* One system call, in place of one for each socket. The other events only serve to end a sleep. */
+static uint32_t readable_ports(const struct engine *engine)
+{
+	struct epoll_event events[4 * MRC_MAX_PORTS];
+	uint32_t ports = 0;
+
+	for (int i = epoll_wait(engine->epoll_fd, events, ARRAY_LENGTH(events), 0); i > 0; i--)
+		ports |= events[i - 1].data.u32;
+	return ports;
+}
+
 static bool receive_frames(struct engine *engine)
 {
 	uint64_t purges = mrc_load(&engine->device.tables->bell->purges);
-	bool had_frames = port_receive(engine->port, on_frame, &engine->device);
+	uint32_t ports =
+		engine->asks_before_receiving ? readable_ports(engine) : engine->open_ports;
+	bool had_frames = false;
 
+	FOR_EACH_BIT(number, ports) {
+		engine->device.ingress_port = (uint32_t)number;
+		had_frames |= port_receive(engine->ports[number], on_frame, &engine->device);
+	}
 	if (!had_frames || ++engine->rounds_since > PORT_DRAIN_ROUNDS) {
 		engine->device.receiver.purges_done = had_frames ? engine->purges_seen : purges;
 		engine->purges_seen = purges;
@@ -129,13 +153,30 @@ static bool receive_frames(struct engine *engine)
 	return had_frames;
 }
 
+/* No port may hold up another, so one that is full loses frames while another has room. */
+static bool has_room(const struct engine *engine)
+{
+	uint32_t ports = engine->open_ports & engine->device.ports.ready;
+
+	FOR_EACH_BIT(number, ports) {
+		if (port_has_room(engine->ports[number]))
+			return true;
+	}
+	return !ports;
+}
+
+static void flush(struct engine *engine, uint64_t now)
+{
+	FOR_EACH_BIT(number, engine->open_ports)
+		port_flush(engine->ports[number], now);
+}
+
 static bool transmit(struct engine *engine)
 {
 	struct device *device = &engine->device;
 	uint32_t queued = 0;
 
-	while (queued < TRANSMIT_BATCH && device_can_transmit(device) &&
-	       port_has_room(engine->port)) {
+	while (queued < TRANSMIT_BATCH && device_can_transmit(device) && has_room(engine)) {
 		device->now = clock_now();
 		queued += device_transmit(device);
 	}
@@ -158,7 +199,7 @@ bool engine_run_round(struct engine *engine, uint64_t now)
 	LIST_FOREACH(client, &engine->clients, link)
 		was_busy |= device_take_doorbell(device, &client->space->core, client->doorbell);
 	was_busy |= transmit(engine);
-	port_flush(engine->port, now);
+	flush(engine, now);
 	return was_busy;
 }
 
@@ -200,9 +241,14 @@ static void sleep_until(struct engine *engine, uint64_t deadline)
 
 static uint64_t next_deadline(const struct engine *engine, uint64_t now)
 {
-	if (device_can_transmit(&engine->device) && port_has_room(engine->port))
+	if (device_can_transmit(&engine->device) && has_room(engine))
 		return now;
-	return MIN(device_deadline(&engine->device), engine->port->flush_at);
+
+	uint64_t deadline = device_deadline(&engine->device);
+
+	FOR_EACH_BIT(number, engine->open_ports)
+		deadline = MIN(deadline, engine->ports[number]->flush_at);
+	return deadline;
 }
 
 /*
@@ -246,7 +292,7 @@ static void *run(void *argument)
 			was_busy = true;
 			if (!copier_run_next(&engine->copier))
 				break;
-			port_flush(engine->port, now);
+			flush(engine, now);
 		}
 		if (mrc_peek(&engine->lock_is_wanted))
 			pthread_cond_wait(&engine->lock_is_free, &engine->lock);
@@ -301,18 +347,52 @@ int engine_lead(struct engine *engine)
 }
 
 /* Eventfds are edge-triggered and never read: a client could make a read of its own one block. */
-static int wake_on(struct engine *engine, int fd, uint32_t trigger)
+static int wake_on(struct engine *engine, int fd, uint32_t trigger, uint32_t port_bit)
 {
-	struct epoll_event event = {.events = EPOLLIN | trigger};
+	struct epoll_event event = {.events = EPOLLIN | trigger, .data.u32 = port_bit};
 
 	if (epoll_ctl(engine->epoll_fd, EPOLL_CTL_ADD, fd, &event))
 		return FAIL_ERRNO("cannot watch a descriptor");
 	return 0;
 }
 
+int engine_add_port(struct engine *engine, uint32_t number, struct port *port)
+{
+	int error = 0;
+
+	engine->asks_before_receiving =
+		engine->open_ports && port->backend->receives_by_system_call;
+	engine->ports[number] = port;
+	engine->open_ports |= 1u << number;
+	for (uint32_t i = 0; !error && i < port_fd_count(port); i++)
+		error = wake_on(engine, port_fd(port, i), 0, 1u << number);
+	return error;
+}
+
+void engine_remove_port(struct engine *engine, uint32_t number)
+{
+	const struct port *port = engine->ports[number];
+
+	for (uint32_t i = 0; port && i < port_fd_count(port); i++)
+		epoll_ctl(engine->epoll_fd, EPOLL_CTL_DEL, port_fd(port, i), NULL);
+	engine->ports[number] = NULL;
+	engine->open_ports &= ~(1u << number);
+}
+
+void engine_send_ping(struct engine *engine, struct engine_ping *ping,
+		      const struct next_hop *next_hop)
+{
+	struct device *device = &engine->device;
+
+	if (echo_request(device, next_hop, MRC_FIRST_ENTROPY_PORT | ping->request.flow,
+			 &ping->request))
+		ping->sent_at = device->now;
+	flush(engine, device->now);
+}
+
 int engine_add_client(struct engine *engine, struct engine_client *client)
 {
-	int error = wake_on(engine, client->doorbell_fd, EPOLLET);
+	int error = wake_on(engine, client->doorbell_fd, EPOLLET, 0);
 
 	if (error)
 		return error;
@@ -345,12 +425,10 @@ static int open_descriptors(struct engine *engine, int wake_map_fd)
 	    (wake_map_fd >= 0 && !engine->wake_ring))
 		return FAIL_ERRNO("cannot set up the engine");
 
-	int error = wake_on(engine, engine->kick_fd, EPOLLET);
+	int error = wake_on(engine, engine->kick_fd, EPOLLET, 0);
 
 	if (!error && wake_map_fd >= 0)
-		error = wake_on(engine, wake_map_fd, 0);
-	for (uint32_t i = 0; !error && i < port_fd_count(engine->port); i++)
-		error = wake_on(engine, port_fd(engine->port, i), 0);
+		error = wake_on(engine, wake_map_fd, 0, 0);
 	return error;
 }
 
@@ -359,13 +437,11 @@ static void quiesce(struct device *device)
 	maps_quiesce(engine_of(device)->maps);
 }
 
-int engine_start(struct engine *engine, const struct settings *settings, struct maps *maps,
-		 struct port *port)
+int engine_start(struct engine *engine, const struct settings *settings, struct maps *maps)
 {
 	int wake_map_fd = maps->fd[MAP_WAKE]; /* -1 where there is no XDP */
 
 	engine->maps = maps;
-	engine->port = port;
 	pthread_mutex_init(&engine->lock, NULL);
 	pthread_cond_init(&engine->lock_is_free, NULL);
 	copier_init(&engine->copier, engine);
@@ -389,7 +465,7 @@ bool engine_stop(struct engine *engine)
 	uint64_t end = clock_now() + STOP_PATIENCE;
 	struct timespec deadline = {(time_t)(end / SECOND), (long)(end % SECOND)};
 
-	if (!engine->port)
+	if (!engine->maps)
 		return true;
 	engine_lock(engine);
 	engine->is_stopping = true;

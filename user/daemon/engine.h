@@ -1,5 +1,5 @@
 /*
- * The data-path thread. It runs the device: gives it the port's frames, the clients' doorbells and
+ * The data-path thread. It runs the device: gives it the ports' frames, the clients' doorbells and
  * the time, and sends what it makes.
  *
  * The thread holds the engine's lock whenever it is awake, and gives it up between two rounds if
@@ -53,10 +53,13 @@ struct engine_reports {
 struct engine {
 	struct device device;
 	struct maps *maps;
-	struct port *port;
+	struct port *ports[MRC_MAX_PORTS]; /* by number */
+	uint32_t open_ports;		   /* a bit for each of those that is not NULL */
+	bool asks_before_receiving;	   /* which ports have frames */
 	struct copier copier;
 	LIST_HEAD(, engine_client) clients;
-	LIST_HEAD(, engine_ping) pings;
+	LIST_HEAD(, engine_ping) pings;	 /* clients' */
+	LIST_HEAD(, engine_ping) proofs; /* paths' */
 	/*
 	 * Only the control thread changes this and the device's like it, so it reads them freely.
 	 */
@@ -79,8 +82,7 @@ struct engine {
 	struct ring_buffer *wake_ring;
 };
 
-int engine_start(struct engine *engine, const struct settings *settings, struct maps *maps,
-		 struct port *port);
+int engine_start(struct engine *engine, const struct settings *settings, struct maps *maps);
 
 /*
  * Returns false if a thread is still blocked on a client's memory. That thread touches nothing but
@@ -93,6 +95,15 @@ void engine_lock(struct engine *engine);
 void engine_unlock(struct engine *engine);
 
 /* The rest need the lock. */
+
+int engine_add_port(struct engine *engine, uint32_t number, struct port *port);
+
+/* Also after a failure to add it, or with no attempt. */
+void engine_remove_port(struct engine *engine, uint32_t number);
+
+/* Sends an echo request at once, and sets `sent_at` if it could. */
+void engine_send_ping(struct engine *engine, struct engine_ping *ping,
+		      const struct next_hop *next_hop);
 
 int engine_add_client(struct engine *engine, struct engine_client *client);
 void engine_remove_client(struct engine *engine, struct engine_client *client);

@@ -6,7 +6,7 @@
 #include "core/settings.h"
 
 #define MAGIC "mroce"
-#define VERSION 2
+#define VERSION 3
 #define MAX_MESSAGE_WINDOW 32767 /* half the MSN space */
 
 #define FLAG_MARKS_SENDS 1
@@ -31,12 +31,16 @@ struct handshake_wire {
 	mrc_be16 first_msn;
 	mrc_be16 first_csn;
 	mrc_be16 served_reads;
-	mrc_be16 count; /* of private bytes or farewells */
+	mrc_be16 count; /* of private bytes, farewells or ports */
 	uint8_t flags;
-	uint8_t reserved[35]; /* sent as zero and ignored */
+	uint8_t carrier;
+	mrc_be16 sequence;
+	uint8_t token[HANDSHAKE_TOKEN_BYTES];
+	uint8_t reserved[16]; /* sent as zero and ignored */
 	union {
 		uint8_t private_data[MROCE_MAX_PRIVATE_DATA];
 		struct farewell_wire farewells[HANDSHAKE_MAX_FAREWELLS];
+		struct mrc_address ports[MRC_MAX_PORTS];
 	};
 };
 
@@ -50,6 +54,13 @@ bool handshake_has_farewells(uint8_t type)
 
 static void encode_body(const struct handshake *message, struct handshake_wire *wire)
 {
+	if (message->type == HANDSHAKE_PORTS) {
+		wire->count = mrc_swap16((uint16_t)message->ports.count);
+		wire->carrier = message->ports.carrier;
+		memcpy(wire->ports, message->ports.addresses,
+		       message->ports.count * sizeof(*wire->ports));
+		return;
+	}
 	if (!handshake_has_farewells(message->type)) {
 		wire->count = mrc_swap16((uint16_t)message->private_data.length);
 		memcpy(wire->private_data, message->private_data.bytes,
@@ -66,10 +77,22 @@ static void encode_body(const struct handshake *message, struct handshake_wire *
 	}
 }
 
+static bool decode_ports(struct port_list *ports, const struct handshake_wire *wire)
+{
+	ports->count = mrc_swap16(wire->count);
+	ports->carrier = wire->carrier;
+	if (ports->count > MRC_MAX_PORTS || ports->carrier >= ports->count)
+		return false;
+	memcpy(ports->addresses, wire->ports, ports->count * sizeof(*wire->ports));
+	return true;
+}
+
 static bool decode_body(struct handshake *message, const struct handshake_wire *wire)
 {
 	uint32_t count = mrc_swap16(wire->count);
 
+	if (wire->type == HANDSHAKE_PORTS)
+		return decode_ports(&message->ports, wire);
 	if (count > (handshake_has_farewells(wire->type) ? HANDSHAKE_MAX_FAREWELLS
 							 : MROCE_MAX_PRIVATE_DATA))
 		return false;
@@ -105,8 +128,10 @@ void handshake_encode(const struct handshake *message, uint8_t bytes[HANDSHAKE_B
 		.first_csn = mrc_swap16(message->terms.first_csn),
 		.served_reads = mrc_swap16(message->terms.served_reads),
 		.flags = message->terms.marks_sends ? FLAG_MARKS_SENDS : 0,
+		.sequence = mrc_swap16(message->sequence),
 	};
 
+	memcpy(wire.token, message->token, sizeof(wire.token));
 	encode_body(message, &wire);
 	memcpy(bytes, &wire, sizeof(wire));
 }
@@ -143,7 +168,9 @@ int handshake_decode(struct handshake *message, const uint8_t bytes[HANDSHAKE_BY
 		.terms.first_csn = mrc_swap16(wire.first_csn),
 		.terms.served_reads = mrc_swap16(wire.served_reads),
 		.terms.marks_sends = wire.flags & FLAG_MARKS_SENDS,
+		.sequence = mrc_swap16(wire.sequence),
 	};
+	memcpy(message->token, wire.token, sizeof(message->token));
 	if (!decode_body(message, &wire) || !has_sound_terms(message))
 		return FAIL(EPROTO, "it sent a malformed message");
 	return 0;

@@ -1,9 +1,13 @@
 /*
  * What two daemons say over TCP. MetaRoCE has no connection set-up, so this is mroce's own:
  *
- *	REQUEST ->  <- ACCEPT or REJECT   READY ->   ... FAREWELLs and CLOSE, from either end
+ *	PORTS ->  <- PORTS   REQUEST ->  <- ACCEPT or REJECT   READY ->
+ *	... FAREWELLs and CLOSE, from either end
  *
  * The TCP connection lasts as long as the QPs, so its loss tells each end that the other is gone.
+ * Between hosts with several ports, either end may first try a new one (daemon/tether.h):
+ *
+ *	RESUME ->  <- RESUME or REJECT   ...   CLOSE ->  <- CLOSED
  */
 #pragma once
 
@@ -11,6 +15,7 @@
 
 #define HANDSHAKE_BYTES 320
 #define HANDSHAKE_MAX_FAREWELLS 42
+#define HANDSHAKE_TOKEN_BYTES 16
 
 enum handshake_type {
 	HANDSHAKE_REQUEST = 1,
@@ -20,6 +25,9 @@ enum handshake_type {
 	HANDSHAKE_CLOSE,
 	HANDSHAKE_FAREWELL,   /* for the tags that do not fit the CLOSE */
 	HANDSHAKE_TAG_FAILED, /* its farewell, while the QP goes on */
+	HANDSHAKE_PORTS,
+	HANDSHAKE_RESUME,
+	HANDSHAKE_CLOSED,
 };
 
 enum handshake_reason {
@@ -45,12 +53,23 @@ struct qp_terms {
 	bool marks_sends; /* with Send Last */
 };
 
+/* One host's ports, by their numbers in its active port set. */
+struct port_list {
+	uint32_t count;
+	uint8_t carrier;			     /* the one that the connection is on */
+	struct mrc_address addresses[MRC_MAX_PORTS]; /* all zeros for one that has none */
+};
+
 struct handshake {
 	uint8_t type;
 	uint8_t reason;
 	uint16_t port;
 	struct qp_terms terms;
-	/* A message that ends something has farewells, and any other private data. */
+	uint16_t sequence; /* from 1, of a message that may come again after a RESUME; or zero */
+	uint8_t token[HANDSHAKE_TOKEN_BYTES]; /* that ACCEPT gives and RESUME shows */
+	/* PORTS has ports, a message that ends something has farewells, and any other private data.
+	 */
+	struct port_list ports;
 	struct mroce_private_data private_data;
 	uint32_t farewell_count;
 	struct farewell farewells[HANDSHAKE_MAX_FAREWELLS];

@@ -6,67 +6,267 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "core/datagram.h"
+#include "daemon/connection.h"
 #include "daemon/daemon.h"
 #include "daemon/path.h"
+#include "io/ethtool.h"
 
-/* A list that changes while it is read has to be read again. */
-#define LIST_TRIES 5
 /* The kernel sends no notice when a BPF link is detached. */
 #define CHECK_INTERVAL SECOND
 
-struct address_list {
-	uint32_t ifindex;
-	uint32_t count;
-	struct mrc_local_address addresses[MRC_MAX_ADDRESSES];
-};
-
-int interface_find(struct daemon *daemon, const char *name)
+enum interface_state interface_state(const struct interface *interface)
 {
-	struct interface *interface = &daemon->interface;
-
-	interface->index = if_nametoindex(name);
-	if (!interface->index ||
-	    netlink_get_link(&daemon->netlink, interface->index, &interface->link))
-		return FAIL(ENODEV, "there is no interface '%s'; ip link lists them", name);
-	snprintf(interface->name, sizeof(interface->name), "%s", name);
+	if (!interface->index)
+		return INTERFACE_GONE;
 	if (!interface->link.is_up)
-		return FAIL(ENETDOWN, "%s is down; bring it up with: ip link set dev %s up", name,
-			    name);
+		return INTERFACE_DOWN;
+	if (!port_is_open(&interface->port))
+		return INTERFACE_FAILED;
+	if (!interface->link.has_carrier)
+		return INTERFACE_NO_CARRIER;
+	return interface->is_drained ? INTERFACE_DRAINED : INTERFACE_READY;
+}
+
+const char *interface_state_name(const struct interface *interface)
+{
+	static const char *const names[] = {
+		[INTERFACE_READY] = "ready",
+		[INTERFACE_DRAINED] = "drained",
+		[INTERFACE_NO_CARRIER] = "no-carrier",
+		[INTERFACE_DOWN] = "down",
+		[INTERFACE_GONE] = "gone",
+		[INTERFACE_FAILED] = "failed",
+	};
+
+	return names[interface_state(interface)];
+}
+
+bool interface_is_live(const struct interface *interface)
+{
+	return interface_state(interface) <= INTERFACE_DRAINED;
+}
+
+uint64_t interface_rate(const struct interface *interface)
+{
+	uint64_t setting = interface->daemon->settings.link_rate;
+
+	return setting ? setting : interface->driver_rate;
+}
+
+struct interface *interface_by_index(struct daemon *daemon, uint32_t ifindex)
+{
+	FOR_EACH_INTERFACE(interface, daemon) {
+		if (ifindex && interface->index == ifindex)
+			return interface;
+	}
+	return NULL;
+}
+
+struct interface_names interface_names(const struct daemon *daemon)
+{
+	struct interface_names names = {""};
+	size_t length = 0;
+
+	FOR_EACH_INTERFACE(interface, daemon)
+		length += (size_t)snprintf(names.text + length, sizeof(names.text) - length, "%s%s",
+					   length ? ", " : "", interface->name);
+	return names;
+}
+
+static int add_interface(struct daemon *daemon, const char *name)
+{
+	struct interface *interface = &daemon->interfaces[daemon->interface_count];
+	uint32_t index = if_nametoindex(name);
+
+	if (!index || netlink_get_link(&daemon->netlink, index, &interface->link))
+		return FAIL(ENODEV, "there is no interface '%s'; ip link lists them", name);
+	if (interface_by_index(daemon, index))
+		return FAIL(EINVAL, "%s is named twice; give each interface once", name);
+	snprintf(interface->name, sizeof(interface->name), "%s", name);
+	interface->daemon = daemon;
+	interface->number = daemon->interface_count++;
+	interface->index = index;
+	interface->attachment = ATTACHMENT_INIT;
 	return 0;
 }
 
-static void add_address(void *context, const struct mrc_address *address)
+int interfaces_find(struct daemon *daemon, const char *const *names, uint32_t count)
 {
-	struct address_list *list = context;
+	int error = 0;
 
-	if (list->count < ARRAY_LENGTH(list->addresses))
-		list->addresses[list->count++] =
-			(struct mrc_local_address){list->ifindex, *address};
+	for (uint32_t i = 0; !error && i < count; i++)
+		error = add_interface(daemon, names[i]);
+	if (!error && count == 1 && !daemon->interfaces[0].link.is_up)
+		return FAIL(ENETDOWN, "%s is down; bring it up with: ip link set dev %s up",
+			    names[0], names[0]);
+	return error;
 }
 
-static int publish_addresses(struct daemon *daemon)
+static void tell_core(struct daemon *daemon)
 {
-	struct address_list list = {.ifindex = daemon->interface.index};
-	int error = -EINTR;
+	struct port_status status = {.count = daemon->interface_count};
 
-	for (uint32_t tries = 0; error == -EINTR && tries < LIST_TRIES; tries++) {
-		list.count = 0;
-		error = netlink_list_addresses(&daemon->netlink, list.ifindex, add_address, &list);
+	FOR_EACH_INTERFACE(interface, daemon) {
+		if (interface_state(interface) == INTERFACE_READY)
+			status.ready |= (uint16_t)(1u << interface->number);
+		status.rate[interface->number] = interface_rate(interface);
 	}
-	if (error)
-		return FAIL(-error, "cannot list the addresses of %s: %s", daemon->interface.name,
-			    error_message());
-	return maps_set_addresses(&daemon->maps, 0, list.addresses, list.count);
+	engine_lock(&daemon->engine);
+	device_set_ports(&daemon->engine.device, &status);
+	engine_unlock(&daemon->engine);
 }
 
-static int reread_link(struct daemon *daemon)
+static void log_changes(struct daemon *daemon)
 {
-	struct interface *interface = &daemon->interface;
+	FOR_EACH_INTERFACE(interface, daemon) {
+		enum interface_state state = interface_state(interface);
 
-	if (netlink_get_link(&daemon->netlink, interface->index, &interface->link))
+		if (state != interface->logged_state)
+			log_line("%s: %s%s%s", interface->name, interface_state_name(interface),
+				 *interface->failure ? ": " : "", interface->failure);
+		interface->logged_state = state;
+	}
+}
+
+/* Its port has just been opened. */
+static int serve(struct interface *interface)
+{
+	struct engine *engine = &interface->daemon->engine;
+
+	engine_lock(engine);
+	int error = engine_add_port(engine, interface->number, &interface->port);
+	engine_unlock(engine);
+
+	return error ? error : connections_listen(interface);
+}
+
+static void close_port(struct interface *interface)
+{
+	struct engine *engine = &interface->daemon->engine;
+
+	engine_lock(engine);
+	engine_remove_port(engine, interface->number);
+	engine_unlock(engine);
+	connections_stop_listening(interface);
+	datapath_close_port(interface->daemon, interface);
+}
+
+/* The current message says why. It is tried again when it is enabled, or has been down. */
+static void fail(struct interface *interface)
+{
+	snprintf(interface->failure, sizeof(interface->failure), "%s", error_message());
+	close_port(interface);
+}
+
+static void read_link(struct interface *interface)
+{
+	struct daemon *daemon = interface->daemon;
+	struct link_info link;
+
+	if (interface->index && !netlink_get_link(&daemon->netlink, interface->index, &link))
+		interface->link = link;
+	else
+		interface->index = 0;
+}
+
+/* Lets go of an interface that has gone, and takes up another of the same name. */
+static void look_for_successor(struct interface *interface)
+{
+	uint32_t index = if_nametoindex(interface->name);
+
+	close_port(interface);
+	interface->link.is_up = interface->link.has_carrier = false;
+	interface->failure[0] = '\0';
+	interface->index = interface_by_index(interface->daemon, index) ? 0 : index;
+	read_link(interface);
+}
+
+/* An interface that is being deleted loses its program too. */
+static bool is_detached(struct interface *interface)
+{
+	if (!interface->index || !datapath_is_detached(interface->daemon, interface))
+		return false;
+	read_link(interface);
+	return interface->index;
+}
+
+/* With one interface there is nothing left to serve. */
+static int check_sole(struct interface *interface)
+{
+	if (is_detached(interface))
+		return FAIL(ENOLINK, "the XDP program was taken off %s; start mroced again",
+			    interface->name);
+	if (!interface->index)
 		return FAIL(ENODEV, "%s has gone; start mroced again when it is back",
 			    interface->name);
-	return datapath_check(daemon);
+	return 0;
+}
+
+static void mend(struct interface *interface)
+{
+	if (is_detached(interface)) {
+		error_set("the XDP program was taken off; put it back with: mroce port enable %s",
+			  interface->name);
+		fail(interface);
+	}
+	if (!interface->index)
+		look_for_successor(interface);
+	if (!interface->link.is_up)
+		interface->failure[0] = '\0';
+	else if (!port_is_open(&interface->port) && !*interface->failure &&
+		 (datapath_open_port(interface->daemon, interface) || serve(interface)))
+		fail(interface);
+}
+
+static void read_rates(struct daemon *daemon)
+{
+	FOR_EACH_INTERFACE(interface, daemon) {
+		if (interface->link.has_carrier)
+			interface->driver_rate = ethtool_link_rate(interface->name);
+	}
+}
+
+static void follow_addresses(struct daemon *daemon)
+{
+	if (addresses_refresh(daemon))
+		log_line("%s", error_message());
+}
+
+static void follow_links(struct daemon *daemon)
+{
+	int error = 0;
+
+	/* The core hears of a loss before anything slow is done about it. */
+	FOR_EACH_INTERFACE(interface, daemon)
+		read_link(interface);
+	tell_core(daemon);
+	if (daemon->interface_count == 1) {
+		error = check_sole(daemon->interfaces);
+	} else {
+		FOR_EACH_INTERFACE(interface, daemon)
+			mend(interface);
+	}
+	if (error) {
+		daemon_abort(daemon, error);
+		return;
+	}
+	read_rates(daemon);
+	follow_addresses(daemon);
+	tell_core(daemon);
+	log_changes(daemon);
+	paths_refresh(daemon, NULL);
+}
+
+/* One that has gone may come back under any index. */
+static bool is_followed(void *context, uint32_t ifindex)
+{
+	struct daemon *daemon = context;
+
+	FOR_EACH_INTERFACE(interface, daemon) {
+		if (interface->index == ifindex || !interface->index)
+			return true;
+	}
+	return false;
 }
 
 static void on_neighbour(void *context, const struct mrc_address *address)
@@ -76,42 +276,77 @@ static void on_neighbour(void *context, const struct mrc_address *address)
 
 static void on_notices(struct watch *watch, uint32_t events UNUSED)
 {
-	struct daemon *daemon = CONTAINER_OF(watch, struct daemon, interface.notice_watch);
+	struct daemon *daemon = CONTAINER_OF(watch, struct daemon, notice_watch);
 	struct netlink_changes changes = netlink_read_notices(
-		&daemon->netlink, daemon->interface.index, on_neighbour, daemon);
-	int error = changes.links ? reread_link(daemon) : 0;
+		&daemon->netlink, &(struct netlink_listener){is_followed, on_neighbour, daemon});
 
-	if (error) {
-		daemon_abort(daemon, error);
+	if (changes.links) {
+		follow_links(daemon);
 		return;
 	}
-	if (changes.addresses && publish_addresses(daemon))
-		log_line("%s", error_message());
-	if (changes.links || changes.addresses || changes.routes)
+	if (changes.addresses)
+		follow_addresses(daemon);
+	if (changes.addresses || changes.routes)
 		paths_refresh(daemon, NULL);
 }
 
 static void on_check_due(struct alarm *alarm)
 {
-	struct daemon *daemon = CONTAINER_OF(alarm, struct daemon, interface.check);
-	int error = datapath_check(daemon);
+	struct daemon *daemon = CONTAINER_OF(alarm, struct daemon, attachment_check);
+	bool has_lost_any = false;
 
-	if (error)
-		daemon_abort(daemon, error);
+	FOR_EACH_INTERFACE(interface, daemon)
+		has_lost_any |= datapath_is_detached(daemon, interface);
+	if (has_lost_any)
+		follow_links(daemon);
 	loop_set_alarm(&daemon->loop, alarm, clock_now() + CHECK_INTERVAL);
 }
 
-int interface_follow(struct daemon *daemon)
+int interfaces_follow(struct daemon *daemon)
 {
-	struct watch *watch = &daemon->interface.notice_watch;
-	int error = publish_addresses(daemon);
+	int error = addresses_refresh(daemon);
 
-	daemon->interface.check.on_due = on_check_due;
+	FOR_EACH_INTERFACE(interface, daemon) {
+		if (!error && port_is_open(&interface->port))
+			error = serve(interface);
+		interface->logged_state = interface_state(interface);
+	}
+	if (error)
+		return error;
+	read_rates(daemon);
+	tell_core(daemon);
+	daemon->attachment_check.on_due = on_check_due;
 	if (daemon->datapath.kind == DATAPATH_XDP)
-		loop_set_alarm(&daemon->loop, &daemon->interface.check,
+		loop_set_alarm(&daemon->loop, &daemon->attachment_check,
 			       clock_now() + CHECK_INTERVAL);
-	*watch = (struct watch){netlink_notice_fd(&daemon->netlink), on_notices};
-	return error ? error : loop_add(&daemon->loop, watch, EPOLLIN);
+	daemon->notice_watch = (struct watch){netlink_notice_fd(&daemon->netlink), on_notices};
+	return loop_add(&daemon->loop, &daemon->notice_watch, EPOLLIN);
+}
+
+int interface_drain(struct interface *interface)
+{
+	struct daemon *daemon = interface->daemon;
+	bool has_other = false;
+
+	FOR_EACH_INTERFACE(other, daemon)
+		has_other |= other != interface && interface_state(other) == INTERFACE_READY;
+	if (!has_other && !interface->is_drained)
+		return FAIL(EBUSY,
+			    "no port but %s could carry the traffic; enable another or bring one "
+			    "up first",
+			    interface->name);
+	interface->is_drained = true;
+	tell_core(daemon);
+	log_changes(daemon);
+	return 0;
+}
+
+int interface_enable(struct interface *interface)
+{
+	interface->is_drained = false;
+	interface->failure[0] = '\0';
+	follow_links(interface->daemon);
+	return *interface->failure ? FAIL(EIO, "%s", interface->failure) : 0;
 }
 
 void mtu_choice_limit(struct mtu_choice *choice, uint32_t mtu, const char *reason)
@@ -120,17 +355,20 @@ void mtu_choice_limit(struct mtu_choice *choice, uint32_t mtu, const char *reaso
 		*choice = (struct mtu_choice){mtu, reason};
 }
 
-struct mtu_choice interface_mtu(const struct daemon *daemon, uint32_t ip_version)
+struct mtu_choice interface_mtu(const struct interface *interface, uint32_t ip_version)
 {
+	const struct port *port = &interface->port;
 	struct mtu_choice choice = {MRC_MAX_MTU, "the largest there is"};
-	uint32_t frame_mtu = daemon->port.max_frame - (uint32_t)sizeof(struct mrc_ethernet);
+	uint32_t frame_mtu = port->max_frame - (uint32_t)sizeof(struct mrc_ethernet);
 
-	mtu_choice_limit(&choice, (uint32_t)daemon->settings.max_mtu, "the max_mtu setting");
-	mtu_choice_limit(&choice, datagram_largest_mtu(daemon->interface.link.mtu, ip_version),
+	mtu_choice_limit(&choice, (uint32_t)interface->daemon->settings.max_mtu,
+			 "the max_mtu setting");
+	mtu_choice_limit(&choice, datagram_largest_mtu(interface->link.mtu, ip_version),
 			 "the link's MTU");
-	mtu_choice_limit(&choice, datagram_largest_mtu(frame_mtu, ip_version),
-			 daemon->port.lacks_multi_buffer
-				 ? "AF_XDP has no multi-buffer before Linux 6.6"
-				 : "the link's MTU when mroced started");
+	if (port_is_open(port))
+		mtu_choice_limit(&choice, datagram_largest_mtu(frame_mtu, ip_version),
+				 port->lacks_multi_buffer
+					 ? "AF_XDP has no multi-buffer before Linux 6.6"
+					 : "the link's MTU when mroced started");
 	return choice;
 }

@@ -128,12 +128,12 @@ void listener_offer(struct connection *connection, const struct handshake *reque
 		.type = MROCE_EVENT_CONNECT_REQUEST,
 		.object = listener->object.id,
 		.request = offer->id,
-		.peer = connection->peer,
+		.peer = connection->route.peer,
 		.private_data = request->private_data,
 	};
 
 	snprintf(event.message, sizeof(event.message), "%s asks to connect to port %u",
-		 address_format(&connection->peer).text, listener->port);
+		 address_format(&connection->route.peer).text, listener->port);
 	client_send_event(listener->object.client, &event);
 }
 

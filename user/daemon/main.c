@@ -15,12 +15,16 @@
 
 static void print_help(void)
 {
-	printf("Usage: mroced --iface IF [--socket PATH] [--datapath auto|xdp|udp]\n"
-	       "              [--set KEY=VALUE]...\n"
+	printf("Usage: mroced --iface IF [--iface IF]... [--wiring auto|planes|full]\n"
+	       "              [--socket PATH] [--datapath auto|xdp|udp] [--set KEY=VALUE]...\n"
 	       "\n"
-	       "Serves MetaRoCE on an interface, in the foreground, until SIGTERM.\n"
+	       "Serves MetaRoCE on up to 16 interfaces, in the foreground, until SIGTERM.\n"
 	       "\n"
-	       "  --iface IF        the interface\n"
+	       "  --iface IF        an interface; the first is port 0, and so on\n"
+	       "  --wiring NAME     which ports of two hosts a QP pairs:\n"
+	       "      planes        each with one: as the routes say, or else by number\n"
+	       "      full          each with all that it has a route to\n"
+	       "      auto          the default: full within a subnet, and otherwise planes\n"
 	       "  --socket PATH     where clients connect; default $MROCE_SOCKET, or else\n"
 	       "                    " MROCE_DEFAULT_SOCKET "\n"
 	       "  --datapath NAME   how packets move:\n"
@@ -43,11 +47,15 @@ static int apply_option(struct daemon_options *options, int option, const char *
 {
 	switch (option) {
 	case 'i':
-		if (options->ifname)
-			return FAIL(EINVAL, "a daemon serves one interface; start one for each, "
-					    "with its own --socket");
-		options->ifname = optarg;
+		if (options->ifname_count == MRC_MAX_PORTS)
+			return FAIL(EINVAL,
+				    "a daemon serves %d interfaces at most; start another for the "
+				    "rest, with its own --socket",
+				    MRC_MAX_PORTS);
+		options->ifnames[options->ifname_count++] = optarg;
 		return 0;
+	case 'w':
+		return wiring_parse(optarg, &options->wiring);
 	case 's':
 		options->socket_path = optarg;
 		return 0;
@@ -72,6 +80,7 @@ static int parse_arguments(struct daemon_options *options, int argc, char **argv
 {
 	static const struct option known[] = {
 		{"iface", required_argument, NULL, 'i'},
+		{"wiring", required_argument, NULL, 'w'},
 		{"socket", required_argument, NULL, 's'},
 		{"datapath", required_argument, NULL, 'd'},
 		{"set", required_argument, NULL, 'S'},
@@ -88,7 +97,7 @@ static int parse_arguments(struct daemon_options *options, int argc, char **argv
 	}
 	if (optind < argc)
 		return FAIL(EINVAL, "unexpected argument '%s'; see mroced --help", argv[optind]);
-	if (!options->ifname)
+	if (!options->ifname_count)
 		return FAIL(EINVAL, "no interface was named; run mroced --iface IF");
 	return settings_check(&options->settings);
 }

@@ -70,15 +70,11 @@ static void give_result(struct ping *ping)
 static void try_to_send(struct ping *ping)
 {
 	struct engine *engine = &ping->daemon->engine;
-	struct echo *request = &ping->engine.request;
 
 	if (ping->path->next_hop.is_known) {
 		engine_lock(engine);
-		request->timestamp = (uint32_t)engine->device.now;
-		if (echo_request(&engine->device, &ping->path->next_hop,
-				 MRC_FIRST_ENTROPY_PORT | request->flow, request))
-			ping->engine.sent_at = engine->device.now;
-		port_flush(engine->port, engine->device.now);
+		ping->engine.request.timestamp = (uint32_t)engine->device.now;
+		engine_send_ping(engine, &ping->engine, &ping->path->next_hop);
 		engine_unlock(engine);
 	}
 	ping->retry_interval = MIN(2 * ping->retry_interval + MILLISECOND, MAX_RETRY_INTERVAL);
@@ -108,8 +104,8 @@ static int check(const struct daemon *daemon, const struct mroce_ping_options *o
 {
 	uint32_t overhead = mrc_framing_bytes(address_is_ipv4(&route->peer) ? 4 : 6) +
 			    ECHO_HEADER_BYTES + MRC_CRC_BYTES;
-	uint32_t frame =
-		(uint32_t)MIN(daemon->port.max_frame, route->mtu + sizeof(struct mrc_ethernet));
+	uint32_t frame = (uint32_t)MIN(route->interface->port.max_frame,
+				       route->mtu + sizeof(struct mrc_ethernet));
 
 	if (options->tag >= MRC_MAX_TAGS || options->flow > MRC_FLOW_MASK)
 		return FAIL(EINVAL, "a tag is at most %d, and a flow at most %d", MRC_MAX_TAGS - 1,
@@ -117,8 +113,7 @@ static int check(const struct daemon *daemon, const struct mroce_ping_options *o
 	if (options->payload_length % 4 || options->payload_length > MROCE_MAX_PING_PAYLOAD)
 		return FAIL(EINVAL, "an echo's payload is a multiple of 4 bytes, and at most %d",
 			    MROCE_MAX_PING_PAYLOAD);
-	if (overhead + options->payload_length > frame &&
-	    !address_equals(&route->local, &route->peer))
+	if (overhead + options->payload_length > frame && !route_is_looped(route))
 		return FAIL(EMSGSIZE,
 			    "the link carries an echo payload of %u bytes at most; send less, or "
 			    "raise its MTU",
@@ -175,7 +170,7 @@ int ping_start(struct call *call)
 	const struct mrc_ping_request *request = &call->request->ping;
 	struct daemon *daemon = call->client->daemon;
 	struct route route;
-	int error = path_survey(daemon, &request->address, &route);
+	int error = route_survey(daemon, &request->address, &route);
 
 	error = error ? error : check(daemon, &request->options, &route);
 	if (error)
@@ -185,7 +180,7 @@ int ping_start(struct call *call)
 
 	if (!ping)
 		return FAIL(ENOMEM, "the daemon is out of memory");
-	error = path_get(daemon, &route.local, &route.peer, &ping->path);
+	error = path_get(&route, true, &ping->path);
 	error = error ? error : open_channel(call, ping);
 	if (error)
 		destroy(ping);

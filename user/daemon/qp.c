@@ -71,8 +71,7 @@ static void withdraw(struct qp *qp)
 	if (qp->connection)
 		connection_close(qp->connection,
 				 qp->object.client->has_died ? REASON_EXITED : REASON_APPLICATION);
-	path_put(qp->path);
-	qp->path = NULL;
+	pairing_close(&qp->pairing);
 }
 
 static void destroy_qp(struct object *object)
@@ -226,28 +225,34 @@ int qp_find_new(struct call *call, struct qp **found)
 	return 0;
 }
 
-int qp_connect(struct qp *qp, const struct mrc_address *local, const struct mrc_address *peer,
-	       struct endpoint_terms terms, struct mtu_choice mtu)
+int qp_connect(struct qp *qp, const struct pairing_plan *plan, struct endpoint_terms terms,
+	       struct mtu_choice mtu)
 {
 	struct daemon *daemon = qp_daemon(qp);
-	struct path *path;
-	int error = path_get(daemon, local, peer, &path);
+	struct pairing *pairing = &qp->pairing;
+	struct port_pair pairs[MAX_PORT_PAIRS];
+	/* A peer that need not answer echoes was attached by hand, to addresses of the user's
+	 * choice. */
+	int error = pairing_open(pairing, plan, !terms.answers_echoes);
 
 	if (error)
 		return error;
+	for (uint32_t i = 0; i < pairing->count; i++)
+		pairs[i] =
+			(struct port_pair){&pairing->paths[i]->next_hop, pairing->remote_ports[i]};
+	terms.port_seed = daemon->port_seed;
 	terms.mtu = mtu.mtu;
 	terms.rx_flows = qp->terms.rx_flows;
 	terms.tx_flows = (uint16_t)MIN(qp->wanted_flows, terms.tx_flows);
 	terms.entropy = daemon->entropy;
 	engine_lock(&daemon->engine);
-	error = endpoint_connect(&qp->endpoint, &terms, &(struct port_pair){&path->next_hop, 0}, 1);
+	error = endpoint_connect(&qp->endpoint, &terms, pairs, pairing->count);
 	engine_unlock(&daemon->engine);
 	if (error) {
-		path_put(path);
+		pairing_close(pairing);
 		return error;
 	}
 	daemon->entropy += terms.tx_flows;
-	qp->path = path;
 	qp->mtu = mtu;
 	qp->state = MROCE_QP_CONNECTED;
 	return 0;

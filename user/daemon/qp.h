@@ -1,8 +1,7 @@
 /* Queue pairs, as the control thread sees them: made, connected, ended, reset and destroyed. */
 #pragma once
 
-#include "daemon/handshake.h"
-#include "daemon/path.h"
+#include "daemon/pairing.h"
 #include "daemon/queues.h"
 
 struct qp {
@@ -12,8 +11,8 @@ struct qp {
 	TAILQ_HEAD(, qp_tag) tags;
 	enum mroce_qp_state state;
 	struct connection *connection;
-	struct path *path;
-	struct qp_terms terms; /* its own */
+	struct pairing pairing; /* open once it has been connected */
+	struct qp_terms terms;	/* its own */
 	uint32_t max_mtu;
 	struct mtu_choice mtu; /* its own limit, and later what was agreed */
 	uint32_t wanted_flows;
@@ -36,8 +35,8 @@ int qp_find_new(struct call *call, struct qp **found);
  * Makes the QP receive and take work. Requests leave after qp_start(). `terms` has all that the
  * peer decides, with its limit as `tx_flows`.
  */
-int qp_connect(struct qp *qp, const struct mrc_address *local, const struct mrc_address *peer,
-	       struct endpoint_terms terms, struct mtu_choice mtu);
+int qp_connect(struct qp *qp, const struct pairing_plan *plan, struct endpoint_terms terms,
+	       struct mtu_choice mtu);
 void qp_start(struct qp *qp);
 
 /* Needs the engine's lock. */

@@ -10,6 +10,7 @@
 #include "daemon/attach.h"
 #include "daemon/connection.h"
 #include "daemon/cq.h"
+#include "daemon/drain.h"
 #include "daemon/ending.h"
 #include "daemon/listener.h"
 #include "daemon/memory.h"
@@ -39,6 +40,8 @@ static int (*const handlers[MRC_REQUEST_TYPES])(struct call *call) = {
 	[MRC_REQUEST_QP_ATTACH] = attach_qp,
 	[MRC_REQUEST_QP_RESET] = qp_reset,
 	[MRC_REQUEST_PING] = ping_start,
+	[MRC_REQUEST_PORT_DRAIN] = drain_begin,
+	[MRC_REQUEST_PORT_ENABLE] = drain_end,
 };
 
 static int handle(struct call *call, size_t length)

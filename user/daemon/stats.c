@@ -7,7 +7,12 @@
 
 #include "base/address.h"
 #include "base/error.h"
-#include "daemon/qp.h"
+#include "daemon/connection.h"
+
+struct pair_snapshot {
+	uint64_t packets_sent;
+	enum pair_state state;
+};
 
 /* What the engine's lock guards, copied out so that the lock is not held while formatting. */
 struct qp_snapshot {
@@ -16,6 +21,11 @@ struct qp_snapshot {
 	uint32_t window;
 	uint32_t tags;
 	struct rtt rtt;
+	uint32_t min_rtt;
+	uint32_t active_flows;
+	uint32_t window_cap; /* zero for none, as is the rate */
+	uint64_t advertised_rate;
+	struct pair_snapshot pairs[MAX_PORT_PAIRS];
 };
 
 static const char *const state_names[] = {
@@ -55,25 +65,91 @@ static json_t *describe_settings(const struct settings *settings)
 	return values;
 }
 
-static json_t *describe_interface(struct daemon *daemon)
+static const char *explain_rate(const struct interface *interface)
 {
-	struct mtu_choice mtu = interface_mtu(daemon, 4);
-	json_t *interface =
-		json_pack("{s:s, s:I, s:I, s:s, s:I}", "name", daemon->interface.name, "link_mtu",
-			  (json_int_t)daemon->interface.link.mtu, "max_qp_mtu", (json_int_t)mtu.mtu,
-			  "max_qp_mtu_reason", mtu.reason, "max_qp_mtu_ipv6",
-			  (json_int_t)interface_mtu(daemon, 6).mtu);
-
-	json_object_update_new(interface, datapath_describe(daemon));
-	return interface;
+	if (interface->daemon->settings.link_rate)
+		return "the link_rate setting";
+	return interface->driver_rate ? "the driver says so"
+				      : "the driver does not say; set link_rate";
 }
 
-static struct qp_snapshot take_snapshot(const struct qp *qp)
+static json_t *describe_interface(struct daemon *daemon, const struct interface *interface)
 {
-	const struct endpoint *endpoint = &qp->endpoint;
+	struct mtu_choice mtu = interface_mtu(interface, 4);
+	json_t *addresses = json_array();
+	json_t *entry = json_pack(
+		"{s:s, s:I, s:s, s:b, s:s*, s:o, s:I, s:s}", "name", interface->name, "port",
+		(json_int_t)interface->number, "state", interface_state_name(interface), "drained",
+		interface->is_drained, "failure", *interface->failure ? interface->failure : NULL,
+		"addresses", json_incref(addresses), "rate", (json_int_t)interface_rate(interface),
+		"rate_reason", explain_rate(interface));
 
-	return (struct qp_snapshot){qp, qp_info(qp), endpoint->sender.window.total,
-				    endpoint->tag_count, endpoint->sender.rtt};
+	for (uint32_t i = 0; i < interface->addresses.count; i++)
+		json_array_append_new(
+			addresses,
+			json_string(address_format(&interface->addresses.entries[i].address).text));
+	json_decref(addresses);
+	set_number(entry, "link_mtu", interface->link.mtu);
+	set_number(entry, "max_qp_mtu", mtu.mtu);
+	json_object_set_new(entry, "max_qp_mtu_reason", json_string(mtu.reason));
+	set_number(entry, "max_qp_mtu_ipv6", interface_mtu(interface, 6).mtu);
+	if (port_is_open(&interface->port))
+		json_object_update_new(entry, datapath_describe(daemon, interface));
+	return entry;
+}
+
+static json_t *describe_interfaces(struct daemon *daemon)
+{
+	json_t *interfaces = json_array();
+
+	FOR_EACH_INTERFACE(interface, daemon)
+		json_array_append_new(interfaces, describe_interface(daemon, interface));
+	return interfaces;
+}
+
+static void take_snapshot(const struct qp *qp, struct qp_snapshot *snapshot)
+{
+	const struct sender *sender = &qp->endpoint.sender;
+	const struct pairs *pairs = &sender->steering.pairs;
+
+	snapshot->qp = qp;
+	snapshot->info = qp_info(qp);
+	snapshot->window = sender->window.total;
+	snapshot->tags = qp->endpoint.tag_count;
+	snapshot->rtt = sender->rtt;
+	snapshot->min_rtt = min_rtt_of(&sender->congestion.min_rtt);
+	snapshot->active_flows = (uint32_t)__builtin_popcountll(sender->window.active);
+	snapshot->window_cap = sender->window.limit < MAX_WINDOW ? sender->window.limit : 0;
+	snapshot->advertised_rate = sender->congestion.target_rate;
+	for (uint32_t i = 0; i < pairs->count; i++)
+		snapshot->pairs[i] =
+			(struct pair_snapshot){pairs->pair[i].packets_sent,
+					       pairs_state(pairs, i, qp->endpoint.device->now)};
+}
+
+static json_t *describe_pairs(const struct qp_snapshot *snapshot)
+{
+	const struct pairing *pairing = &snapshot->qp->pairing;
+	json_t *pairs = json_array();
+
+	for (uint32_t i = 0; i < pairing->count; i++) {
+		const struct path *path = pairing->paths[i];
+		const struct mrc_envelope *envelope = &path->next_hop.envelope;
+		enum pair_state state = snapshot->pairs[i].state;
+		bool is_unproved = state == PAIR_NO_NEXT_HOP && path->has_route;
+
+		json_array_append_new(
+			pairs,
+			json_pack("{s:s, s:I, s:s, s:I, s:s, s:s, s:I}", "interface",
+				  path->interface->name, "port",
+				  (json_int_t)path->interface->number, "address",
+				  address_format(&envelope->source).text, "peer_port",
+				  (json_int_t)pairing->remote_ports[i], "peer",
+				  address_format(&envelope->dest).text, "state",
+				  is_unproved ? "never answered" : pair_state_name(state),
+				  "packets_sent", (json_int_t)snapshot->pairs[i].packets_sent));
+	}
+	return pairs;
 }
 
 static json_t *describe_qp(const struct qp_snapshot *snapshot)
@@ -83,15 +159,19 @@ static json_t *describe_qp(const struct qp_snapshot *snapshot)
 				  (json_int_t)qp->object.client->pid, "state",
 				  state_names[snapshot->info.state]);
 
-	if (!qp->path)
+	if (!qp->pairing.count)
 		return entry;
 	json_object_set_new(entry, "peer",
-			    json_string(address_format(&qp->path->next_hop.envelope.dest).text));
+			    json_string(address_format(pairing_peer(&qp->pairing)).text));
 	set_number(entry, "peer_number", snapshot->info.peer_number);
 	set_number(entry, "mtu", snapshot->info.mtu);
 	json_object_set_new(entry, "mtu_reason", json_string(qp->mtu.reason));
 	set_number(entry, "flows", snapshot->info.flows);
+	set_number(entry, "active_flows", snapshot->active_flows);
 	set_number(entry, "window", snapshot->window);
+	set_number(entry, "window_cap", snapshot->window_cap);
+	set_number(entry, "advertised_rate", snapshot->advertised_rate);
+	set_number(entry, "min_rtt_ns", snapshot->min_rtt == UINT32_MAX ? 0 : snapshot->min_rtt);
 	set_number(entry, "rtt_ns", snapshot->rtt.smoothed_ns);
 	set_number(entry, "rtt_deviation_ns", snapshot->rtt.deviation_ns);
 	set_number(entry, "tags", snapshot->tags);
@@ -99,6 +179,10 @@ static json_t *describe_qp(const struct qp_snapshot *snapshot)
 	set_number(entry, "max_reads", snapshot->info.max_reads);
 	set_number(entry, "packets_sent", snapshot->info.packets_sent);
 	set_number(entry, "retransmits", snapshot->info.retransmits);
+	json_object_set_new(entry, "pairs", describe_pairs(snapshot));
+	if (qp->connection && qp->connection->tether.lifeline)
+		set_number(entry, "control_resumptions",
+			   qp->connection->tether.lifeline->resumptions);
 	return entry;
 }
 
@@ -116,8 +200,8 @@ static json_t *describe_qps(struct daemon *daemon, uid_t viewer, uint64_t *total
 		LIST_FOREACH(object, &client->objects_of_kind[OBJECT_QP], link) {
 			++*total;
 			if (snapshots && (!viewer || viewer == client->uid))
-				snapshots[count++] =
-					take_snapshot(CONTAINER_OF(object, struct qp, object));
+				take_snapshot(CONTAINER_OF(object, struct qp, object),
+					      &snapshots[count++]);
 		}
 	}
 	engine_unlock(&daemon->engine);
@@ -140,14 +224,14 @@ static json_t *describe(struct daemon *daemon, uid_t viewer, const struct mrc_co
 	struct mrc_counters host = daemon->engine.device.counters;
 	engine_unlock(&daemon->engine);
 
-	return json_pack("{s:s, s:s, s:s, s:[o], s:{s:I, s:I, s:I, s:I}, s:o, s:o, s:o}", "version",
-			 MROCE_VERSION, "datapath", datapath_name(daemon->datapath.kind),
-			 "datapath_reason", daemon->datapath.reason, "interfaces",
-			 describe_interface(daemon), "in_use", "clients", clients, "qps",
-			 (json_int_t)qp_count, "regions", (json_int_t)daemon->region_count,
-			 "memory_bytes", (json_int_t)daemon->memory_bytes, "qps", qps, "counters",
-			 describe_counters(kernel, &host), "settings",
-			 describe_settings(&daemon->settings));
+	return json_pack(
+		"{s:s, s:s, s:s, s:s, s:o, s:{s:I, s:I, s:I, s:I}, s:o, s:o, s:o}", "version",
+		MROCE_VERSION, "datapath", datapath_name(daemon->datapath.kind), "datapath_reason",
+		daemon->datapath.reason, "wiring", wiring_name(daemon->wiring), "interfaces",
+		describe_interfaces(daemon), "in_use", "clients", clients, "qps",
+		(json_int_t)qp_count, "regions", (json_int_t)daemon->region_count, "memory_bytes",
+		(json_int_t)daemon->memory_bytes, "qps", qps, "counters",
+		describe_counters(kernel, &host), "settings", describe_settings(&daemon->settings));
 }
 
 int stats_report(struct call *call)

@@ -68,7 +68,8 @@ void maps_close(struct maps *maps)
 		if (maps->memory[i])
 			munmap(maps->memory[i], map_list[i].shared_bytes);
 	}
-	maps->backend->close(maps);
+	if (maps->backend->close)
+		maps->backend->close(maps);
 	memset(maps, 0, sizeof(*maps));
 }
 
@@ -138,23 +139,10 @@ void maps_destroy_piece(const struct maps *maps, uint32_t slot, struct piece_map
 	piece->memory = NULL;
 }
 
-bool maps_is_listed(const struct mrc_local_address *address,
-		    const struct mrc_local_address *addresses, uint32_t count)
-{
-	for (uint32_t i = 0; i < count; i++) {
-		if (!memcmp(address, &addresses[i], sizeof(*address)))
-			return true;
-	}
-	return false;
-}
-
 int maps_set_addresses(const struct maps *maps, uint32_t port,
 		       const struct mrc_local_address *addresses, uint32_t count)
 {
-	return maps->backend->set_addresses(maps, port, addresses, count);
-}
-
-bool maps_has_address(const struct maps *maps, const struct mrc_local_address *address)
-{
-	return maps->backend->has_address(maps, address);
+	return maps->backend->set_addresses
+		       ? maps->backend->set_addresses(maps, port, addresses, count)
+		       : 0;
 }

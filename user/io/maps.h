@@ -65,8 +65,6 @@ struct maps {
 	struct mrc_counters *cpu_counters;
 	uint64_t *gates;
 	pthread_mutex_t gate_lock; /* of `cpu_states` and `gates`; all zeros will do */
-
-	struct address_set *addresses; /* without one */
 };
 
 /* A piece of client memory. */
@@ -105,7 +103,6 @@ int maps_create_piece(const struct maps *maps, uint32_t slot, uint64_t bytes,
 		      struct piece_map *piece);
 void maps_destroy_piece(const struct maps *maps, uint32_t slot, struct piece_map *piece);
 
-/* Makes `addresses` the ones that are served. */
+/* Makes `addresses` the ones that XDP serves on a port. Does nothing without a program. */
 int maps_set_addresses(const struct maps *maps, uint32_t port,
 		       const struct mrc_local_address *addresses, uint32_t count);
-bool maps_has_address(const struct maps *maps, const struct mrc_local_address *address);

@@ -12,15 +12,14 @@ struct map_info {
 struct maps_backend {
 	/* Sets `fd` and `memory` in `maps`. */
 	int (*open)(struct maps *maps, const struct program *program);
-	void (*close)(struct maps *maps);
 	int (*add_chunk)(struct maps *maps, struct growing_table *table, uint32_t chunk,
 			 uint32_t entries);
 	int (*create_piece)(const struct maps *maps, uint32_t slot, struct piece_map *piece);
-	int (*set_addresses)(const struct maps *maps, uint32_t port,
-			     const struct mrc_local_address *addresses, uint32_t count);
-	bool (*has_address)(const struct maps *maps, const struct mrc_local_address *address);
 
 	/* These are NULL where only the daemon uses the state. */
+	void (*close)(struct maps *maps);
+	int (*set_addresses)(const struct maps *maps, uint32_t port,
+			     const struct mrc_local_address *addresses, uint32_t count);
 	void (*withdraw_piece)(const struct maps *maps, uint32_t slot);
 	void (*quiesce)(struct maps *maps);
 	int (*add_counters)(struct maps *maps, struct mrc_counters *sum);
@@ -35,6 +34,3 @@ void *maps_map_memory(int fd, size_t bytes);
 
 /* Unmaps every chunk but the first, and frees every entry. */
 void maps_forget_chunks(struct growing_table *table);
-
-bool maps_is_listed(const struct mrc_local_address *address,
-		    const struct mrc_local_address *addresses, uint32_t count);

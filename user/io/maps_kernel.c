@@ -69,7 +69,8 @@ void maps_wipe(struct maps *maps)
 	}
 	maps_forget_chunks(&maps->qps);
 	maps_forget_chunks(&maps->tags);
-	maps_set_addresses(maps, 0, NULL, 0);
+	for (uint32_t port = 0; port < MRC_MAX_PORTS; port++)
+		maps_set_addresses(maps, port, NULL, 0);
 	memset(maps->cpu_counters, 0, maps->cpus * sizeof(*maps->cpu_counters));
 	bpf_map_update_elem(maps->fd[MAP_COUNTERS], &key, maps->cpu_counters, BPF_ANY);
 }
@@ -187,17 +188,29 @@ static void withdraw_piece(const struct maps *maps, uint32_t slot)
 	bpf_map_delete_elem(maps->fd[MAP_PIECES], &slot);
 }
 
+static bool is_listed(const struct mrc_local_address *address,
+		      const struct mrc_local_address *addresses, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++) {
+		if (!memcmp(address, &addresses[i], sizeof(*address)))
+			return true;
+	}
+	return false;
+}
+
 static int set_addresses(const struct maps *maps, uint32_t port,
 			 const struct mrc_local_address *addresses, uint32_t count)
 {
 	int fd = maps->fd[MAP_ADDRESSES];
 	struct mrc_local_address key;
 	struct mrc_local_address next;
+	uint32_t owner;
 
 	for (bool has_next = !bpf_map_get_next_key(fd, NULL, &next); has_next;) {
 		key = next;
 		has_next = !bpf_map_get_next_key(fd, &key, &next);
-		if (!maps_is_listed(&key, addresses, count))
+		if (!bpf_map_lookup_elem(fd, &key, &owner) && owner == port &&
+		    !is_listed(&key, addresses, count))
 			bpf_map_delete_elem(fd, &key);
 	}
 	for (uint32_t i = 0; i < count; i++) {
@@ -207,20 +220,12 @@ static int set_addresses(const struct maps *maps, uint32_t port,
 	return 0;
 }
 
-static bool has_address(const struct maps *maps, const struct mrc_local_address *address)
-{
-	uint32_t port;
-
-	return !bpf_map_lookup_elem(maps->fd[MAP_ADDRESSES], address, &port);
-}
-
 const struct maps_backend maps_in_kernel = {
 	.open = open_maps,
 	.close = close_maps,
 	.add_chunk = add_chunk,
 	.create_piece = create_piece,
 	.set_addresses = set_addresses,
-	.has_address = has_address,
 	.withdraw_piece = withdraw_piece,
 	.quiesce = quiesce,
 	.add_counters = add_counters,

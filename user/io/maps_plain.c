@@ -1,17 +1,11 @@
 /* The state in plain memory, which takes no privilege. */
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/channel.h"
 #include "base/error.h"
 #include "io/maps_backend.h"
-
-struct address_set {
-	uint32_t count;
-	struct mrc_local_address list[MRC_MAX_ADDRESSES];
-};
 
 static int open_maps(struct maps *maps, const struct program *program UNUSED)
 {
@@ -20,13 +14,7 @@ static int open_maps(struct maps *maps, const struct program *program UNUSED)
 		    !(maps->memory[i] = maps_map_memory(-1, map_list[i].shared_bytes)))
 			return FAIL_ERRNO("cannot allocate %s", map_list[i].name);
 	}
-	maps->addresses = calloc(1, sizeof(*maps->addresses));
-	return maps->addresses ? 0 : FAIL(ENOMEM, "out of memory");
-}
-
-static void close_maps(struct maps *maps)
-{
-	free(maps->addresses);
+	return 0;
 }
 
 static int add_chunk(struct maps *maps UNUSED, struct growing_table *table, uint32_t chunk,
@@ -60,27 +48,8 @@ static int create_piece(const struct maps *maps UNUSED, uint32_t slot UNUSED,
 	return error;
 }
 
-static int set_addresses(const struct maps *maps, uint32_t port UNUSED,
-			 const struct mrc_local_address *addresses, uint32_t count)
-{
-	struct address_set *set = maps->addresses;
-
-	set->count = MIN(count, MRC_MAX_ADDRESSES);
-	for (uint32_t i = 0; i < set->count; i++)
-		set->list[i] = addresses[i];
-	return 0;
-}
-
-static bool has_address(const struct maps *maps, const struct mrc_local_address *address)
-{
-	return maps_is_listed(address, maps->addresses->list, maps->addresses->count);
-}
-
 const struct maps_backend maps_in_plain_memory = {
 	.open = open_maps,
-	.close = close_maps,
 	.add_chunk = add_chunk,
 	.create_piece = create_piece,
-	.set_addresses = set_addresses,
-	.has_address = has_address,
 };

@@ -1,9 +1,8 @@
 #include "io/netlink.h"
 
 #include <libmnl/libmnl.h>
+#include <linux/if_arp.h>
 #include <linux/rtnetlink.h>
-#include <net/if.h>
-#include <net/if_arp.h>
 #include <string.h>
 
 #include "base/address.h"
@@ -22,7 +21,18 @@ struct visitor {
 	uint32_t ifindex;
 	netlink_address_fn *visit;
 	void *context;
+};
+
+struct notices {
+	const struct netlink_listener *listener;
 	struct netlink_changes changes;
+};
+
+struct route_query {
+	const struct mrc_address *dest;
+	const struct mrc_address *source; /* or NULL */
+	uint32_t ifindex;		  /* or zero */
+	uint32_t flags;
 };
 
 static int open_socket(struct mnl_socket **socket, int flags, uint32_t groups)
@@ -146,6 +156,7 @@ static int on_link(const struct nlmsghdr *message, void *context)
 	struct link_info *link = context;
 
 	link->is_up = header->ifi_flags & IFF_UP;
+	link->has_carrier = link->is_up && header->ifi_flags & IFF_LOWER_UP;
 	link->is_ethernet = header->ifi_type == ARPHRD_ETHER &&
 			    get_attribute(message, sizeof(*header), IFLA_ADDRESS, &link->mac,
 					  sizeof(link->mac));
@@ -167,15 +178,15 @@ static int on_address(const struct nlmsghdr *message, void *context)
 {
 	const struct ifaddrmsg *header = mnl_nlmsg_get_payload(message);
 	struct visitor *visitor = context;
-	struct mrc_address address;
+	struct link_address found = {.prefix_length = header->ifa_prefixlen};
 
 	if (header->ifa_index != visitor->ifindex ||
 	    (header->ifa_family != AF_INET && header->ifa_family != AF_INET6))
 		return MNL_CB_OK;
 	/* With both, IFA_ADDRESS is the other end of a point-to-point link. */
-	if (get_address(message, sizeof(*header), IFA_LOCAL, 0, &address) ||
-	    get_address(message, sizeof(*header), IFA_ADDRESS, 0, &address))
-		visitor->visit(visitor->context, &address);
+	if (get_address(message, sizeof(*header), IFA_LOCAL, 0, &found.address) ||
+	    get_address(message, sizeof(*header), IFA_ADDRESS, 0, &found.address))
+		visitor->visit(visitor->context, &found);
 	return MNL_CB_OK;
 }
 
@@ -203,20 +214,70 @@ static int on_route(const struct nlmsghdr *message, void *context)
 	return MNL_CB_OK;
 }
 
-int netlink_get_route(struct netlink *netlink, const struct mrc_address *dest,
-		      const struct mrc_address *source, uint32_t ifindex, struct route_info *route)
+static int on_match(const struct nlmsghdr *message, void *context)
+{
+	const struct rtmsg *header = mnl_nlmsg_get_payload(message);
+	struct route_match *match = context;
+
+	match->prefix_length = header->rtm_dst_len;
+	match->is_unicast = header->rtm_type == RTN_UNICAST;
+	return MNL_CB_OK;
+}
+
+static int ask_route(struct netlink *netlink, struct route_query query, mnl_cb_t on_message,
+		     void *context)
 {
 	union buffer buffer;
 	struct rtmsg *request = begin(&buffer, RTM_GETROUTE, NLM_F_ACK, sizeof(*request));
 
-	request->rtm_family = family_of(dest);
-	request->rtm_dst_len = put_address(&buffer, RTA_DST, dest);
-	if (source)
-		request->rtm_src_len = put_address(&buffer, RTA_SRC, source);
-	if (ifindex)
-		mnl_attr_put_u32(&buffer.header, RTA_OIF, ifindex);
-	*route = (struct route_info){.next_hop = *dest};
-	return exchange(netlink, &buffer, on_route, route);
+	request->rtm_family = family_of(query.dest);
+	request->rtm_flags = query.flags;
+	request->rtm_dst_len = put_address(&buffer, RTA_DST, query.dest);
+	if (query.source)
+		request->rtm_src_len = put_address(&buffer, RTA_SRC, query.source);
+	if (query.ifindex)
+		mnl_attr_put_u32(&buffer.header, RTA_OIF, query.ifindex);
+	return exchange(netlink, &buffer, on_message, context);
+}
+
+static int find_route(struct netlink *netlink, struct route_query query, struct route_info *route)
+{
+	*route = (struct route_info){.next_hop = *query.dest};
+
+	int error = ask_route(netlink, query, on_route, route);
+
+	if (!error && query.ifindex && route->ifindex != query.ifindex)
+		return FAIL(ENETUNREACH, "the route is over another interface");
+	return error;
+}
+
+int netlink_get_route(struct netlink *netlink, const struct mrc_address *dest,
+		      struct route_info *route)
+{
+	return find_route(netlink, (struct route_query){.dest = dest}, route);
+}
+
+int netlink_get_route_over(struct netlink *netlink, const struct mrc_address *dest,
+			   const struct mrc_address *source, uint32_t ifindex,
+			   struct route_info *route, struct route_match *match)
+{
+	struct route_query query = {dest, source, ifindex, 0};
+	struct route_match unwanted;
+	int error = find_route(netlink, query, route);
+
+	/* Given a source, IPv6 takes the interface only as a wish. */
+	if (error && source && !address_is_ipv4(dest)) {
+		query.source = NULL;
+		error = find_route(netlink, query, route);
+	}
+	if (error)
+		return error;
+	match = match ? match : &unwanted;
+	match->is_direct = address_equals(&route->next_hop, dest);
+	/* Where IPv4 has no route it supposes that the address is on the link, but has no entry to
+	 * show. */
+	query.flags = RTM_F_FIB_MATCH;
+	return ask_route(netlink, query, on_match, match);
 }
 
 static struct ndmsg *begin_neighbour(union buffer *buffer, uint16_t type, uint16_t flags,
@@ -280,38 +341,41 @@ static int on_notice(const struct nlmsghdr *message, void *context)
 	const struct ifinfomsg *link = payload;
 	const struct ifaddrmsg *address = payload;
 	const struct ndmsg *neighbour = payload;
-	struct visitor *visitor = context;
+	struct notices *notices = context;
+	const struct netlink_listener *listener = notices->listener;
 	struct mrc_address neighbour_address;
 
 	switch (message->nlmsg_type) {
 	case RTM_NEWLINK:
 	case RTM_DELLINK:
-		visitor->changes.links |= (uint32_t)link->ifi_index == visitor->ifindex;
+		notices->changes.links |=
+			listener->is_followed(listener->context, (uint32_t)link->ifi_index);
 		break;
 	case RTM_NEWADDR:
 	case RTM_DELADDR:
-		visitor->changes.addresses |= address->ifa_index == visitor->ifindex;
+		notices->changes.addresses |=
+			listener->is_followed(listener->context, address->ifa_index);
 		break;
 	case RTM_NEWNEIGH:
 	case RTM_DELNEIGH:
-		if ((uint32_t)neighbour->ndm_ifindex == visitor->ifindex &&
+		if (listener->is_followed(listener->context, (uint32_t)neighbour->ndm_ifindex) &&
 		    get_address(message, sizeof(*neighbour), NDA_DST, 0, &neighbour_address))
-			visitor->visit(visitor->context, &neighbour_address);
+			listener->on_neighbour(listener->context, &neighbour_address);
 		break;
 	default:
-		visitor->changes.routes = true;
+		notices->changes.routes = true;
 	}
 	return MNL_CB_OK;
 }
 
-struct netlink_changes netlink_read_notices(struct netlink *netlink, uint32_t ifindex,
-					    netlink_address_fn *on_neighbour, void *context)
+struct netlink_changes netlink_read_notices(struct netlink *netlink,
+					    const struct netlink_listener *listener)
 {
-	struct visitor visitor = {.ifindex = ifindex, .visit = on_neighbour, .context = context};
+	struct notices notices = {.listener = listener};
 	union buffer buffer;
 	ssize_t length;
 
 	while ((length = mnl_socket_recvfrom(netlink->notices, &buffer, sizeof(buffer))) > 0)
-		mnl_cb_run(&buffer, (size_t)length, 0, 0, on_notice, &visitor);
-	return errno == EAGAIN ? visitor.changes : (struct netlink_changes){true, true, true};
+		mnl_cb_run(&buffer, (size_t)length, 0, 0, on_notice, &notices);
+	return errno == EAGAIN ? notices.changes : (struct netlink_changes){true, true, true};
 }

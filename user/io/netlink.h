@@ -15,6 +15,7 @@ struct link_info {
 	struct mrc_mac mac;
 	bool is_ethernet;
 	bool is_up;
+	bool has_carrier;
 };
 
 struct route_info {
@@ -23,13 +24,31 @@ struct route_info {
 	bool is_local;
 };
 
+/* The entry of a routing table that a lookup ends at. */
+struct route_match {
+	uint8_t prefix_length;
+	bool is_unicast; /* and not to this host */
+	bool is_direct;	 /* it has no gateway */
+};
+
+struct link_address {
+	struct mrc_address address;
+	uint8_t prefix_length;
+};
+
 struct netlink_changes {
 	bool links;
 	bool addresses;
 	bool routes;
 };
 
-typedef void netlink_address_fn(void *context, const struct mrc_address *address);
+struct netlink_listener {
+	bool (*is_followed)(void *context, uint32_t ifindex);
+	void (*on_neighbour)(void *context, const struct mrc_address *address);
+	void *context;
+};
+
+typedef void netlink_address_fn(void *context, const struct link_address *address);
 
 int netlink_open(struct netlink *netlink);
 void netlink_close(struct netlink *netlink);
@@ -38,9 +57,17 @@ int netlink_get_link(struct netlink *netlink, uint32_t ifindex, struct link_info
 int netlink_list_addresses(struct netlink *netlink, uint32_t ifindex, netlink_address_fn *visit,
 			   void *context);
 
-/* `source` may be NULL, and `ifindex` zero. */
+/* The route that the kernel prefers. */
 int netlink_get_route(struct netlink *netlink, const struct mrc_address *dest,
-		      const struct mrc_address *source, uint32_t ifindex, struct route_info *route);
+		      struct route_info *route);
+
+/*
+ * The route out of one interface, even if another has a better one. `source` and `match`
+ * may be NULL. Errors: any, if there is none.
+ */
+int netlink_get_route_over(struct netlink *netlink, const struct mrc_address *dest,
+			   const struct mrc_address *source, uint32_t ifindex,
+			   struct route_info *route, struct route_match *match);
 
 /* Errors: -EHOSTUNREACH if the kernel has no valid entry. */
 int netlink_get_neighbour(struct netlink *netlink, uint32_t ifindex,
@@ -54,8 +81,8 @@ int netlink_solicit_neighbour(struct netlink *netlink, uint32_t ifindex,
 int netlink_notice_fd(const struct netlink *netlink);
 
 /*
- * Reads the notices that concern `ifindex`, and calls `on_neighbour` for each neighbour that has
- * changed. If some were lost, everything counts as changed.
+ * Reads the notices that concern the interfaces that are followed, and calls `on_neighbour` for
+ * each neighbour that has changed. If some were lost, everything counts as changed.
  */
-struct netlink_changes netlink_read_notices(struct netlink *netlink, uint32_t ifindex,
-					    netlink_address_fn *on_neighbour, void *context);
+struct netlink_changes netlink_read_notices(struct netlink *netlink,
+					    const struct netlink_listener *listener);

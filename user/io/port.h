@@ -23,6 +23,7 @@ struct port_backend {
 	int (*fd)(const struct port *port, uint32_t i);
 	void (*close)(struct port *port);
 	bool needs_neighbours;
+	bool receives_by_system_call; /* even when no frame waits */
 };
 
 /* io/xdp_port.h and io/udp_port.h open one. */
@@ -45,6 +46,11 @@ static inline void port_close(struct port *port)
 	if (port->backend)
 		port->backend->close(port);
 	*port = (struct port){0};
+}
+
+static inline bool port_is_open(const struct port *port)
+{
+	return port->backend;
 }
 
 /* The descriptors that are readable while frames wait. */

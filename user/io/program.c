@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "abi/maps.h"
@@ -108,8 +110,6 @@ static int adopt(struct program *program, const char *ifname, uint32_t id, bool 
 	struct bpf_prog_info info = {0};
 
 	program->id = id;
-	program->is_generic = is_generic;
-	snprintf(program->mode_reason, sizeof(program->mode_reason), "as it was attached");
 	program->fd = bpf_prog_get_fd_by_id(id);
 	if (program->fd == -ENOENT)
 		return changed_meanwhile(ifname);
@@ -136,19 +136,8 @@ static int adopt(struct program *program, const char *ifname, uint32_t id, bool 
 	return 0;
 }
 
-int program_find_or_load(struct program *program, const char *ifname, uint32_t ifindex,
-			 const char *path)
+int program_load_checked(struct program *program, const char *path)
 {
-	LIBBPF_OPTS(bpf_xdp_query_opts, query);
-
-	libbpf_set_print(print_if_debugging);
-	if (bpf_xdp_query((int)ifindex, 0, &query))
-		return FAIL_ERRNO("cannot ask which XDP program %s runs", ifname);
-	if (query.drv_prog_id || query.skb_prog_id)
-		return adopt(program, ifname,
-			     query.drv_prog_id ? query.drv_prog_id : query.skb_prog_id,
-			     !query.drv_prog_id);
-
 	int error = program_load(program, path);
 
 	if (!error && !has_our_layout(program))
@@ -156,32 +145,123 @@ int program_find_or_load(struct program *program, const char *ifname, uint32_t i
 	return error;
 }
 
-static bool try_attach(struct program *program, uint32_t ifindex, uint32_t mode)
+/* Leaves `found` closed if the interface has no program. */
+static int open_attached(struct program *found, bool *is_generic, const char *ifname,
+			 uint32_t ifindex)
+{
+	LIBBPF_OPTS(bpf_xdp_query_opts, query);
+
+	libbpf_set_print(print_if_debugging);
+	if (bpf_xdp_query((int)ifindex, 0, &query))
+		return FAIL_ERRNO("cannot ask which XDP program %s runs", ifname);
+	if (!query.drv_prog_id && !query.skb_prog_id)
+		return 0;
+	*is_generic = !query.drv_prog_id;
+	return adopt(found, ifname, *is_generic ? query.skb_prog_id : query.drv_prog_id,
+		     *is_generic);
+}
+
+int program_find(struct program *program, const char *ifname, uint32_t ifindex)
+{
+	struct program found = PROGRAM_INIT;
+	bool is_generic;
+	int error = open_attached(&found, &is_generic, ifname, ifindex);
+
+	if (!error && program->fd < 0)
+		*program = found;
+	else
+		program_close(&found);
+	return error;
+}
+
+/* An abstract socket's name is a lock that needs no file, and goes with the process. */
+int program_claim(struct program *program)
+{
+	struct sockaddr_un name = {.sun_family = AF_UNIX};
+	int length = snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1, "mroce-program-%u",
+			      program->id);
+
+	program->claim_fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	if (program->claim_fd >= 0 &&
+	    !bind(program->claim_fd, (struct sockaddr *)&name,
+		  (socklen_t)offsetof(struct sockaddr_un, sun_path[1]) + (socklen_t)length))
+		return 0;
+	if (errno != EADDRINUSE)
+		return FAIL_ERRNO("cannot claim the XDP program");
+	return FAIL(EBUSY,
+		    "another mroced is using the XDP program with id %u; stop it, or attach a copy "
+		    "of its own to each interface",
+		    program->id);
+}
+
+static bool try_attach(const struct program *program, struct attachment *attachment, uint32_t mode)
 {
 	LIBBPF_OPTS(bpf_link_create_opts, options, .flags = mode);
 
-	program->link_fd = bpf_link_create(program->fd, (int)ifindex, BPF_XDP, &options);
-	return program->link_fd >= 0;
+	attachment->link_fd =
+		bpf_link_create(program->fd, (int)attachment->ifindex, BPF_XDP, &options);
+	return attachment->link_fd >= 0;
 }
 
-int program_attach(struct program *program, const char *ifname, uint32_t ifindex)
+int program_attach(const struct program *program, struct attachment *attachment, const char *ifname,
+		   uint32_t ifindex)
 {
-	if (!program->object)
-		return 0;
-	if (try_attach(program, ifindex, XDP_FLAGS_DRV_MODE)) {
-		snprintf(program->mode_reason, sizeof(program->mode_reason),
-			 "the driver supports it");
+	char *reason = attachment->mode_reason;
+	int error = open_attached(&attachment->found, &attachment->is_generic, ifname, ifindex);
+
+	attachment->ifindex = ifindex;
+	if (error || attachment->found.id) {
+		snprintf(reason, sizeof(attachment->mode_reason), "as it was attached");
+		return error;
+	}
+	if (try_attach(program, attachment, XDP_FLAGS_DRV_MODE)) {
+		snprintf(reason, sizeof(attachment->mode_reason), "the driver supports it");
 		return 0;
 	}
 	if (errno == EBUSY || errno == EEXIST)
 		return changed_meanwhile(ifname);
-	snprintf(program->mode_reason, sizeof(program->mode_reason),
-		 "the driver refused native mode (%m)");
-	program->is_generic = true;
-	if (try_attach(program, ifindex, XDP_FLAGS_SKB_MODE))
+	snprintf(reason, sizeof(attachment->mode_reason), "the driver refused native mode (%m)");
+	attachment->is_generic = true;
+	if (try_attach(program, attachment, XDP_FLAGS_SKB_MODE))
 		return 0;
 	return FAIL(errno, "cannot attach the XDP program to %s: %m; see: ip -d link show dev %s",
 		    ifname, ifname);
+}
+
+/* In one step, and only if `old` is still there. */
+static bool swap(const struct attachment *attachment, const struct program *old,
+		 const struct program *new)
+{
+	LIBBPF_OPTS(bpf_xdp_attach_opts, options, .old_prog_fd = old->fd);
+	uint32_t mode = attachment->is_generic ? XDP_FLAGS_SKB_MODE : XDP_FLAGS_DRV_MODE;
+
+	return !bpf_xdp_attach((int)attachment->ifindex, new->fd, mode | XDP_FLAGS_REPLACE,
+			       &options);
+}
+
+int program_replace_copy(const struct program *program, struct attachment *attachment,
+			 const char *ifname)
+{
+	if (!attachment->found.id || attachment->found.id == program->id)
+		return 0;
+	attachment->has_replaced = swap(attachment, &attachment->found, program);
+	if (attachment->has_replaced)
+		return 0;
+	if (errno == EEXIST)
+		return changed_meanwhile(ifname);
+	return FAIL(errno,
+		    "cannot replace the copy of the XDP program on %s: %m; stop its owner, or "
+		    "remove it",
+		    ifname);
+}
+
+void program_detach(const struct program *program, struct attachment *attachment)
+{
+	if (attachment->has_replaced)
+		swap(attachment, program, &attachment->found);
+	close_fd(&attachment->link_fd);
+	program_close(&attachment->found);
+	*attachment = ATTACHMENT_INIT;
 }
 
 int program_check_attached(const struct program *program, const char *ifname, uint32_t ifindex)
@@ -197,7 +277,7 @@ int program_check_attached(const struct program *program, const char *ifname, ui
 
 void program_close(struct program *program)
 {
-	close_fd(&program->link_fd);
+	close_fd(&program->claim_fd);
 	close_fd(&program->fd);
 	bpf_object__close(program->object);
 	*program = PROGRAM_INIT;

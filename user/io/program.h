@@ -11,13 +11,23 @@
 struct program {
 	struct bpf_object *object; /* NULL if adopted */
 	int fd;
-	int link_fd; /* the attachment, if it is ours; it goes with the process */
+	int claim_fd;
 	uint32_t id;
+};
+
+#define PROGRAM_INIT ((struct program){.fd = -1, .claim_fd = -1})
+
+/* The program on one interface. */
+struct attachment {
+	uint32_t ifindex;
+	int link_fd;	      /* if the attachment is ours; it goes with the process */
+	struct program found; /* the copy that was there, if any, which may be the program itself */
+	bool has_replaced;    /* that copy */
 	bool is_generic;
 	char mode_reason[128];
 };
 
-#define PROGRAM_INIT ((struct program){.fd = -1, .link_fd = -1})
+#define ATTACHMENT_INIT ((struct attachment){.link_fd = -1, .found = PROGRAM_INIT})
 
 /* Capabilities do not tell: those of a user namespace count for nothing with BPF. */
 bool program_is_allowed(void);
@@ -25,14 +35,30 @@ bool program_is_allowed(void);
 /* Loads the object at `path`, and attaches it nowhere. */
 int program_load(struct program *program, const char *path);
 
-/* Adopts the interface's program if it is ours, or else loads the object at `path`. */
-int program_find_or_load(struct program *program, const char *ifname, uint32_t ifindex,
-			 const char *path);
+/* The same, but refuses an object of another version. */
+int program_load_checked(struct program *program, const char *path);
 
-/* Attaches a program that was loaded: in the driver if that can be, else in generic mode. */
-int program_attach(struct program *program, const char *ifname, uint32_t ifindex);
+/* Fails if the interface has a program that is not ours. Adopts one that is, unless `program` is
+ * open already. */
+int program_find(struct program *program, const char *ifname, uint32_t ifindex);
+
+/* Keeps other daemons from the program's maps. They could get at them through another interface. */
+int program_claim(struct program *program);
+
+/* Attaches the program, unless the interface has a copy of it: in the driver if that can be, else
+ * in generic mode. */
+int program_attach(const struct program *program, struct attachment *attachment, const char *ifname,
+		   uint32_t ifindex);
+
+/* Puts the program in the place of another copy, if that is what was found. No daemon may be using
+ * that. */
+int program_replace_copy(const struct program *program, struct attachment *attachment,
+			 const char *ifname);
 
 int program_check_attached(const struct program *program, const char *ifname, uint32_t ifindex);
+
+/* Leaves the interface as it was found. */
+void program_detach(const struct program *program, struct attachment *attachment);
 
 /* Returns a new descriptor for one of the program's maps, or a negative errno. */
 int program_open_map(const struct program *program, const char *name);

@@ -94,6 +94,7 @@ static const struct port_backend backend = {
 	.flush = flush,
 	.fd = receiver_fd,
 	.close = close_sockets,
+	.receives_by_system_call = true,
 };
 
 static int open_receiver(struct port *port, const char *ifname, struct udp_binding binding)
@@ -129,9 +130,11 @@ static void grow_descriptor_table(int any_fd, uint32_t size)
 	close_fd(&fd);
 }
 
-int udp_port_open(struct port *port, const char *ifname, uint32_t ifindex, uint16_t number)
+int udp_port_open(struct port *port, const char *ifname, uint32_t ifindex, uint16_t number,
+		  uint32_t port_count)
 {
-	uint32_t limit = (uint32_t)MIN(getdtablesize(), UDP_ENTROPY_PORTS) / SOURCE_SHARE;
+	uint32_t limit = (uint32_t)MIN((uint32_t)getdtablesize() / port_count, UDP_ENTROPY_PORTS) /
+			 SOURCE_SHARE;
 	struct udp_port *udp = calloc(1, sizeof(*udp));
 
 	if (!udp)
@@ -150,7 +153,7 @@ int udp_port_open(struct port *port, const char *ifname, uint32_t ifindex, uint1
 		return error;
 	udp->outbox.ifindex = ifindex;
 	udp->outbox.is_segmenting = udp_can_segment(udp->fds[0]);
-	grow_descriptor_table(udp->fds[0], limit);
+	grow_descriptor_table(udp->fds[0], limit * port_count);
 	return 0;
 }
 

@@ -15,7 +15,9 @@ struct udp_port_report {
 	uint64_t receive_drops;
 };
 
-/* Binds UDP port `number` on the interface, which no other daemon can then do. */
-int udp_port_open(struct port *port, const char *ifname, uint32_t ifindex, uint16_t number);
+/* Binds UDP port `number` on the interface, which no other daemon can then do. The process's
+ * descriptors are shared among `port_count` such ports. */
+int udp_port_open(struct port *port, const char *ifname, uint32_t ifindex, uint16_t number,
+		  uint32_t port_count);
 
 struct udp_port_report udp_port_report(const struct port *port);

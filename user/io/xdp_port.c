@@ -2,16 +2,12 @@
 
 #include <bpf/bpf.h>
 #include <linux/ethtool.h>
-#include <linux/sockios.h>
-#include <net/if.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "abi/maps.h"
-#include "base/channel.h"
 #include "base/error.h"
+#include "io/ethtool.h"
 #include "io/xsk.h"
 
 /* The kernel frees the queues of a daemon that has just ended a little later. */
@@ -24,10 +20,13 @@
  * others, so that the other queues go on and a dead link ends in an error.
  */
 #define STUCK_AFTER (20 * MILLISECOND)
+/* A stuck queue must not cost every round a system call. */
+#define STUCK_INTERVAL MILLISECOND
 
 struct port_queue {
 	struct xsk xsk;
 	uint64_t backlogged_since; /* zero unless the kernel has been leaving it frames */
+	uint64_t rests_until;
 	bool is_busy;
 };
 
@@ -73,6 +72,10 @@ static void flush_queue(struct port *port, struct port_queue *queue, uint64_t no
 {
 	uint32_t was_free = queue->xsk.free_count;
 
+	if (now < queue->rests_until) {
+		port->flush_at = MIN(port->flush_at, queue->rests_until);
+		return;
+	}
 	queue->is_busy = !xsk_flush(&queue->xsk) || is_short(queue);
 	if (!queue->is_busy || queue->xsk.free_count > was_free)
 		queue->backlogged_since = 0;
@@ -83,6 +86,11 @@ static void flush_queue(struct port *port, struct port_queue *queue, uint64_t no
 
 	bool is_stuck = now - queue->backlogged_since > STUCK_AFTER;
 
+	/* Flows go on over other ports, so FSNs could wrap before these frames leave. */
+	if (is_stuck) {
+		xsk_void_waiting(&queue->xsk);
+		queue->rests_until = now + STUCK_INTERVAL;
+	}
 	port->is_congested |= is_short(queue) && !is_stuck;
 	port->flush_at = MIN(port->flush_at, now + (is_stuck ? STUCK_AFTER : BACKLOG_INTERVAL));
 }
@@ -125,17 +133,6 @@ static const struct port_backend backend = {
 	.close = close_queues,
 	.needs_neighbours = true,
 };
-
-/* Leaves `command` as it is for a driver that does not answer. */
-static void ask_driver(const char *ifname, void *command)
-{
-	struct ifreq request = {.ifr_data = command};
-	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-
-	strncpy(request.ifr_name, ifname, sizeof(request.ifr_name) - 1);
-	ioctl(fd, SIOCETHTOOL, &request);
-	close_fd(&fd);
-}
 
 static int open_queue(struct xsk *xsk, const struct xsk_options *options)
 {
@@ -180,8 +177,8 @@ int xdp_port_open(struct port *port, const char *ifname, uint32_t link_mtu, bool
 	struct ethtool_channels channels = {.cmd = ETHTOOL_GCHANNELS};
 	struct ethtool_ringparam rings = {.cmd = ETHTOOL_GRINGPARAM};
 
-	ask_driver(ifname, &channels);
-	ask_driver(ifname, &rings);
+	ethtool_ask(ifname, &channels);
+	ethtool_ask(ifname, &rings);
 
 	uint32_t count = MAX(channels.combined_count + channels.rx_count, 1);
 	struct xsk_options options = {

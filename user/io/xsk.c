@@ -1,5 +1,7 @@
 #include "io/xsk.h"
 
+#include <arpa/inet.h>
+#include <linux/if_ether.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -198,6 +200,7 @@ void xsk_commit(struct xsk *xsk, uint32_t length)
 	uint64_t address = next_address(xsk, length);
 	uint16_t slot = xsk->free_slots[--xsk->free_count];
 
+	xsk->frame_offset[slot] = (uint16_t)(address - (uint64_t)slot * xsk->slot_bytes);
 	while (length) {
 		uint32_t part =
 			MIN(length, XSK_CHUNK_BYTES - (uint32_t)(address % XSK_CHUNK_BYTES));
@@ -249,4 +252,14 @@ bool xsk_flush(struct xsk *xsk)
 	}
 	reclaim_slots(xsk);
 	return !left;
+}
+
+void xsk_void_waiting(struct xsk *xsk)
+{
+	for (size_t slot = 0; slot < XSK_TX_SLOTS; slot++) {
+		uint8_t *frame = xsk->area + slot * xsk->slot_bytes + xsk->frame_offset[slot];
+
+		if (xsk->descriptors_out[slot])
+			((struct ethhdr *)frame)->h_proto = htons(ETH_P_802_EX1);
+	}
 }

@@ -38,6 +38,7 @@ struct xsk {
 	uint16_t free_slots[XSK_TX_SLOTS];
 	uint32_t free_count;
 	uint8_t descriptors_out[XSK_TX_SLOTS];
+	uint16_t frame_offset[XSK_TX_SLOTS];
 	uint32_t unsubmitted;
 
 	/* A received frame that spans chunks, as far as it has come. */
@@ -64,3 +65,6 @@ void xsk_commit(struct xsk *xsk, uint32_t length);
 
 /* Hands queued frames to the kernel and takes back those it has sent. False if any are left. */
 bool xsk_flush(struct xsk *xsk);
+
+/* Queued frames cannot be taken back, so this makes them of a type that every host ignores. */
+void xsk_void_waiting(struct xsk *xsk);

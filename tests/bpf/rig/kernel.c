@@ -24,7 +24,7 @@
 #define PORT_NUMBER 3
 #define LOOPBACK_INDEX 1
 
-static struct program program = {.fd = -1, .link_fd = -1};
+static struct program program = {.fd = -1, .claim_fd = -1};
 static struct maps maps;
 static struct port port;
 static struct piece_map ring_piece = {.fd = -1};

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "system.h"
 #include "user.h"
 
 #define PIECE_BYTES ((uint64_t)2 * MRC_ELEMENT_BYTES)
@@ -198,6 +199,17 @@ static void write_connect(struct mrc_request *request, struct user *user, struct
 	connect->private_data.length = near32(input, input_byte(input));
 }
 
+struct mrc_address pick_port_address(struct input *input)
+{
+	if (input_is_odd(input))
+		return pick_address(input);
+
+	uint32_t address =
+		htonl((uint32_t)input_near(input, SANDBOX_DEAD_END + 1 + input_byte(input)));
+
+	return address_from_bytes(&address, sizeof(address));
+}
+
 static void write_attach(struct mrc_request *request, struct user *user, struct input *input)
 {
 	struct mroce_attach_options *options = &request->attach.options;
@@ -210,6 +222,20 @@ static void write_attach(struct mrc_request *request, struct user *user, struct 
 	options->peer_window = near32(input, 0);
 	options->peer_reads = near32(input, 0);
 	input_fill(input, &options->sequence, sizeof(options->sequence));
+	options->peer_port_count = input_below(input, MRC_MAX_PORTS + 2);
+	if (!options->peer_port_count)
+		return;
+	for (uint32_t i = 0; i < MRC_MAX_PORTS; i++)
+		request->attach.ports[i] = pick_port_address(input);
+	if (!input_is_odd(input))
+		request->attach.address = request->attach.ports[0];
+}
+
+static void write_port(struct mrc_request *request, struct user *user UNUSED, struct input *input)
+{
+	strcpy(request->interface, "lo");
+	if (input_is_odd(input))
+		memset(request->interface, input_byte(input), sizeof(request->interface));
 }
 
 static void write_reset(struct mrc_request *request, struct user *user, struct input *input)
@@ -257,6 +283,8 @@ void letter_write(struct letter *letter, struct user *user, uint32_t type, struc
 		[MRC_REQUEST_QP_ATTACH] = write_attach,
 		[MRC_REQUEST_QP_RESET] = write_reset,
 		[MRC_REQUEST_PING] = write_ping,
+		[MRC_REQUEST_PORT_DRAIN] = write_port,
+		[MRC_REQUEST_PORT_ENABLE] = write_port,
 	};
 
 	memset(letter, 0, sizeof(*letter));

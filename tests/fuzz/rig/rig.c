@@ -42,7 +42,11 @@ static void open_daemon(void)
 {
 	static char path[64];
 	char folder[] = "/tmp/mroce-fuzz-XXXXXX";
-	struct daemon_options options = {settings_defaults, DATAPATH_UDP, "lo", path, NULL};
+	struct daemon_options options = {.settings = settings_defaults,
+					 .datapath = DATAPATH_UDP,
+					 .ifnames = {"lo"},
+					 .ifname_count = 1,
+					 .socket_path = path};
 
 	CHECK(mkdtemp(folder));
 	snprintf(path, sizeof(path), "%s/socket", folder);
@@ -151,7 +155,7 @@ static void check_connections(const struct daemon *daemon)
 
 	LIST_FOREACH(connection, &daemon->connections, link) {
 		enum connection_state state = connection->state;
-		bool is_active = state == CONNECTION_DIALLING || state == CONNECTION_REQUESTED;
+		bool is_active = state <= CONNECTION_REQUESTED;
 		bool is_joined = state == CONNECTION_ACCEPTED || state == CONNECTION_ESTABLISHED;
 		const struct qp *qp = connection->qp;
 
@@ -159,6 +163,7 @@ static void check_connections(const struct daemon *daemon)
 		CHECK(!connection->offer == (state != CONNECTION_OFFERED));
 		CHECK(!qp || qp->connection == connection);
 		CHECK(!qp || qp->state == (is_active ? MROCE_QP_CONNECTING : MROCE_QP_CONNECTED));
+		CHECK(!connection->tether.lifeline || state >= CONNECTION_ACCEPTED);
 		loose += !qp;
 	}
 	CHECK(loose == daemon->loose_connections);
@@ -207,6 +212,7 @@ static void check_released(const struct daemon *daemon)
 
 	CHECK(LIST_EMPTY(&daemon->clients) && LIST_EMPTY(&daemon->listeners));
 	CHECK(LIST_EMPTY(&daemon->connections) && LIST_EMPTY(&daemon->paths));
+	CHECK(LIST_EMPTY(&engine->proofs) && !daemon->path_count);
 	CHECK(!daemon->ping_count && !daemon->region_count && !daemon->memory_bytes);
 	for (uint32_t i = 0; i < ARRAY_LENGTH(pools); i++)
 		CHECK(is_zeros(pools[i], sizeof(*pools[i])));
@@ -229,7 +235,7 @@ void rig_release(void)
 	do {
 		fake.now += 60 * SECOND;
 		rig_settle();
-	} while (rig.daemon.port.flush_at != NEVER);
+	} while (rig.daemon.interfaces[0].port.flush_at != NEVER);
 	check_released(&rig.daemon);
 }
 

@@ -2,6 +2,8 @@
 #include <fcntl.h>
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <net/route.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -64,13 +66,30 @@ static bool raise_loopback(void)
 	return is_up;
 }
 
+/* What is sent there comes back in, and is dropped as being for another host. */
+static bool route_dead_end(void)
+{
+	struct rtentry route = {.rt_flags = RTF_UP, .rt_dev = (char[]){"lo"}};
+	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	*(struct sockaddr_in *)&route.rt_dst =
+		(struct sockaddr_in){AF_INET, .sin_addr.s_addr = htonl(SANDBOX_DEAD_END)};
+	*(struct sockaddr_in *)&route.rt_genmask =
+		(struct sockaddr_in){AF_INET, .sin_addr.s_addr = htonl(IN_CLASSC_NET)};
+
+	bool is_added = fd >= 0 && !ioctl(fd, SIOCADDRT, &route);
+
+	close_fd(&fd);
+	return is_added;
+}
+
 void sandbox_enter(void)
 {
 	if (unshare(CLONE_NEWNET) && !unshare_as_user())
 		refuse("make a network namespace");
 	if (!is_all_down())
 		refuse("see that the new network namespace is empty");
-	if (!raise_loopback())
+	if (!raise_loopback() || !route_dead_end())
 		refuse("bring up the new network namespace's loopback");
 	/* Where this is read-only, connections of earlier inputs merely linger in TIME_WAIT. */
 	write_file("/proc/sys/net/ipv4/tcp_max_tw_buckets", "0");

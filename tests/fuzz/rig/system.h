@@ -18,3 +18,6 @@ bool system_run_threads(void);
 
 /* Moves the process into a new network namespace with only a loopback, or exits. */
 void sandbox_enter(void);
+
+/* 198.18.0.0/24, which has a route in there and no hosts. */
+#define SANDBOX_DEAD_END 0xc6120000u

@@ -104,3 +104,6 @@ int ordinary_memory_open(void);
 struct user *pick_user(struct input *input);
 
 step_fn step_post_send, step_post_receive, step_read, step_scribble, step_furnish;
+
+/* For a port of a peer: mostly one that has a route. */
+struct mrc_address pick_port_address(struct input *input);

@@ -4,7 +4,9 @@
 
 #define OFFSET_VERSION 5
 #define OFFSET_COUNT 26
-#define OFFSET_RESERVED 29
+#define OFFSET_CARRIER 29
+#define OFFSET_SEQUENCE 30
+#define OFFSET_RESERVED 48
 #define OFFSET_PRIVATE_DATA 64
 
 static struct handshake example(uint8_t type, uint32_t private_length)
@@ -34,7 +36,7 @@ static int round_trip(struct handshake message, struct handshake *decoded)
 static void handshake_encode__bytes(void **state UNUSED)
 {
 	static const uint8_t expected[HANDSHAKE_BYTES] = {
-		'm',  'r',  'o',  'c',	'e',  2,    1, 4,  0, 0xab,
+		'm',  'r',  'o',  'c',	'e',  3,    1, 4,  0, 0xab,
 		0xcd, 0xef, 0x12, 0x34, 0x10, 0,    0, 64, 2, 0,
 		0xff, 0xfe, 0x80, 1,	0x01, 0x23, 0, 2,  1, [OFFSET_PRIVATE_DATA] = 0xff,
 		0xfe,
@@ -75,7 +77,7 @@ static void handshake_encode__bytes_of_farewells(void **state UNUSED)
 		'o',
 		'c',
 		'e',
-		2,
+		3,
 		5,
 		[OFFSET_COUNT + 1] = 1,
 		[OFFSET_PRIVATE_DATA] = 7,
@@ -113,6 +115,62 @@ static void handshake_decode__farewells_up_to_the_most_that_fit(void **state UNU
 		bytes[OFFSET_COUNT + 1]++;
 		assert_fails(handshake_decode(&seen, bytes), EPROTO, "malformed");
 	}
+}
+
+static void handshake_encode__bytes_of_ports(void **state UNUSED)
+{
+	static const uint8_t expected[HANDSHAKE_BYTES] = {"mroce\3\10"};
+	static const uint8_t second[16] = {[10] = 0xff, 0xff, 192, 0, 2, 7};
+	struct handshake message = {.type = HANDSHAKE_PORTS, .ports = {.count = 2, .carrier = 1}};
+	uint8_t bytes[HANDSHAKE_BYTES];
+
+	memcpy(&message.ports.addresses[1], second, sizeof(second));
+	memcpy(&message.ports.addresses[2], second, sizeof(second));
+	handshake_encode(&message, bytes);
+	assert_int_equal(bytes[OFFSET_COUNT + 1], 2);
+	assert_int_equal(bytes[OFFSET_CARRIER], 1);
+	assert_memory_equal(bytes + OFFSET_PRIVATE_DATA + sizeof(second), second, sizeof(second));
+	bytes[OFFSET_COUNT + 1] = bytes[OFFSET_CARRIER] = 0;
+	memset(bytes + OFFSET_PRIVATE_DATA + sizeof(second), 0, sizeof(second));
+	assert_memory_equal(bytes, expected, sizeof(bytes));
+}
+
+static void handshake_decode__from_one_port_to_sixteen(void **state UNUSED)
+{
+	struct handshake sent = {.type = HANDSHAKE_PORTS};
+	struct handshake seen;
+	uint8_t bytes[HANDSHAKE_BYTES];
+
+	assert_fails(round_trip(sent, &seen), EPROTO, "malformed");
+	for (uint8_t i = 0; i < MRC_MAX_PORTS; i++) {
+		memset(&sent.ports.addresses[i], i + 1, sizeof(struct mrc_address));
+		sent.ports.carrier = (uint8_t)++sent.ports.count;
+		assert_fails(round_trip(sent, &seen), EPROTO, "malformed");
+		sent.ports.carrier = i;
+		assert_int_equal(round_trip(sent, &seen), 0);
+		assert_int_equal(seen.ports.count, i + 1);
+		assert_int_equal(seen.ports.carrier, i);
+		assert_memory_equal(seen.ports.addresses, sent.ports.addresses,
+				    sizeof(sent.ports.addresses));
+	}
+	handshake_encode(&sent, bytes);
+	bytes[OFFSET_COUNT + 1]++;
+	assert_fails(handshake_decode(&seen, bytes), EPROTO, "malformed");
+}
+
+static void handshake_decode__sequence_and_token(void **state UNUSED)
+{
+	struct handshake sent = {
+		.type = HANDSHAKE_RESUME, .sequence = 0x0102, .token = "fifteen letters"};
+	struct handshake seen;
+	uint8_t bytes[HANDSHAKE_BYTES];
+
+	handshake_encode(&sent, bytes);
+	assert_memory_equal(bytes + OFFSET_SEQUENCE, "\1\2fifteen letters",
+			    2 + HANDSHAKE_TOKEN_BYTES);
+	assert_int_equal(handshake_decode(&seen, bytes), 0);
+	assert_int_equal(seen.sequence, sent.sequence);
+	assert_memory_equal(seen.token, sent.token, sizeof(sent.token));
 }
 
 static int decode_with(size_t offset, uint8_t value)
@@ -169,6 +227,9 @@ int main(void)
 		TEST(handshake_decode__round_trip),
 		TEST(handshake_encode__bytes_of_farewells),
 		TEST(handshake_decode__farewells_up_to_the_most_that_fit),
+		TEST(handshake_encode__bytes_of_ports),
+		TEST(handshake_decode__from_one_port_to_sixteen),
+		TEST(handshake_decode__sequence_and_token),
 		TEST(handshake_decode__malformed_bytes),
 		TEST(handshake_decode__reserved_bytes_are_ignored),
 		TEST(handshake_decode__unsound_terms_matter_only_in_an_offer),

@@ -1,0 +1,25 @@
+/* Draining the daemon's ports. */
+#include <string.h>
+
+#include "base/error.h"
+#include "lib/context.h"
+
+static int call(struct mroce_context *context, enum mrc_request_type type, const char *interface)
+{
+	struct mrc_request request = {.type = type};
+	struct mrc_response response;
+
+	if (!interface || !memccpy(request.interface, interface, 0, sizeof(request.interface)))
+		return FAIL(ENODEV, "that is not an interface's name; mroce port list shows them");
+	return context_call(context, &request, &response, NULL, 0);
+}
+
+int mroce_port_drain(struct mroce_context *context, const char *interface)
+{
+	return call(context, MRC_REQUEST_PORT_DRAIN, interface);
+}
+
+int mroce_port_enable(struct mroce_context *context, const char *interface)
+{
+	return call(context, MRC_REQUEST_PORT_ENABLE, interface);
+}
