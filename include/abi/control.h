@@ -13,6 +13,7 @@
 #define MRC_MESSAGE_BYTES 256
 #define MRC_MAX_BACKLOG 4096
 #define MRC_SETTINGS_BYTES 256
+#define MRC_PROFILE_BYTES 32
 #define MRC_NAME_BYTES 64
 /*
  * Slots are freed in order. So an unordered queue gets MRC_MESSAGE_WINDOW more than were asked for,
@@ -92,6 +93,7 @@ struct mrc_qp_request {
 	uint32_t max_mtu;
 	uint32_t flows;
 	char settings[MRC_SETTINGS_BYTES];
+	char profile[MRC_PROFILE_BYTES];
 };
 
 struct mrc_attach_request {

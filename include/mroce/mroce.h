@@ -252,7 +252,7 @@ struct mroce_qp_options {
 	uint32_t send_depth;	     /* default 256 */
 	uint32_t receive_depth;	     /* default 256; with `srq`, how many it may hold of those */
 	uint32_t max_mtu;	     /* 1024, 2048, 4096 or 8192; default: the largest that works */
-	uint32_t flows;		     /* to send on, 1 to 64; default: the daemon's tx_flows */
+	uint32_t flows;		     /* to send on, 1 to 64; default: the profile's tx_flows */
 	struct mroce_srq *srq;	     /* where receives come from; default: a queue of its own */
 	uint32_t flags;		     /* enum mroce_queue_flag */
 	uint32_t max_send_buffers;   /* in one request; default 1 */
@@ -260,9 +260,16 @@ struct mroce_qp_options {
 	uint32_t max_inline; /* bytes; the default is 16 for each of max_send_buffers */
 	/* The daemon's settings to change for this QP, such as "max_reads=4 retry_timeout=2s". */
 	const char *settings;
+	/* One of the daemon's profiles. Default: the one for the peer's address, or else the
+	 * daemon's. */
+	const char *profile;
 };
 
-/* Depths are rounded up to a power of two. Errors: -EINVAL, -ENOMEM, -ENOSPC (too many QPs). */
+/*
+ * Depths are rounded up to a power of two. Errors: -EINVAL, -ENOMEM, -ENOSPC (too many QPs),
+ * -ENOENT (no such profile), -EACCES (it is not for applications), -ENOTSUP (its controller is
+ * missing).
+ */
 MROCE_API int mroce_qp_create(struct mroce_context *context, const struct mroce_qp_options *options,
 			      struct mroce_qp **qp);
 

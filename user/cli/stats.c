@@ -1,6 +1,7 @@
 /* mroce stats */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/cli.h"
 #include "cli/fields.h"
@@ -11,7 +12,7 @@ static const char help[] =
 	"\n"
 	"Shows the daemon's datapath, your connections, and the counters that are not zero.\n"
 	"\n"
-	"  --all    every counter, and the settings\n"
+	"  --all    every counter, the profiles and the settings\n"
 	"  --json   everything, as one JSON object\n";
 
 static const struct {
@@ -98,8 +99,9 @@ static void print_qp_details(const json_t *qp)
 		return;
 	if (number_of(qp, "window_cap"))
 		snprintf(cap, sizeof(cap), "%jd", number_of(qp, "window_cap"));
-	printf("%8s active flows %jd, window cap %s, advertised rate %s\n", "",
-	       number_of(qp, "active_flows"), cap, rate_of(qp, "advertised_rate").text);
+	printf("%8s profile %s, active flows %jd, window cap %s, advertised rate %s\n", "",
+	       text_of(qp, "profile"), number_of(qp, "active_flows"), cap,
+	       rate_of(qp, "advertised_rate").text);
 	json_array_foreach(pairs, i, pair)
 		printf("%8s %s to port %jd at %s: %s, packets %jd\n", "",
 		       text_of(pair, "interface"), number_of(pair, "peer_port"),
@@ -141,6 +143,71 @@ static void print_counters(const json_t *values, bool show_zeros)
 	}
 }
 
+static void print_controllers(const json_t *controllers, bool show_zeros)
+{
+	const json_t *controller;
+	const char *name;
+	json_t *value;
+	size_t i;
+
+	json_array_foreach(controllers, i, controller) {
+		json_object_foreach(json_object_get(controller, "counters"), name, value) {
+			char full_name[128];
+
+			snprintf(full_name, sizeof(full_name), "%s.%s", text_of(controller, "name"),
+				 name);
+			if (json_integer_value(value) || show_zeros)
+				printf("%-25s %14jd  counted by that controller\n", full_name,
+				       (intmax_t)json_integer_value(value));
+		}
+	}
+}
+
+static void print_assignments(json_t *values)
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(values, name, value)
+		printf(" %s=%s", name, json_string_value(value));
+}
+
+static void print_profile(const json_t *profile)
+{
+	const json_t *prefix;
+	size_t i;
+
+	if (json_object_get(profile, "problem")) {
+		printf(" cannot be used: %s", text_of(profile, "problem"));
+		return;
+	}
+	json_array_foreach(json_object_get(profile, "prefixes"), i, prefix)
+		printf("%s%s", i ? "," : " prefixes=", json_string_value(prefix));
+	print_assignments(json_object_get(profile, "settings"));
+	if (json_object_get(profile, "controller"))
+		printf(" controller=%s", text_of(profile, "controller"));
+	print_assignments(json_object_get(profile, "parameters"));
+}
+
+static void print_profiles(const json_t *stats, bool show_all)
+{
+	const char *before = "\n";
+	const json_t *profile;
+	size_t i;
+
+	json_array_foreach(json_object_get(stats, "profiles"), i, profile) {
+		const char *name = text_of(profile, "name");
+
+		if (!show_all && !json_object_get(profile, "problem"))
+			continue;
+		printf("%sprofile %s%s:", before, name,
+		       strcmp(name, text_of(stats, "default_profile")) ? "" : " (the daemon's)");
+		print_profile(profile);
+		printf("\n");
+		before = "";
+	}
+}
+
 static void print_settings(json_t *settings)
 {
 	const char *name;
@@ -156,6 +223,8 @@ static void print_text(const json_t *stats, bool show_all)
 	print_datapath(stats);
 	print_qps(json_object_get(stats, "qps"));
 	print_counters(json_object_get(stats, "counters"), show_all);
+	print_controllers(json_object_get(stats, "controllers"), show_all);
+	print_profiles(stats, show_all);
 	if (show_all)
 		print_settings(json_object_get(stats, "settings"));
 }

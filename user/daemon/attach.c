@@ -68,6 +68,7 @@ int attach_qp(struct call *call)
 
 	error = error ? error : route_survey(qp_daemon(qp), &request->address, &route);
 	error = error ? error : list_ports(request, &route, &ports);
+	error = error ? error : qp_choose_profile(qp, &route.peer);
 	if (error)
 		return error;
 	pairing_plan(&route, &ports, &plan);

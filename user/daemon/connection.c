@@ -419,6 +419,7 @@ int connection_connect(struct call *call)
 
 	error = error ? error : private_data_check(&call->request->connect.private_data);
 	error = error ? error : route_choose(daemon, &peer, &choice);
+	error = error ? error : qp_choose_profile(qp, &peer);
 	if (error)
 		return error;
 
@@ -442,12 +443,13 @@ int connection_accept(struct connection *connection, struct qp *qp,
 		      const struct qp_terms *peer_terms,
 		      const struct mroce_private_data *private_data)
 {
-	struct handshake accept = {
-		.type = HANDSHAKE_ACCEPT, .terms = qp->terms, .private_data = *private_data};
-	int error = join(connection, qp, peer_terms);
+	struct handshake accept = {.type = HANDSHAKE_ACCEPT, .private_data = *private_data};
+	int error = qp_choose_profile(qp, &connection->route.peer);
 
+	error = error ? error : join(connection, qp, peer_terms);
 	if (error)
 		return error;
+	accept.terms = qp->terms;
 	accept.terms.mtu = (uint16_t)qp->mtu.mtu;
 	offer_withdraw(connection->offer);
 	set_qp(connection, qp);

@@ -215,7 +215,8 @@ static int serve(struct daemon *daemon)
 
 int daemon_open(struct daemon *daemon, const struct daemon_options *options)
 {
-	daemon->settings = options->settings;
+	daemon->profiles = options->profiles;
+	daemon->settings = options->profiles->settings;
 	if (!daemon->settings.memory_limit)
 		daemon->settings.memory_limit = (uint64_t)sysconf(_SC_PHYS_PAGES) *
 						(uint64_t)sysconf(_SC_PAGESIZE) / 2 / MIB * MIB;

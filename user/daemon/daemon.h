@@ -4,6 +4,7 @@
 #include "daemon/datapath.h"
 #include "daemon/engine.h"
 #include "daemon/interface.h"
+#include "daemon/profile.h"
 #include "daemon/wiring.h"
 #include "io/acceptor.h"
 #include "io/ledger.h"
@@ -16,6 +17,7 @@
 
 struct daemon {
 	struct settings settings;
+	const struct profiles *profiles;
 	struct loop loop;
 	struct netlink netlink;
 	struct interface interfaces[MRC_MAX_PORTS];
@@ -58,7 +60,7 @@ struct daemon {
 };
 
 struct daemon_options {
-	struct settings settings;
+	struct profiles *profiles; /* with the daemon's own settings */
 	enum datapath_kind datapath;
 	enum wiring wiring;
 	const char *ifnames[MRC_MAX_PORTS];

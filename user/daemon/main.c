@@ -10,13 +10,15 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "daemon/daemon.h"
+#include "daemon/profile_table.h"
 
 #define EXIT_USAGE 2
 
 static void print_help(void)
 {
 	printf("Usage: mroced --iface IF [--iface IF]... [--wiring auto|planes|full]\n"
-	       "              [--socket PATH] [--datapath auto|xdp|udp] [--set KEY=VALUE]...\n"
+	       "              [--socket PATH] [--datapath auto|xdp|udp] [--config FILE]\n"
+	       "              [--profile NAME] [--set [PROFILE.]KEY=VALUE]...\n"
 	       "\n"
 	       "Serves MetaRoCE on up to 16 interfaces, in the foreground, until SIGTERM.\n"
 	       "\n"
@@ -32,18 +34,25 @@ static void print_help(void)
 	       "                    if that is mroce's, or else attaches its own\n"
 	       "      udp           plain sockets; needs no privilege\n"
 	       "      auto          the default: xdp where it has what it needs, or else udp\n"
-	       "  --set KEY=VALUE   change a setting\n"
+	       "  --config FILE     settings and profiles, as in docs/profiles.md\n"
+	       "  --profile NAME    for QPs that no prefix or application gives one\n"
+	       "  --set KEY=VALUE   change a setting, whatever the file says; PROFILE.KEY is\n"
+	       "                    that of one profile\n"
 	       "  --help, --version\n"
 	       "\n"
-	       "Settings, with their defaults:\n");
+	       "Profiles:\n");
+	for (size_t i = 0; i < shipped_profile_count; i++)
+		printf("  %-10s %s\n", shipped_profiles[i].name, shipped_profiles[i].help);
+	printf("\nSettings, with their defaults:\n");
 	for (size_t i = 0; i < settings_count; i++)
-		printf("  %-20s %-6s %s\n", settings_list[i].name,
+		printf("  %-22s %-6s %s\n", settings_list[i].name,
 		       settings_format(&settings_defaults, &settings_list[i]).text,
 		       settings_list[i].help);
 }
 
 /* Returns 1 if there is nothing more to do. */
-static int apply_option(struct daemon_options *options, int option, const char *word)
+static int apply_option(struct daemon_options *options, struct config *config, int option,
+			const char *word)
 {
 	switch (option) {
 	case 'i':
@@ -62,7 +71,11 @@ static int apply_option(struct daemon_options *options, int option, const char *
 	case 'd':
 		return datapath_parse(optarg, &options->datapath);
 	case 'S':
-		return settings_assign(&options->settings, optarg);
+		return config_set(config, optarg);
+	case 'c':
+		return config_read(config, optarg);
+	case 'p':
+		return config_set_default_profile(config, optarg);
 	case 'h':
 		print_help();
 		return 1;
@@ -76,13 +89,16 @@ static int apply_option(struct daemon_options *options, int option, const char *
 	}
 }
 
-static int parse_arguments(struct daemon_options *options, int argc, char **argv)
+static int parse_arguments(struct daemon_options *options, struct config *config, int argc,
+			   char **argv)
 {
 	static const struct option known[] = {
 		{"iface", required_argument, NULL, 'i'},
 		{"wiring", required_argument, NULL, 'w'},
 		{"socket", required_argument, NULL, 's'},
 		{"datapath", required_argument, NULL, 'd'},
+		{"config", required_argument, NULL, 'c'},
+		{"profile", required_argument, NULL, 'p'},
 		{"set", required_argument, NULL, 'S'},
 		{"help", no_argument, NULL, 'h'},
 		{"version", no_argument, NULL, 'V'},
@@ -90,47 +106,60 @@ static int parse_arguments(struct daemon_options *options, int argc, char **argv
 	};
 
 	for (int option; (option = getopt_long_only(argc, argv, ":h", known, NULL)) != -1;) {
-		int result = apply_option(options, option, argv[optind - 1]);
+		int result = apply_option(options, config, option, argv[optind - 1]);
 
 		if (result)
 			return result;
 	}
 	if (optind < argc)
 		return FAIL(EINVAL, "unexpected argument '%s'; see mroced --help", argv[optind]);
-	if (!options->ifname_count)
-		return FAIL(EINVAL, "no interface was named; run mroced --iface IF");
-	return settings_check(&options->settings);
+	return 0;
 }
 
-/* The object lies beside the program in the same way in a build tree and when installed. */
-static void find_object(char *path, size_t capacity)
+/* The profiles come before the interfaces, so that a file can be tried by itself. */
+static int configure(struct daemon_options *options, const char *controller_folder, int argc,
+		     char **argv)
+{
+	struct config config;
+
+	config_init(&config);
+
+	int result = parse_arguments(options, &config, argc, argv);
+
+	result = result ? result : profiles_create(&config, controller_folder, &options->profiles);
+	config_free(&config);
+	if (!result && !options->ifname_count)
+		return FAIL(EINVAL, "no interface was named; run mroced --iface IF");
+	return result;
+}
+
+/* Its files lie beside the program in the same way in a build tree and when installed. */
+static void find_file(char path[PATH_MAX], const char *name)
 {
 	char program[PATH_MAX] = "";
 
 	if (readlink("/proc/self/exe", program, sizeof(program) - 1) < 0)
 		program[0] = '\0';
-	snprintf(path, capacity, "%s/lib/mroce/mroce.bpf.o", dirname(dirname(program)));
+	snprintf(path, PATH_MAX, "%s/lib/mroce/%s", dirname(dirname(program)), name);
 }
 
 int main(int argc, char **argv)
 {
 	char object_path[PATH_MAX];
-	struct daemon_options options = {
-		.settings = settings_defaults,
-		.socket_path = channel_default_path(),
-		.object_path = object_path,
-	};
-	int result = parse_arguments(&options, argc, argv);
+	char controller_folder[PATH_MAX];
+	struct daemon_options options = {.socket_path = channel_default_path(),
+					 .object_path = object_path};
 
-	if (result > 0)
-		return EXIT_SUCCESS;
-	if (result < 0) {
+	find_file(object_path, "mroce.bpf.o");
+	find_file(controller_folder, "controllers");
+
+	int result = configure(&options, controller_folder, argc, argv);
+	int status = result < 0 ? EXIT_USAGE : EXIT_SUCCESS;
+
+	if (!result && daemon_run(&options))
+		status = EXIT_FAILURE;
+	if (status != EXIT_SUCCESS)
 		log_line("%s", error_message());
-		return EXIT_USAGE;
-	}
-	find_object(object_path, sizeof(object_path));
-	if (!daemon_run(&options))
-		return EXIT_SUCCESS;
-	log_line("%s", error_message());
-	return EXIT_FAILURE;
+	profiles_destroy(options.profiles);
+	return status;
 }

@@ -28,6 +28,36 @@ static void publish_tag(struct qp *qp, struct qp_tag *tag)
 	tag_init(&tag->core, &qp->endpoint, tag->handle, &tag->setup);
 }
 
+static int find_settings(struct qp *qp, const struct mrc_address *peer)
+{
+	struct profile_query query = {qp->wanted_profile, peer, qp->own_settings};
+	int error = profiles_choose(qp_daemon(qp)->profiles, query, &qp->profile, &qp->settings);
+
+	return error == -ERANGE ? -EINVAL : error;
+}
+
+static void derive_terms(struct qp *qp)
+{
+	qp->terms.rx_flows = (uint16_t)qp->settings.rx_flows;
+	qp->terms.served_reads = (uint16_t)qp->settings.max_served_reads;
+	qp->terms.marks_sends = qp->settings.send_last;
+}
+
+int qp_choose_profile(struct qp *qp, const struct mrc_address *peer)
+{
+	struct engine *engine = &qp_daemon(qp)->engine;
+	int error = find_settings(qp, peer);
+
+	if (error)
+		return error;
+	derive_terms(qp);
+	engine_lock(engine);
+	qp->endpoint.settings = qp->settings;
+	qp->endpoint.shared->rnr_backoff = (uint8_t)qp->settings.rnr_backoff;
+	engine_unlock(engine);
+	return 0;
+}
+
 /* Gives the device a new QP, whose shared state is all zeros. */
 static void publish(struct qp *qp, uint32_t number)
 {
@@ -39,13 +69,11 @@ static void publish(struct qp *qp, uint32_t number)
 	/* Random starts keep an old connection's packets out, and make wraps an everyday thing. */
 	qp->terms = (struct qp_terms){
 		.number = number,
-		.rx_flows = (uint16_t)qp->settings.rx_flows,
 		.message_window = MRC_MESSAGE_WINDOW,
-		.served_reads = (uint16_t)qp->settings.max_served_reads,
 		.first_msn = (uint16_t)daemon_random(),
 		.first_csn = (uint16_t)daemon_random(),
-		.marks_sends = qp->settings.send_last,
 	};
+	derive_terms(qp);
 	qp->mtu = (struct mtu_choice){qp->max_mtu, "the application's choice"};
 	qp->state = MROCE_QP_NEW;
 	qp->is_published = true;
@@ -105,18 +133,19 @@ static int add_tag(struct call *call, struct qp *qp, const struct mrc_tag_reques
 
 static int read_options(struct qp *qp, const struct mrc_qp_request *request)
 {
-	qp->settings = qp_daemon(qp)->settings;
 	qp->max_mtu = request->max_mtu ? request->max_mtu : MRC_MAX_MTU;
-	qp->wanted_flows = request->flows ? request->flows : (uint32_t)qp->settings.tx_flows;
+	qp->wanted_flows = request->flows;
 	if (request->flows > MRC_MAX_FLOWS)
 		return FAIL(EINVAL, "a QP can have %d flows at most, not %u", MRC_MAX_FLOWS,
 			    request->flows);
-	if (request->tag.number || !memchr(request->settings, 0, sizeof(request->settings)))
+	if (request->tag.number || !memchr(request->settings, 0, sizeof(request->settings)) ||
+	    !memchr(request->profile, 0, sizeof(request->profile)))
 		return FAIL(EINVAL, "the request for a QP is malformed");
-	if (settings_check_mtu("a QP's MTU", qp->max_mtu) ||
-	    settings_assign_for_qp(&qp->settings, request->settings))
+	if (settings_check_mtu("a QP's MTU", qp->max_mtu))
 		return -EINVAL;
-	return 0;
+	memcpy(qp->wanted_profile, request->profile, sizeof(qp->wanted_profile));
+	memcpy(qp->own_settings, request->settings, sizeof(qp->own_settings));
+	return find_settings(qp, NULL);
 }
 
 static int set_up(struct call *call, struct qp *qp)
@@ -209,6 +238,7 @@ int qp_reset(struct call *call)
 	TAILQ_FOREACH(tag, &qp->tags, link)
 		memset(tag->core.shared, 0, sizeof(struct mrc_tag));
 	qp->resets++;
+	find_settings(qp, NULL); /* as when it was made, so it cannot fail */
 	publish(qp, number);
 	call->response.number = number;
 	return 0;
@@ -243,7 +273,8 @@ int qp_connect(struct qp *qp, const struct pairing_plan *plan, struct endpoint_t
 	terms.port_seed = daemon->port_seed;
 	terms.mtu = mtu.mtu;
 	terms.rx_flows = qp->terms.rx_flows;
-	terms.tx_flows = (uint16_t)MIN(qp->wanted_flows, terms.tx_flows);
+	terms.tx_flows = (uint16_t)MIN(qp->wanted_flows ? qp->wanted_flows : qp->settings.tx_flows,
+				       terms.tx_flows);
 	terms.entropy = daemon->entropy;
 	engine_lock(&daemon->engine);
 	error = endpoint_connect(&qp->endpoint, &terms, pairs, pairing->count);

@@ -7,7 +7,10 @@
 struct qp {
 	struct object object;
 	struct endpoint endpoint;
-	struct settings settings;
+	const struct profile *profile;
+	struct settings settings; /* the profile's, under the application's own */
+	char wanted_profile[MRC_PROFILE_BYTES];
+	char own_settings[MRC_SETTINGS_BYTES];
 	TAILQ_HEAD(, qp_tag) tags;
 	enum mroce_qp_state state;
 	struct connection *connection;
@@ -15,7 +18,7 @@ struct qp {
 	struct qp_terms terms;	/* its own */
 	uint32_t max_mtu;
 	struct mtu_choice mtu; /* its own limit, and later what was agreed */
-	uint32_t wanted_flows;
+	uint32_t wanted_flows; /* or zero */
 	uint32_t resets;
 	mrc_handle handle;
 	uint32_t index;
@@ -30,6 +33,9 @@ int qp_query(struct call *call);
 
 /* The QP that a request names, if it is new. Errors: -EINVAL, -EISCONN. */
 int qp_find_new(struct call *call, struct qp **found);
+
+/* Settles the profile of a QP that is about to be connected, and with it its `terms`. */
+int qp_choose_profile(struct qp *qp, const struct mrc_address *peer);
 
 /*
  * Makes the QP receive and take work. Requests leave after qp_start(). `terms` has all that the

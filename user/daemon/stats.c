@@ -159,6 +159,7 @@ static json_t *describe_qp(const struct qp_snapshot *snapshot)
 				  (json_int_t)qp->object.client->pid, "state",
 				  state_names[snapshot->info.state]);
 
+	json_object_set_new(entry, "profile", json_string(qp->profile->name));
 	if (!qp->pairing.count)
 		return entry;
 	json_object_set_new(entry, "peer",
@@ -243,6 +244,9 @@ int stats_report(struct call *call)
 		return error;
 
 	json_t *report = describe(call->client->daemon, call->client->uid, &kernel);
+
+	json_object_update_new(report, profiles_describe(call->client->daemon->profiles));
+
 	char *text = json_dumps(report, JSON_INDENT(2));
 	int fd = memfd_create("mroce-stats", MFD_CLOEXEC);
 

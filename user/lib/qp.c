@@ -53,6 +53,8 @@ static int set_up(struct mroce_qp *qp, const struct mroce_qp_options *options)
 	qp->receive_cq = options->receive_cq ? options->receive_cq : options->send_cq;
 	if (options->settings)
 		memcpy(request.qp.settings, options->settings, strlen(options->settings) + 1);
+	if (options->profile)
+		memcpy(request.qp.profile, options->profile, strlen(options->profile) + 1);
 
 	int error = tag_init(&qp->first_tag, qp, first_tag_options(options), &request.qp.tag);
 
@@ -78,6 +80,9 @@ int mroce_qp_create(struct mroce_context *context, const struct mroce_qp_options
 	if (known.settings && strlen(known.settings) >= MRC_SETTINGS_BYTES)
 		return FAIL(EINVAL, "a QP's settings can have %d characters at most",
 			    MRC_SETTINGS_BYTES - 1);
+	if (known.profile && strlen(known.profile) >= MRC_PROFILE_BYTES)
+		return FAIL(EINVAL, "a profile's name has %d characters at most",
+			    MRC_PROFILE_BYTES - 1);
 
 	struct mroce_qp *self = handle_alloc(context, sizeof(*self));
 

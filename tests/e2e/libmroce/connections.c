@@ -154,6 +154,8 @@ TEST(accept__sends_though_the_peer_never_says_ready)
 
 	assert_int_equal(connect(fd, peer->ai_addr, peer->ai_addrlen), 0);
 	freeaddrinfo(peer);
+	handshake_encode(&(struct handshake){.type = HANDSHAKE_PORTS, .ports.count = 1}, bytes);
+	assert_int_equal(write(fd, bytes, sizeof(bytes)), sizeof(bytes));
 	handshake_encode(&request, bytes);
 	assert_int_equal(write(fd, bytes, sizeof(bytes)), sizeof(bytes));
 	renew_qps();

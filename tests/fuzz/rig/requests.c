@@ -151,6 +151,7 @@ static void garble_settings(char text[MRC_SETTINGS_BYTES], struct input *input)
 
 static void write_qp(struct mrc_request *request, struct user *user, struct input *input)
 {
+	static const char *const profiles[] = {"", "default", "spec", "cloud", "unheard-of"};
 	struct mrc_qp_request *qp = &request->qp;
 
 	input_settings(input, qp->settings);
@@ -159,6 +160,10 @@ static void write_qp(struct mrc_request *request, struct user *user, struct inpu
 	if (input_is_odd(input))
 		garble_settings(qp->settings, input);
 	pick_tag(&qp->tag, user, input);
+	if (input_is_odd(input))
+		memset(qp->profile, input_byte(input), sizeof(qp->profile));
+	else
+		snprintf(qp->profile, sizeof(qp->profile), "%s", INPUT_PICK(input, profiles));
 }
 
 static void write_qp_name(struct mrc_request *request, struct user *user, struct input *input)

@@ -37,12 +37,27 @@ struct daemon *rig_daemon(void)
 	return &rig.daemon;
 }
 
+/* No controller is to be found, so the profiles that have one are unusable. */
+static struct profiles *make_profiles(void)
+{
+	struct profiles *profiles;
+	struct config config;
+
+	config_init(&config);
+	CHECK(!config_set(&config, "memory_limit=1M") &&
+	      !config_set(&config, "spec.prefixes=127.0.0.2"));
+	CHECK(!config_set(&config, "spec.rx_flows=4") && !config_set(&config, "spec.max_rto=50ms"));
+	CHECK(!profiles_create(&config, "/nonexistent", &profiles));
+	config_free(&config);
+	return profiles;
+}
+
 /* The socket stays reachable through a descriptor, so that a crash leaves no file behind. */
 static void open_daemon(void)
 {
 	static char path[64];
 	char folder[] = "/tmp/mroce-fuzz-XXXXXX";
-	struct daemon_options options = {.settings = settings_defaults,
+	struct daemon_options options = {.profiles = make_profiles(),
 					 .datapath = DATAPATH_UDP,
 					 .ifnames = {"lo"},
 					 .ifname_count = 1,
@@ -50,7 +65,6 @@ static void open_daemon(void)
 
 	CHECK(mkdtemp(folder));
 	snprintf(path, sizeof(path), "%s/socket", folder);
-	options.settings.memory_limit = MIB;
 	if (daemon_open(&rig.daemon, &options)) {
 		log_line("%s", error_message());
 		rmdir(folder);
