@@ -257,14 +257,14 @@ static void qp_connect(struct qp *qp, const struct qp *peer)
 		.has_farewell = true,
 	};
 
-	for (uint8_t plane = 0; plane < options.planes; plane++) {
+	for (uint32_t plane = 0; plane < options.planes; plane++) {
 		qp->next_hops[plane] = (struct next_hop){
 			.envelope = fabric_envelope(qp->host->number, peer->host->number, plane),
-			.port = plane,
+			.port = (uint8_t)plane,
 			.is_known = true,
 		};
-		pairs[plane] =
-			(struct port_pair){.next_hop = &qp->next_hops[plane], .remote_port = plane};
+		pairs[plane] = (struct port_pair){.next_hop = &qp->next_hops[plane],
+						  .remote_port = (uint8_t)plane};
 	}
 	qp->host->entropy += terms.tx_flows;
 	CHECK(!endpoint_connect(&qp->endpoint, &terms, pairs, (uint32_t)options.planes),

@@ -81,10 +81,10 @@ static uint64_t ring_time(uint64_t rate, uint64_t hop)
 uint64_t ideal_time(void)
 {
 	uint64_t whole = traffic.chunk / options.message * wire_bytes(options.message);
-	uint64_t hop = 0;
+	uint64_t hop = 4 * link_delay();
 
 	for (uint32_t i = 0; i < traffic.count; i++)
-		hop = MAX(hop, one_way(&traffic.connections[i]));
+		hop = MIN(hop, one_way(&traffic.connections[i]));
 	if (options.pattern == PATTERN_ALL_REDUCE)
 		return ring_time(narrowest_share(), hop) + 2 * hop;
 	return time_to_send(whole + wire_bytes(traffic.chunk % options.message),

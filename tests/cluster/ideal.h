@@ -5,7 +5,8 @@
 
 /*
  * Picoseconds until the last completion: the time that the busiest set of parallel links needs for
- * its data frames, plus one round trip. An all-reduce may need longer for its dependencies.
+ * its data frames, plus the shortest round trip. An all-reduce may need longer for its
+ * dependencies.
  */
 uint64_t ideal_time(void);
 

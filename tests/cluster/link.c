@@ -31,7 +31,8 @@ static struct packet *take_from_pool(size_t bytes)
 		madvise(pool, POOL_BYTES, MADV_HUGEPAGE);
 	}
 	used += bytes;
-	CHECK(used <= POOL_BYTES, "the packets in flight take over 8 GiB; lower --queue or --hosts");
+	CHECK(used <= POOL_BYTES,
+	      "the packets in flight take over 8 GiB; lower --queue or --hosts");
 	return (struct packet *)(pool + used - bytes);
 }
 

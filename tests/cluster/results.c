@@ -139,6 +139,18 @@ static json_t *list_counters(const struct mrc_counters *counters)
 	return list;
 }
 
+/* Times are in nanoseconds, and rates in bits per second. */
+static json_t *list_options(void)
+{
+	json_t *list = json_object();
+
+#define PUT_OPTION(name, ...) put_count(list, #name, options.name);
+	OPTIONS(PUT_OPTION)
+	put_real(list, "loss", (double)options.loss / FRACTION_ONE);
+	put_count(list, "tx_flows", options.settings.tx_flows);
+	return list;
+}
+
 static void print_value(const json_t *value, int width)
 {
 	if (json_is_real(value))
@@ -177,6 +189,7 @@ void results_print(void)
 	json_t *results = summarize(&counters);
 
 	if (options.wants_json) {
+		json_object_set_new(results, "options", list_options());
 		json_object_set_new(results, "counters", list_counters(&counters));
 		if (timeline)
 			json_object_set(results, "timeline", timeline);
