@@ -29,9 +29,10 @@ const struct shipped_profile shipped_profiles[] = {
 	{
 		"hardware",
 		"fast, regular hosts on a fabric of 400 Gb/s and 10 us",
-		"selectable=off initial_window=128 burst=4 quiet_delay=2us rate_headroom=2us "
+		"selectable=off tx_flows=64 initial_window=128 burst=2 window_increase=32 "
+		"quiet_increase=64 ce_decrease=0.25 quiet_delay=2us rate_headroom=3us "
 		"controller_interval=10us repath_interval=1ms initial_rtt=10us min_rto=50us "
-		"rto_offset=10us max_rto=10ms",
+		"rto_offset=10us max_rto=1ms rto_burst=1 port_debounce=1ms port_probe_interval=1ms",
 	},
 };
 const size_t shipped_profile_count = ARRAY_LENGTH(shipped_profiles);
