@@ -71,6 +71,7 @@ static int set_up(struct run *run)
 		.qp.receive_depth = 1,
 		.qp.max_mtu = (uint32_t)run->options->mtu,
 		.qp.flows = (uint32_t)plan->flows,
+		.qp.profile = run->options->profile,
 	};
 	json_int_t address = 0;
 	json_int_t key = 0;

@@ -34,7 +34,9 @@ static const char help[] =
 	"  --starved-tag    keep a second tag of the first QP full of Sends that find no receive;\n"
 	"                   afterwards, time how soon each receive that is posted completes\n"
 	"  --mtu BYTES      the largest QP MTU to use: 1024, 2048, 4096 or 8192\n"
-	"  --flows N        flows for each QP, at both ends; default: the daemon's tx_flows\n"
+	"  --flows N        flows for each QP, at both ends; default: the profile's tx_flows\n"
+	"  --profile NAME   of this end's daemon, for what this end sends; so not for the data of\n"
+	"                   Reads. Default: the daemon's choice\n"
 	"  --interval S     also report the goodput in each interval, such as 0.1 or 10ms; for "
 	"the\n"
 	"                   first million of them\n"
@@ -66,13 +68,10 @@ static const struct {
 };
 
 static const struct option words[] = {
-	{"latency", no_argument, NULL, 'l'},
-	{"verify", no_argument, NULL, 'v'},
-	{"json", no_argument, NULL, 'j'},
-	{"memory", required_argument, NULL, 'm'},
-	{"starved-tag", no_argument, NULL, 's'},
-	{"help", no_argument, NULL, 'h'},
-	{0},
+	{"latency", no_argument, NULL, 'l'},	   {"verify", no_argument, NULL, 'v'},
+	{"json", no_argument, NULL, 'j'},	   {"memory", required_argument, NULL, 'm'},
+	{"profile", required_argument, NULL, 'p'}, {"starved-tag", no_argument, NULL, 's'},
+	{"help", no_argument, NULL, 'h'},	   {0},
 };
 
 /* Returns 1 if there is nothing more to do. */
@@ -93,6 +92,9 @@ static int apply_option(struct perf_options *options, int option, char **argv)
 		return 0;
 	case 's':
 		options->plan.has_starved_tag = true;
+		return 0;
+	case 'p':
+		options->profile = optarg;
 		return 0;
 	case 'm':
 		options->plan.is_ordinary = !strcmp(optarg, "ordinary");

@@ -37,6 +37,7 @@ struct plan {
 struct perf_options {
 	struct plan plan;
 	const char *host;
+	const char *profile; /* at this end; NULL for the daemon's choice */
 	uint64_t port;
 	uint64_t duration;
 	uint64_t count; /* of messages on each QP; zero for no limit */

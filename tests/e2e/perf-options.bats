@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# mroce perf's goodput over time, and its set start.
+# mroce perf's goodput over time, its set start and its profile.
 
 # shellcheck source=lib/harness.sh
 . "$BATS_TEST_DIRNAME/lib/harness.sh"
@@ -23,4 +23,12 @@ setup() {
 	transfer write "$B4" --count 1 --interval 1 --start-at "${start}us"
 	holds "$REPORT" ".timeline.start_unix_us >= $start"
 	fails_with 2 '--start-at is over an hour from now; give' a mroce perf write "$B4" --start-at 5
+}
+
+@test "perf --profile: the client's QP has it, and an unknown one is refused" {
+	start_stream run a write "$B4" --profile share
+	holds "$(on a mroce stats --json)" '[.qps[].profile] == ["share"]'
+	kill -INT "${JOB[run]}"
+	await_job run 0
+	fails_with 1 'profile*nonesuch' a mroce perf write "$B4" --profile nonesuch
 }
