@@ -99,7 +99,8 @@ converge() {
 	run_incast "$RDMA_LAB" "${@:2}" | fabric_jq "
 		(.mbps | add | share(\"$1, share\"; $LINK_MBPS)),
 		(.mbps | jain | sample(\"$1, Jain's index\"; \"\")),
-		(.dropped | share(\"$1, dropped\"; 1))"
+		(.dropped | share(\"$1, dropped\"; 1)),
+		(.resent | share(\"$1, resent\"; 1))"
 }
 
 incast_round() {

@@ -41,16 +41,18 @@ def time_to_regain($mbps):
 		| $at), $up_at) - $silent_at;
 
 # The input is the senders' reports. Each is measured over the same span of time. Drops are those
-# of all queues, as a part of what the senders sent.
+# of all queues, as a part of what the senders sent. What they resent is for their whole runs.
 def incast($start; $seconds; $receiver; $before; $after):
 	def growth(count): ([$after.links | count] | add) - ([$before.links | count] | add);
-	map(timeline)
+	((map(.retransmits) | add) / (map(.packets) | add)) as $resent
+	| map(timeline)
 	| (map(.start - $start) | max) as $late
 	| if $late > $seconds / 50 then error("a sender of the incast started \($late) s late") else . end
 	| {
 		timelines: .,
 		seconds: $seconds,
 		mbps: map(mean($start + $late - .start; $start + $seconds - .start)),
+		resent: $resent,
 		dropped: (growth(.[] | .uplink.overflowed + .downlink.overflowed)
 			/ growth(del(.[$receiver])[].uplink | .packets + .overflowed))
 	};

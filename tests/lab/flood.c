@@ -1,12 +1,15 @@
 /* Sends a set number of ECT datagrams to the discard port, from several source ports in turn. */
 #include <err.h>
+#include <linux/sockios.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/ip.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "control.h"
 
@@ -18,6 +21,8 @@ enum {
 	MAX_BYTES = 16384,
 	MAX_PACKETS = 100000000,
 	BURST = 16, /* packets sent between two looks at the clock */
+	NAP_US = 50,
+	MAX_NAPS = 100000,
 	NS_PER_S = 1000000000,
 };
 
@@ -41,6 +46,20 @@ static void sleep_until(const struct timespec *start, __u64 later_ns)
 	struct timespec due = {start->tv_sec + (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S)};
 
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
+}
+
+/* The veth's ring drops what does not fit, and the switch may be emptying it on another CPU. */
+static void await_taken(int fd)
+{
+	int bytes;
+
+	for (int i = 0; i < MAX_NAPS; i++) {
+		must(ioctl(fd, SIOCOUTQ, &bytes), "ask what is unsent");
+		if (!bytes)
+			return;
+		usleep(NAP_US);
+	}
+	errx(EXIT_FAILURE, "the network does not take the packets");
 }
 
 int main(int argc, char **argv)
@@ -69,6 +88,8 @@ int main(int argc, char **argv)
 			sleep_until(&start, i * NS_PER_S / rate);
 		if (sendto(sources[port], payload, bytes, 0, to->ai_addr, to->ai_addrlen) < 0)
 			err(EXIT_FAILURE, "cannot send");
+		if (i % BURST == BURST - 1 || i == packets - 1)
+			await_taken(sources[port]);
 		port = port + 1 < ports ? port + 1 : 0;
 	}
 	freeaddrinfo(to);

@@ -163,6 +163,7 @@ static int open_host(const char *name, struct sockaddr_ll *link)
 {
 	int folder = open("/run/netns", O_DIRECTORY), netns = openat(folder, name, O_RDONLY);
 	int fd, room = 32 << 20;
+	int in_flight = 32 << 10; /* bytes: fewer packets than the ring of a veth holds */
 
 	if (netns < 0 || setns(netns, CLONE_NEWNET))
 		err(EXIT_FAILURE, "cannot enter %s", name);
@@ -172,6 +173,7 @@ static int open_host(const char *name, struct sockaddr_ll *link)
 	link->sll_ifindex = (int)if_nametoindex("eth0");
 	fd = socket(AF_PACKET, SOCK_DGRAM, 0);
 	if (!link->sll_ifindex || fd < 0 || bind(fd, (struct sockaddr *)link, sizeof(*link)) ||
+	    setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &in_flight, sizeof(in_flight)) ||
 	    setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &room, sizeof(room)))
 		err(EXIT_FAILURE, "cannot open eth0 in %s", name);
 	return fd;
