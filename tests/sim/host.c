@@ -170,7 +170,7 @@ static void flap(struct event *event)
 	struct host *host = CONTAINER_OF(event, struct host, flap);
 	uint64_t left = host->timing.calm_at - MIN(events_now(), host->timing.calm_at);
 
-	host->ports.ready = left ? (uint16_t)(draw_bits() | draw_bits()) : UINT16_MAX;
+	host->ports.ready = left ? (uint16_t) ~(draw_bits() & draw_below(UINT16_MAX)) : UINT16_MAX;
 	TRACE("ports %x are ready", host->ports.ready & 7);
 	device_set_ports(host_enter(host), &host->ports);
 	if (left)

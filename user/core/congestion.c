@@ -106,14 +106,45 @@ static void take_sample(struct sender *sender, uint32_t sample, uint64_t now)
 	*recent = *recent ? MIN(*recent, sample) : sample;
 }
 
+/*
+ * At the rate's limit nothing grows, so without marks a bad division would last for good, as after
+ * a port's return. Once in a round trip, a flow that is clearly faster takes a packet from the
+ * slowest.
+ */
+static void rebalance(struct sender *sender, uint32_t number, uint64_t now)
+{
+	struct window *window = &sender->window;
+	const struct flow *flows = sender->flows;
+	uint64_t rtt = congestion_rtt(sender);
+	uint32_t slowest = number;
+
+	if (!sender->settings->skip_slow_flows || window->total != window->limit ||
+	    !window->flow[number] || window->flow[number] >= sender->settings->max_flow_window ||
+	    flows[number].rtt.latest_ns >= rtt - rtt / SLOW_MARGIN_DIVISOR ||
+	    now - sender->congestion.rebalanced_at < rtt)
+		return;
+	FOR_EACH_BIT(other, window->active) {
+		if (window->flow[other] > 1 &&
+		    flows[other].rtt.latest_ns > flows[slowest].rtt.latest_ns)
+			slowest = (uint32_t)other;
+	}
+	if (slowest == number)
+		return;
+	sender->congestion.rebalanced_at = now;
+	window_set_flow(window, number, window->flow[number] + 1u);
+	window_set_flow(window, slowest, window->flow[slowest] - 1u);
+}
+
 static void adjust_window(struct sender *sender, uint32_t number, const struct flow_news *news,
 			  uint64_t now)
 {
 	/* §6.3.4: marks say nothing new while the window is on its way down to the rate. */
 	if (rate_limit_reduce(&sender->window, number, news->delivered))
 		return;
-	if (sender->flows[number].is_window_limited && news->delivered > news->ce_marks)
+	if (sender->flows[number].is_window_limited && news->delivered > news->ce_marks) {
 		grow(sender, number, news->delivered - news->ce_marks, now);
+		rebalance(sender, number, now);
+	}
 	window_on_marks(&sender->window, number, news->ce_marks);
 }
 
@@ -183,6 +214,19 @@ void congestion_on_repairs(struct sender *sender, uint32_t number, uint32_t pack
 	fast_start_exit(&sender->congestion.fast_start, &sender->window);
 	window_on_losses(&sender->window, number, packets);
 	controller_run(sender, now);
+}
+
+uint64_t congestion_delay_timeout(struct sender *sender, uint32_t number, uint64_t now)
+{
+	uint64_t *free_at = &sender->congestion.timeouts_free_at;
+
+	if (sender->window.flow[number])
+		return 0;
+	if (now < *free_at)
+		return *free_at;
+	*free_at = now + congestion_rtt(sender) * sender->settings->rto_burst /
+				 MAX(sender->window.total, 1);
+	return 0;
 }
 
 uint32_t congestion_desired_rate(const struct sender *sender)

@@ -71,6 +71,13 @@ static void on_flow_timeout(struct sender *sender, uint32_t number, uint64_t now
 		flow->deadline = NEVER;
 		return;
 	}
+
+	uint64_t turn = congestion_delay_timeout(sender, number, now);
+
+	if (turn) {
+		flow->deadline = turn;
+		return;
+	}
 	sender->counters->timeouts++;
 	flow_on_timeout(flow, settings, now);
 	sender->repair_flows |= mrc_bit(number);

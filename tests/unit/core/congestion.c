@@ -144,6 +144,30 @@ static void congestion__a_flow_above_its_window_holds_the_others(void **state)
 	assert_int_equal(rig_deliver(rig, 0, 2), 1);
 }
 
+/* Eight flows lose two packets each. Only the last keeps a window, of one packet. */
+static void congestion_delay_timeout__retired_flows_take_turns(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->settings.tx_flows = 8;
+	rig->settings.fast_start_burst = 2;
+	rig->link.data.drop = ALWAYS;
+	rig_post(rig_connect(rig), MROCE_OP_WRITE, 16 * RIG_MTU);
+	rig_run_for(rig, 2 * RIG_RTO + RIG_RTO / 2);
+	assert_int_equal(rig->sender->window.total, 1);
+
+	uint32_t first = rig->sent_count;
+	uint32_t together = 0;
+
+	rig_run_for(rig, RIG_RTO);
+	assert_int_equal(rig->sent_count - first, 8);
+	for (uint32_t i = first + 1; i < rig->sent_count; i++)
+		together += rig->sent[i].time - rig->sent[i - 1].time < RIG_ROUND_TRIP;
+	assert_in_range(together, 0, 3);
+	rig->link.data.drop = 0;
+	rig_finish(rig);
+}
+
 /* §7.4 */
 static void congestion__a_retired_flow_returns_with_a_new_port_and_its_next_fsn(void **state)
 {
@@ -216,6 +240,7 @@ int main(void)
 		RIG_TEST(congestion_on_loss__with_no_queue_is_repaired_at_once),
 		RIG_TEST(congestion__a_steady_delay_does_not_make_every_flow_slow),
 		RIG_TEST(congestion__a_flow_above_its_window_holds_the_others),
+		RIG_TEST(congestion_delay_timeout__retired_flows_take_turns),
 		RIG_TEST(congestion__a_retired_flow_returns_with_a_new_port_and_its_next_fsn),
 		RIG_TEST(min_rtt__follows_a_longer_route_within_ten_seconds),
 		RIG_TEST(device_transmit__a_turn_is_a_burst_of_packets_on_however_many_flows),

@@ -102,6 +102,19 @@ static void sender__follows_the_advertised_rate_down_and_up(void **state)
 	assert_int_equal(rig->sender->window.total, PACKETS_PER_TRIP(25));
 }
 
+static void sender__moves_window_to_a_faster_flow_at_the_limit(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->settings.skip_slow_flows = rig->settings.rate_from_min_rtt = true;
+	rig->settings.fast_start_burst = 6;
+	rig->link.slow_paths = 0x1;
+	start_long_write(rig, 20 * GIGABIT);
+	rig_run_for(rig, 50 * RIG_ROUND_TRIP);
+	assert_int_equal(rig->sender->window.total, PACKETS_PER_TRIP(20));
+	assert_int_equal(rig->sender->window.flow[0], 1);
+}
+
 static void sender__takes_its_own_capacity_if_that_is_lower(void **state)
 {
 	struct rig *rig = start_long_write(*state, 100 * GIGABIT);
@@ -185,6 +198,7 @@ int main(void)
 		RIG_TEST(rate_limit_reduce__leaves_the_first_flows_their_floor),
 		RIG_TEST(rate_limit_reduce__never_takes_flow_0_below_the_floor),
 		RIG_TEST(sender__follows_the_advertised_rate_down_and_up),
+		RIG_TEST(sender__moves_window_to_a_faster_flow_at_the_limit),
 		RIG_TEST(sender__takes_its_own_capacity_if_that_is_lower),
 		RIG_TEST(sender__has_no_limit_from_a_peer_that_names_no_rate),
 		RIG_TEST(sender__ignores_marks_on_the_way_down),

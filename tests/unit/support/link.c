@@ -86,7 +86,10 @@ struct sighting link_send(struct link *link, bool is_from_requester, const uint8
 		if (!frame)
 			abort();
 		*frame = (struct frame){
-			.due = now + link->delay,
+			.due = now +
+			       (link->delay
+				<< (link->slow_paths >> seen.envelope.source_port % LINK_PATHS &
+				    1)),
 			.kind = kind,
 			.is_from_requester = is_from_requester,
 			.port = PORT_OF(seen.envelope.dest),

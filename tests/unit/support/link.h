@@ -60,6 +60,7 @@ struct link {
 	/* What these name loses every frame, both ways. */
 	uint16_t dead_ports; /* at either end */
 	uint8_t dead_paths;  /* a bit for each source port modulo LINK_PATHS */
+	uint8_t slow_paths;  /* and these take twice as long */
 	uint64_t random;
 };
 
