@@ -1,11 +1,17 @@
 /* The AF_XDP port on a real interface, in virtual time. */
+#include <arpa/inet.h>
+#include <linux/if_ether.h>
+#include <poll.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "io/xsk.h"
 #include "rig/check.h"
 #include "rig/target.h"
 
+#define PATIENCE_MS 20000
 #define FRAME_BYTES 64
+#define FRAME_TYPE 0x88b6 /* for experiments */
 
 static bool queue_frame(struct port *port)
 {
@@ -14,6 +20,7 @@ static bool queue_frame(struct port *port)
 	if (!frame)
 		return false;
 	memset(frame, 0, FRAME_BYTES);
+	((struct ethhdr *)frame)->h_proto = htons(FRAME_TYPE);
 	port_commit(port, 0, FRAME_BYTES);
 	return true;
 }
@@ -48,10 +55,31 @@ static void port_flush__queue_that_stops_and_recovers(void **state UNUSED)
 	assert_true(queue_frame(port));
 }
 
+static void port_flush__frames_that_waited_long_never_arrive(void **state UNUSED)
+{
+	struct port *port = kernel_port();
+	int fd = socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK, htons(FRAME_TYPE));
+	uint8_t frame[FRAME_BYTES];
+
+	assert_int_equal(kernel_set_link(false), 0);
+	assert_true(queue_frame(port));
+	port_flush(port, 10 * SECOND);
+	port_flush(port, 11 * SECOND);
+	assert_int_equal(kernel_set_link(true), 0);
+	assert_true(queue_frame(port));
+	port_flush(port, 12 * SECOND);
+	assert_true(port->flush_at == NEVER);
+	assert_int_equal(poll(&(struct pollfd){fd, POLLIN, 0}, 1, PATIENCE_MS), 1);
+	assert_int_equal(read(fd, frame, sizeof(frame)), sizeof(frame));
+	assert_int_equal(read(fd, frame, sizeof(frame)), -1);
+	close(fd);
+}
+
 int main(void)
 {
 	const struct CMUnitTest port[] = {
 		cmocka_unit_test(port_flush__queue_that_stops_and_recovers),
+		cmocka_unit_test(port_flush__frames_that_waited_long_never_arrive),
 	};
 
 	return cmocka_run_group_tests(port, targets_open, targets_close) != 0;

@@ -28,6 +28,13 @@ setup() {
 	fails_with 1 "is this host's, but not on eth0*; use localhost" a "$HELLO" 203.0.113.1 text
 }
 
+@test "peer: is on the network of an interface that the daemon does not serve" {
+	on a sh -ec 'ip link add other up type veth peer name far; ip link set far up
+		ip address add 203.0.113.1/24 dev other; ip route add default via 192.0.2.2'
+	daemon_up a
+	fails_with 1 'reached over other, but mroced serves eth0; use' a "$HELLO" 203.0.113.2 text
+}
+
 @test "peer: has no daemon" {
 	hosts_up
 	daemon_down b

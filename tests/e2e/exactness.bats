@@ -107,7 +107,7 @@ every_flow_has_wrapped() {
 
 @test "wrap: the FSN of every flow" {
 	hosts_up
-	start_stream run a write "$B4" --mtu 1024
+	start_stream run a write "$B4" --mtu 1024 --flows 8
 	reports a '.qps[0].flows == 8'
 	eventually every_flow_has_wrapped "$(map_ids b mroce_qps)"
 	finish_stream run

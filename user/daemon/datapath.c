@@ -48,12 +48,19 @@ static bool has_capabilities(void)
 	return (held & needed) == needed;
 }
 
+static int check_is_ethernet(const struct interface *interface)
+{
+	return interface->link.is_ethernet
+		       ? 0
+		       : FAIL(EINVAL, "%s is not an Ethernet interface", interface->name);
+}
+
 /* Returns -EINVAL or -EPERM, and leaves the cause without a cure. */
 static int check_xdp_is_possible(struct daemon *daemon)
 {
 	FOR_EACH_INTERFACE(interface, daemon) {
-		if (!interface->link.is_ethernet)
-			return FAIL(EINVAL, "%s is not an Ethernet interface", interface->name);
+		if (check_is_ethernet(interface))
+			return -EINVAL;
 	}
 	if (!has_capabilities())
 		return FAIL(EPERM, "XDP needs CAP_SYS_ADMIN, CAP_NET_ADMIN and CAP_NET_RAW");
@@ -154,7 +161,7 @@ int datapath_open_port(struct daemon *daemon, struct interface *interface)
 		return udp_port_open(&interface->port, interface->name, interface->index,
 				     (uint16_t)daemon->settings.port, daemon->interface_count);
 
-	int error = check_xdp_is_possible(daemon);
+	int error = check_is_ethernet(interface);
 
 	error = error ? error : claim_interface(daemon, interface);
 	return error ? error : register_port(daemon, interface);

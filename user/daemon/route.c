@@ -52,7 +52,7 @@ static int choose_local(struct daemon *daemon, struct mrc_address *peer,
 
 /* The best is one that works, then one with the longest prefix, and then the kernel's favourite. */
 static struct route_choice compare_routes(struct daemon *daemon, const struct mrc_address *peer,
-					  const struct interface *favourite)
+					  const struct interface *favourite, uint8_t least_prefix)
 {
 	struct route_choice choice = {0};
 	uint32_t best = 0;
@@ -64,7 +64,8 @@ static struct route_choice compare_routes(struct daemon *daemon, const struct mr
 
 		if (!port_is_open(&interface->port) ||
 		    netlink_get_route_over(&daemon->netlink, peer, source ? &source->address : NULL,
-					   interface->index, &route, &match))
+					   interface->index, &route, &match) ||
+		    match.prefix_length < least_prefix)
 			continue;
 
 		uint32_t merit = (uint32_t)interface_is_live(interface) << 16 |
@@ -84,6 +85,7 @@ int route_choose(struct daemon *daemon, struct mrc_address *peer, struct route_c
 {
 	struct address_text text = address_format(peer);
 	struct route_info route;
+	struct route_match elsewhere = {0};
 	char other[IF_NAMESIZE] = "?";
 
 	if (address_is_loopback(peer) || addresses_owner(daemon, peer))
@@ -94,7 +96,11 @@ int route_choose(struct daemon *daemon, struct mrc_address *peer, struct route_c
 
 	if (has_route && route.is_local)
 		return choose_local(daemon, peer, choice);
-	*choice = compare_routes(daemon, peer, favourite);
+	/* A default route is no way to a network that another interface is on. */
+	if (has_route && !favourite)
+		netlink_get_route_over(&daemon->netlink, peer, NULL, route.ifindex,
+				       &(struct route_info){0}, &elsewhere);
+	*choice = compare_routes(daemon, peer, favourite, elsewhere.prefix_length);
 	if (!choice->best && favourite)
 		*choice = only(favourite);
 	if (choice->best)

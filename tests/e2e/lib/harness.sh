@@ -81,8 +81,9 @@ fails_with() {
 
 # What the daemons report
 
+# From outside the host, which is quicker for the tests that ask again and again.
 stats() {
-	on "$1" mroce stats --json
+	MROCE_SOCKET=/run/mroce-lab/$LAB/$1.sock timeout "$PATIENCE" "$BUILD_DIR/bin/mroce" stats --json
 }
 
 # reports HOST FILTER

@@ -1,6 +1,5 @@
 #include "fixture.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -120,7 +119,7 @@ struct mroce_qp_info query(const struct end *end)
 	return info;
 }
 
-static json_t *read_stats(const struct end *end)
+json_t *read_stats(const struct end *end)
 {
 	char *text;
 
@@ -130,6 +129,19 @@ static json_t *read_stats(const struct end *end)
 
 	free(text);
 	return stats;
+}
+
+const json_t *own_qp(const json_t *stats, const struct end *end)
+{
+	const json_t *qp;
+	size_t i;
+
+	json_array_foreach(json_object_get(stats, "qps"), i, qp) {
+		if (json_integer_value(json_object_get(qp, "number")) == mroce_qp_number(end->qp))
+			return qp;
+	}
+	fail_msg("the statistics lack the QP");
+	return NULL;
 }
 
 uint64_t statistic(const struct end *end, const char *group, const char *name)

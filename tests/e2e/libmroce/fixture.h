@@ -5,6 +5,7 @@
 #pragma once
 
 #include <errno.h>
+#include <jansson.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -31,6 +32,8 @@ enum lab {
 	LOSSY = 1 << 1,
 	/* The link carries 9000 bytes, the server has $SERVER_ALIAS too, and tests run as root. */
 	EQUIPPED = 1 << 2,
+	/* ports.bats makes this one. Tests run as root, and $LAB_SET changes its links. */
+	PLANES = 1 << 3,
 };
 
 extern enum lab lab;
@@ -95,6 +98,10 @@ void renew_qp(struct end *end, struct mroce_qp_options options);
 void renew_qps(void);
 
 struct mroce_qp_info query(const struct end *end);
+
+/* The daemon's statistics, which the caller frees, and the entry in them for the end's QP. */
+json_t *read_stats(const struct end *end);
+const json_t *own_qp(const json_t *stats, const struct end *end);
 
 /* A number from a group in the daemon's statistics. */
 uint64_t statistic(const struct end *end, const char *group, const char *name);

@@ -45,7 +45,9 @@ static enum lab kind_of_lab(void)
 		return LOSSY;
 	if (!strcmp(kind, "equipped"))
 		return EQUIPPED;
-	errx(EXIT_FAILURE, "LAB_KIND is plain, lossy or equipped, not '%s'", kind);
+	if (!strcmp(kind, "planes"))
+		return PLANES;
+	errx(EXIT_FAILURE, "LAB_KIND is plain, lossy, equipped or planes, not '%s'", kind);
 }
 
 void enrol(const char *name, CMUnitTestFunction test, uint32_t labs)
