@@ -81,5 +81,4 @@ def loss_plot:
 	"heading = \"\(heading)\"",
 	"flows = \(.[0].options.tx_flows)",
 	(alone | map(select(.options.tx_flows > 1)) | curve_block("alone")),
-	(alone | map(select(.options.tx_flows == 1)) | curve_block("one_flow")),
-	(together | curve_block("together"));
+	(alone | map(select(.options.tx_flows == 1)) | curve_block("one_flow"));
