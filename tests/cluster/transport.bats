@@ -68,6 +68,12 @@ setup() {
 		"$(cluster --pattern incast --hosts 256 --leaves 16 --spines 16)"
 }
 
+@test "the timeouts of a large incast do not keep overflowing its queue" {
+	holds '.slowdown <= 1.15 and .longest_stall_us < 10000' \
+		"$(cluster --pattern incast --hosts 256 --leaves 16 --spines 16 --set tx_flows=32 \
+			--set rto_burst=2 --set min_rto=100us --set max_rto=10ms)"
+}
+
 # fails_over FAULT OPTION...: the fault takes a quarter of the capacity, from 2 to 6 ms.
 # shellcheck disable=SC2016 # a variable of jq
 fails_over() {
@@ -81,7 +87,8 @@ fails_over() {
 	fails_over spine=2,down --spine-rate 25G
 }
 
-@test "traffic leaves a plane that goes down, and returns" {
+@test "traffic leaves a plane that goes silent or down, and returns" {
+	fails_over plane=1,silent --planes 4 --rate 25G
 	fails_over plane=1,down --planes 4 --rate 25G
 }
 
