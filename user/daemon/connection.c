@@ -11,6 +11,7 @@
 #include "daemon/ending.h"
 #include "daemon/listener.h"
 #include "daemon/refusal.h"
+#include "daemon/switchboard.h"
 
 #define DEFAULT_TIMEOUT_MS 10000
 /* How long a connection may wait for its peer with no QP or listener behind it. */
@@ -19,17 +20,15 @@
 #define READY_TIMEOUT SECOND
 /* TCP gives a peer up this much later than a busy QP would, whose error says more. */
 #define EXTRA_SILENCE (5 * SECOND)
-/* Where several ports have a route to the peer, each gets this long to reach it. */
-#define DIAL_TURN (1200 * MILLISECOND)
 
 static uint64_t patience(const struct settings *settings)
 {
 	return MAX(settings_patience(settings), LOOSE_TIMEOUT);
 }
 
-static struct tcp_service service_of(const struct interface *interface)
+uint64_t connection_silence_limit(const struct settings *settings)
 {
-	return route_service(interface, patience(&interface->daemon->settings) + EXTRA_SILENCE);
+	return patience(settings) + EXTRA_SILENCE;
 }
 
 static struct connection *connection_of(struct tether *tether)
@@ -117,47 +116,13 @@ static void give_result(struct connection *connection, int error, const struct h
 	connection->request = NULL;
 }
 
-static int dial(struct connection *connection)
-{
-	uint32_t ports = connection->dial_ports;
-	uint64_t turn_ends = ports & (ports - 1) ? clock_now() + DIAL_TURN : NEVER;
-
-	loop_set_alarm(&connection->daemon->loop, &connection->alarm,
-		       MIN(turn_ends, connection->deadline));
-	return tether_dial(&connection->tether, &connection->route.peer,
-			   service_of(connection->route.interface));
-}
-
-/* After `error` on one port, tries the next. Returns the last error once there is none, or no time.
- */
-static int dial_elsewhere(struct connection *connection, int error)
-{
-	struct interface **interface = &connection->route.interface;
-
-	while (error && clock_now() < connection->deadline) {
-		uint32_t bit = 1u << (*interface)->number;
-
-		if (error != -ETIMEDOUT)
-			connection->dial_ports &= ~bit;
-
-		uint32_t others = connection->dial_ports & ~bit;
-		uint32_t later = others & ~(bit - 1);
-
-		if (!others)
-			break;
-		*interface = &connection->daemon->interfaces[__builtin_ctz(later ? later : others)];
-		error = dial(connection);
-	}
-	return error;
-}
-
 static void on_broken(struct tether *tether, int error)
 {
 	struct connection *connection = connection_of(tether);
 	char what[MRC_MESSAGE_BYTES];
 
 	if (connection->state == CONNECTION_DIALLING && error != -ECONNREFUSED)
-		error = dial_elsewhere(connection, error);
+		error = switchboard_dial_elsewhere(connection, error);
 	if (!error)
 		return;
 	if (is_connecting(connection)) {
@@ -247,7 +212,7 @@ static int join(struct connection *connection, struct qp *qp, const struct qp_te
 	if (!plan.mtu.mtu || (is_connecting(connection) && plan.mtu.mtu < peer_terms->mtu))
 		return FAIL(EMSGSIZE, "a link's MTU was lowered while connecting; try again");
 	mtu_choice_limit(&plan.mtu, peer_terms->mtu, "the peer's limit");
-	tcp_set_silence_limit(connection->tether.watch.fd, patience(&qp->settings) + EXTRA_SILENCE);
+	tcp_set_silence_limit(connection->tether.watch.fd, connection_silence_limit(&qp->settings));
 	return qp_connect(qp, &plan, terms, plan.mtu);
 }
 
@@ -405,7 +370,7 @@ static int begin(struct call *call, struct connection *connection)
 	connection->deadline =
 		clock_now() +
 		(request->timeout_ms ? request->timeout_ms : DEFAULT_TIMEOUT_MS) * MILLISECOND;
-	error = dial_elsewhere(connection, dial(connection));
+	error = switchboard_dial(connection);
 	return error ? refusal_from_socket(connection, error) : 0;
 }
 
@@ -499,9 +464,8 @@ void connection_close(struct connection *connection, enum handshake_reason reaso
 	send_last_message(connection, &message);
 }
 
-static void on_accept(void *context, int fd)
+void connection_take(struct interface *interface, int fd)
 {
-	struct interface *interface = context;
 	struct daemon *daemon = interface->daemon;
 	struct connection *connection =
 		daemon->loose_connections < MAX_LOOSE_CONNECTIONS ? create(daemon) : NULL;
@@ -516,42 +480,10 @@ static void on_accept(void *context, int fd)
 		destroy(connection);
 }
 
-int connections_listen(struct interface *interface)
-{
-	struct daemon *daemon = interface->daemon;
-	uint16_t port = (uint16_t)daemon->settings.port;
-
-	for (uint32_t i = 0; i < ARRAY_LENGTH(interface->peer_acceptors); i++) {
-		int fd = tcp_bind(i ? 6 : 4, service_of(interface));
-
-		if (fd == -EAFNOSUPPORT)
-			continue;
-		if (fd < 0)
-			return FAIL(
-				-fd,
-				"cannot listen on TCP port %u of %s: %s; stop what uses it, or set "
-				"another port on every host",
-				port, interface->name, strerror(-fd));
-
-		int error = acceptor_open(&interface->peer_acceptors[i], &daemon->loop, fd,
-					  on_accept, interface);
-
-		if (error)
-			return error;
-	}
-	return 0;
-}
-
-void connections_stop_listening(struct interface *interface)
-{
-	for (uint32_t i = 0; i < ARRAY_LENGTH(interface->peer_acceptors); i++)
-		acceptor_close(&interface->peer_acceptors[i]);
-}
-
 void connections_close(struct daemon *daemon)
 {
 	FOR_EACH_INTERFACE(interface, daemon)
-		connections_stop_listening(interface);
+		switchboard_stop_listening(interface);
 	for (struct connection *connection = LIST_FIRST(&daemon->connections), *next; connection;
 	     connection = next) {
 		next = LIST_NEXT(connection, link);

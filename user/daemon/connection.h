@@ -32,8 +32,11 @@ struct connection {
 	uint64_t deadline;	   /* for its answer */
 };
 
-int connections_listen(struct interface *interface);
-void connections_stop_listening(struct interface *interface);
+/* After this, TCP gives a peer up. */
+uint64_t connection_silence_limit(const struct settings *settings);
+
+/* Takes over a socket that was accepted on the interface. */
+void connection_take(struct interface *interface, int fd);
 
 /* After every client is closed. */
 void connections_close(struct daemon *daemon);

@@ -6,9 +6,9 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "core/datagram.h"
-#include "daemon/connection.h"
 #include "daemon/daemon.h"
 #include "daemon/path.h"
+#include "daemon/switchboard.h"
 #include "io/ethtool.h"
 
 /* The kernel sends no notice when a BPF link is detached. */
@@ -137,7 +137,7 @@ static int serve(struct interface *interface)
 	int error = engine_add_port(engine, interface->number, &interface->port);
 	engine_unlock(engine);
 
-	return error ? error : connections_listen(interface);
+	return error ? error : switchboard_listen(interface);
 }
 
 static void close_port(struct interface *interface)
@@ -147,7 +147,7 @@ static void close_port(struct interface *interface)
 	engine_lock(engine);
 	engine_remove_port(engine, interface->number);
 	engine_unlock(engine);
-	connections_stop_listening(interface);
+	switchboard_stop_listening(interface);
 	datapath_close_port(interface->daemon, interface);
 }
 
