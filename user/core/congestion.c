@@ -33,6 +33,16 @@ static void update_limit(struct sender *sender)
 			  sender->shared->mtu);
 }
 
+/* Each burst costs a system call or an acknowledgment, so a fast QP wants fewer, wider flows. */
+static void update_average(struct sender *sender)
+{
+	const struct settings *settings = sender->settings;
+	uint64_t batch = sender->window.total * settings->flow_batch_time / congestion_rtt(sender);
+
+	sender->window.average =
+		(uint32_t)MAX(MIN(batch, settings->burst), settings->average_flow_window);
+}
+
 void congestion_restart(struct sender *sender)
 {
 	struct congestion *congestion = &sender->congestion;
@@ -175,6 +185,7 @@ void congestion_on_news(struct sender *sender, uint32_t number, const struct flo
 	/* §6.3.3: only now may this flow's round trip move the limit. */
 	rtt_add_sample(&sender->rtt, flow->rtt.latest_ns, sender->settings->qp_rtt_gain);
 	update_limit(sender);
+	update_average(sender);
 }
 
 /*

@@ -47,6 +47,8 @@ enum setting_scope {
 	  "fewest packets that a QP may have in flight")                                          \
 	X(average_flow_window, PROFILE, COUNT, 2, 1, MRC_WINDOW,                                  \
 	  "a QP adds a flow while each could have this window")                                   \
+	X(flow_batch_time, PROFILE, TIME, 100 * MICROSECOND, 0, SECOND,                           \
+	  "or as many packets as it sends in this time, up to a burst")                           \
 	X(max_flow_window, PROFILE, COUNT, 128, 1, MRC_WINDOW,                                    \
 	  "most packets that a flow may have in flight")                                          \
 	X(window_increase, PROFILE, FRACTION, FRACTION_ONE, FRACTION_ONE / 8, 100 * FRACTION_ONE, \

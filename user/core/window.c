@@ -10,6 +10,7 @@ void window_init(struct window *window, const struct settings *settings,
 			  settings->ce_decrease, settings->loss_decrease, settings->rate_gain,
 			  settings->rate_headroom, settings->max_rate},
 		.limit = MAX_WINDOW,
+		.average = (uint32_t)settings->average_flow_window,
 		.flows = flows,
 		.chosen = NO_FLOW,
 	};
@@ -39,8 +40,7 @@ static void add_packet(struct window *window, uint32_t flow)
 static uint32_t choose_new_flow(struct window *window)
 {
 	uint64_t spare = ~(window->active | window->busy) & UINT64_MAX >> (64 - window->flows);
-	uint64_t wanted = window->settings->average_flow_window *
-			  ((uint64_t)__builtin_popcountll(window->active) + 1);
+	uint64_t wanted = window->average * ((uint64_t)__builtin_popcountll(window->active) + 1);
 
 	if (window->chosen == NO_FLOW && spare && wanted < window->total)
 		window->chosen = lowest_flow(spare);
@@ -86,7 +86,7 @@ static uint32_t claimant(struct window *window, uint32_t flow, bool is_slow)
 	uint32_t own = window->flow[flow];
 	bool is_eligible = own && own < settings->max_flow_window && !is_slow;
 
-	if (is_eligible && own < MIN(settings->average_flow_window, settings->fast_start_burst))
+	if (is_eligible && own < MIN(window->average, settings->fast_start_burst))
 		return flow;
 	if (choose_new_flow(window) != NO_FLOW)
 		return window->chosen;
@@ -120,9 +120,14 @@ void window_set_total(struct window *window, uint32_t packets)
 	uint32_t least = (uint32_t)window->settings->min_window;
 
 	while (window->total > MAX(packets, least)) {
-		uint32_t widest = widest_flow(window);
+		uint32_t flows = (uint32_t)__builtin_popcountll(window->active);
+		uint32_t flow =
+			window->total <= window->average * (flows - 1) &&
+					window->average > window->settings->average_flow_window
+				? narrowest_flow(window, window->active)
+				: widest_flow(window);
 
-		window_set_flow(window, widest, window->flow[widest] - 1u);
+		window_set_flow(window, flow, window->flow[flow] - 1u);
 	}
 	while (window->total < MAX(MIN(packets, window->limit), least)) {
 		uint32_t flow = window->active ? narrowest_flow(window, window->active) : 0;

@@ -24,6 +24,7 @@ struct window {
 	uint32_t total;	  /* QWND: always the sum of `flow` */
 	int64_t fraction; /* of a packet, in units of 1 / FRACTION_ONE */
 	uint32_t limit;	  /* QWND_max */
+	uint32_t average; /* the flow window that it aims for (§7.4.2) */
 	uint32_t flows;
 	uint32_t chosen; /* the flow that is being bootstrapped (§7.4.2), or NO_FLOW */
 	/* A bit for each flow. */
