@@ -38,7 +38,7 @@ struct interface {
 };
 
 #define FOR_EACH_INTERFACE(each, daemon)              \
-	for (__auto_type each = (daemon)->interfaces; \
+	for (__auto_type(each) = (daemon)->interfaces; \
 	     (each) < (daemon)->interfaces + (daemon)->interface_count; (each)++)
 
 struct mtu_choice {
