@@ -145,6 +145,31 @@ outlasts_failures() {
 	matches "$REPORT" '*by another plane'
 }
 
+# behind_gateways HOST OWN-NUMBER OTHER-NUMBER: on each plane, the other host plays the gateway.
+behind_gateways() {
+	local port
+	for port in 0 1 2; do
+		in_batch "$1" "address add 203.0.113.$2$port/32 dev eth$port" \
+			"address add 2001:db8:e::$2$port/128 dev eth$port nodad" \
+			"route add default via 198.18.$port.$3 metric 1$port src 203.0.113.$2$port" \
+			"route add default via 2001:db8:f:10$port::$3 metric 1$port src 2001:db8:e::$2$port"
+	done
+}
+
+@test "planes: each has only a default route, so ports are paired by number" {
+	local address
+	lab up --planes 3 --rate 100M
+	behind_gateways a 1 2
+	behind_gateways b 2 1
+	hosts_up
+	for address in 203.0.113.20 2001:db8:e::20; do
+		stream write "$address"
+		spreads_over a 'eth0>0' 'eth1>1' 'eth2>2'
+		reports a ".qps[0].pairs[2].peer == \"${address%0}2\""
+		finish_stream run
+	done
+}
+
 @test "multi-port: each port sends to each, unless the wiring is planes" {
 	lab up --ports 2 --rate 100M
 	daemon_up a

@@ -102,7 +102,9 @@ is_exact_under_faults() {
 }
 
 @test "source ports: one for each flow, mirrored by the peer, and they queue nothing" {
-	hosts_up_with udp udp --set tx_flows=5 --set entropy_timeouts=100
+	# A flow takes a new port when it becomes active, so here all are from the start, and stay so.
+	hosts_up_with udp udp --set tx_flows=5 --set entropy_timeouts=100 --set repath_interval=0 \
+		--set fast_start=off --set initial_window=100 --set min_window=100
 	transfer write "$B4" --size 1M --count 20
 	ports=$(bound_ports a)
 	udp_reports a '.source_sockets == 5 and .sent_from_other_port == 0'

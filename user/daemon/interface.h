@@ -37,7 +37,7 @@ struct interface {
 	struct address_list addresses;
 };
 
-#define FOR_EACH_INTERFACE(each, daemon)              \
+#define FOR_EACH_INTERFACE(each, daemon)               \
 	for (__auto_type(each) = (daemon)->interfaces; \
 	     (each) < (daemon)->interfaces + (daemon)->interface_count; (each)++)
 
