@@ -156,7 +156,7 @@ static void window_grow__adds_the_lowest_spare_flow_and_bootstraps_it(void **sta
 	struct settings *settings = &((struct rig *)*state)->settings;
 	struct window window = make_window(state, 8, 0);
 
-	settings->average_flow_window = 12;
+	window.average = 12;
 	settings->fast_start_burst = 4;
 	for (uint32_t flow = 0; flow < 6; flow += 2)
 		window_set_flow(&window, flow, 16);
