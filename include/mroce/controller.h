@@ -69,7 +69,7 @@ struct mroce_controller_signals {
  * value out of range is brought into it.
  */
 struct mroce_controller_controls {
-	double increase;	   /* epsilon: 0 to 100 */
+	double increase;	   /* epsilon: 0 to 100; at 0 the baseline adds nothing at all */
 	double quiet_increase;	   /* the same, if larger, on a path with no queue */
 	double ce_decrease;	   /* beta: 0 to 1 */
 	double loss_decrease;	   /* lambda: 0 to 1 */

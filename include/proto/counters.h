@@ -47,6 +47,7 @@
 	SPLIT(acks_received, "acknowledgments applied")                                           \
 	SPLIT(losses_found, "lost packets found from acknowledgments")                            \
 	TOTAL(timeouts, "retransmission timers that expired")                                     \
+	TOTAL(timeouts_undone, "times that windows were restored because answers were only late") \
 	TOTAL(retransmits, "packets sent again under the same FSN")                               \
 	TOTAL(retransmits_sack, "packets sent again after an acknowledgment")                     \
 	TOTAL(retransmits_timeout, "packets sent again after a timeout")                          \

@@ -67,10 +67,12 @@ MRC_STEP int mrc_target_rate(mrc_env *env, struct mrc_qp *qp, int wants_more)
 MRC_INLINE void mrc_add_hints(mrc_env *env, struct mrc_arrival *arrival, struct mrc_qp *qp)
 {
 	const struct mrc_config *config = mrc_env_config(env);
+	const struct mrc_data_fields *data = &arrival->packet.data;
 
 	if (MRC_MISSING(config))
 		return;
 	arrival->answer.ack.active_ports = mrc_peek(&config->active_ports);
+	/* The hint alone would miss a sender that never has more than a window waiting. */
 	arrival->answer.ack.rate_gbps =
-		(uint16_t)mrc_target_rate(env, qp, arrival->packet.data.rate_gbps != 0);
+		(uint16_t)mrc_target_rate(env, qp, data->rate_gbps || data->posn);
 }

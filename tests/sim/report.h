@@ -86,6 +86,7 @@
 	X(flows_retired)             \
 	X(rcn_flows_retired)         \
 	X(window_overflows)          \
+	X(timeouts_undone)           \
 	X(paths_borrowed)            \
 	X(port_changes)              \
 	X(ports_silenced)            \

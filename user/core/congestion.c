@@ -5,8 +5,10 @@
 /*
  * A loss with no queue in sight may be random, or come from a buffer too shallow to show. With
  * growth held to this part of the window, such a buffer drops no larger a part of the packets.
+ * With no loss it grows by at least this part, which a long path needs.
  */
-#define LOSSY_GROWTH_DIVISOR 8
+#define QUIET_GROWTH_DIVISOR 8
+#define FEWEST_WIDE_FLOWS 12
 /* With no margin, every flow could count as slow while the average creeps up to a steady delay. */
 #define SLOW_MARGIN_DIVISOR 32
 /* After an overflow, the queue drains for this part of a round trip before it gets the repairs. */
@@ -39,6 +41,9 @@ static void update_average(struct sender *sender)
 	const struct settings *settings = sender->settings;
 	uint64_t batch = sender->window.total * settings->flow_batch_time / congestion_rtt(sender);
 
+	/* But not so few that they could miss a port or a path. */
+	batch = MIN(batch, sender->window.total /
+				   MAX(2 * sender->steering.pairs.local_ports, FEWEST_WIDE_FLOWS));
 	sender->window.average =
 		(uint32_t)MAX(MIN(batch, settings->burst), settings->average_flow_window);
 }
@@ -53,6 +58,7 @@ void congestion_restart(struct sender *sender)
 	fast_start_enter(&congestion->fast_start, &sender->window,
 			 sender->steering.pairs.local_ports);
 	congestion->controller = (struct controller_memory){0};
+	sender->outage = (struct outage){0};
 	for (uint32_t i = 0; i < sender->flow_count; i++)
 		sender->flows[i].tally = (struct mroce_controller_tally){0};
 }
@@ -67,6 +73,7 @@ void congestion_before_data(struct sender *sender, uint64_t now)
 	if (idle && congestion->active_at && now - congestion->active_at >= idle)
 		congestion_restart(sender);
 	congestion->active_at = congestion->fast_start.began_at = now;
+	congestion->fast_start.ready_ports = MAX(sender->steering.pairs.ready_ports, 1);
 }
 
 static bool is_recent(const struct sender *sender, uint64_t time, uint64_t now)
@@ -95,15 +102,16 @@ static void grow(struct sender *sender, uint32_t number, uint32_t packets, uint6
 	struct window *window = &sender->window;
 	uint32_t sample = sender->flows[number].rtt.latest_ns;
 	uint64_t rtt = congestion_rtt(sender);
-	uint64_t quiet = window->gains.quiet_increase;
+	uint64_t quiet = window->gains.increase ? window->gains.quiet_increase : 0;
+	uint64_t part = (uint64_t)window->total * FRACTION_ONE / QUIET_GROWTH_DIVISOR;
 
-	if (sample >= unqueued_rtt(sender) || is_recent(sender, congestion->marked_at, now)) {
+	if (!quiet || sample >= unqueued_rtt(sender) ||
+	    is_recent(sender, congestion->marked_at, now)) {
 		window_grow(window, number, packets, window->gains.increase,
 			    settings->skip_slow_flows && sample > rtt + rtt / SLOW_MARGIN_DIVISOR);
 		return;
 	}
-	if (is_recent(sender, congestion->lost_at, now))
-		quiet = MIN(quiet, (uint64_t)window->total * FRACTION_ONE / LOSSY_GROWTH_DIVISOR);
+	quiet = is_recent(sender, congestion->lost_at, now) ? MIN(quiet, part) : MAX(quiet, part);
 	window_grow(window, number, packets, MAX(quiet, window->gains.increase), false);
 }
 
@@ -128,8 +136,9 @@ static void rebalance(struct sender *sender, uint32_t number, uint64_t now)
 	uint64_t rtt = congestion_rtt(sender);
 	uint32_t slowest = number;
 
-	if (!sender->settings->skip_slow_flows || window->total != window->limit ||
-	    !window->flow[number] || window->flow[number] >= sender->settings->max_flow_window ||
+	if (!sender->settings->skip_slow_flows || !window->gains.increase ||
+	    window->total != window->limit || !window->flow[number] ||
+	    window->flow[number] >= sender->settings->max_flow_window ||
 	    flows[number].rtt.latest_ns >= rtt - rtt / SLOW_MARGIN_DIVISOR ||
 	    now - sender->congestion.rebalanced_at < rtt)
 		return;
@@ -217,7 +226,7 @@ void congestion_on_loss(struct sender *sender, uint64_t now)
 void congestion_on_repairs(struct sender *sender, uint32_t number, uint32_t packets,
 			   uint32_t timed_out, uint64_t now)
 {
-	if (!packets)
+	if (!packets || sender->flows[number].is_resuming)
 		return;
 	sender->flows[number].tally.retransmitted += packets;
 	sender->flows[number].tally.timed_out += timed_out;
@@ -225,19 +234,6 @@ void congestion_on_repairs(struct sender *sender, uint32_t number, uint32_t pack
 	fast_start_exit(&sender->congestion.fast_start, &sender->window);
 	window_on_losses(&sender->window, number, packets);
 	controller_run(sender, now);
-}
-
-uint64_t congestion_delay_timeout(struct sender *sender, uint32_t number, uint64_t now)
-{
-	uint64_t *free_at = &sender->congestion.timeouts_free_at;
-
-	if (sender->window.flow[number])
-		return 0;
-	if (now < *free_at)
-		return *free_at;
-	*free_at = now + congestion_rtt(sender) * sender->settings->rto_burst /
-				 MAX(sender->window.total, 1);
-	return 0;
 }
 
 uint32_t congestion_desired_rate(const struct sender *sender)

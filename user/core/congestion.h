@@ -15,7 +15,6 @@ struct congestion {
 	uint64_t marked_at;
 	uint64_t lost_at;
 	uint64_t active_at;
-	uint64_t timeouts_free_at; /* see congestion_delay_timeout() */
 	uint64_t rebalanced_at;
 	uint64_t overflowed_at;
 	uint64_t repairs_at; /* they wait until then for a full queue to make room */
@@ -37,13 +36,6 @@ void congestion_on_loss(struct sender *sender, uint64_t now);
 /* For packets that were sent again, `timed_out` of them because a timer expired. */
 void congestion_on_repairs(struct sender *sender, uint32_t number, uint32_t packets,
 			   uint32_t timed_out, uint64_t now);
-
-/*
- * A window that has collapsed leaves its packets on many retired flows, whose timers expire
- * together and would repeat the burst that was lost. So those take turns, at the window's rate.
- * Returns when the flow may try again, or zero if its timeout is due now.
- */
-uint64_t congestion_delay_timeout(struct sender *sender, uint32_t number, uint64_t now);
 
 /* The QP's smoothed round trip, or the one that is assumed until there is a sample. */
 uint64_t congestion_rtt(const struct sender *sender);

@@ -8,8 +8,8 @@ static uint32_t burst_of(const struct window *window)
 static uint32_t most_packets(const struct fast_start *start, const struct window *window)
 {
 	const struct settings *settings = window->settings;
-	uint64_t most =
-		MIN(settings->initial_window * start->ports, MAX(window->limit, start->ports));
+	uint64_t most = MAX(MIN(settings->initial_window * start->ready_ports, window->limit),
+			    start->ports);
 
 	return (uint32_t)MIN(most, window->flows * settings->max_flow_window);
 }
@@ -37,7 +37,8 @@ static uint32_t schedule(const struct fast_start *start, const struct window *wi
 
 void fast_start_enter(struct fast_start *start, struct window *window, uint32_t ports)
 {
-	*start = (struct fast_start){.is_on = true, .ports = MIN(ports, window->flows)};
+	*start = (struct fast_start){
+		.is_on = true, .ports = MIN(ports, window->flows), .ready_ports = ports};
 	if (window->settings->fast_start)
 		return;
 

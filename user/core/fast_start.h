@@ -6,7 +6,8 @@
 struct fast_start {
 	bool is_on;
 	uint32_t ports;
-	uint64_t began_at; /* of the packets that are now in flight */
+	uint32_t ready_ports; /* each of these adds to what may be sent */
+	uint64_t began_at;    /* of the packets that are now in flight */
 };
 
 /* For windows that are all zero. If the settings have no fast start, opens them at once. */

@@ -54,13 +54,15 @@ static void harvest_flow(struct sender *sender, uint32_t number, uint64_t now)
 	if (news.delivered || news.refused_count)
 		sender->hold.since = NEVER;
 	steering_on_news(sender, number, &news, now);
+	outage_on_news(sender, &news, now);
 	congestion_on_news(sender, number, &news, now);
 	sender->counters->tx_refused += news.refused_count;
 	for (uint32_t i = 0; i < news.refused_count; i++)
 		on_refused(sender, &news.refused[i], news.rnr_backoff, now);
 	if (flow_has_repair(flow)) {
 		sender->repair_flows |= mrc_bit(number);
-		congestion_on_loss(sender, now);
+		if (!flow->is_resuming)
+			congestion_on_loss(sender, now);
 	}
 }
 

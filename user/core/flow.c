@@ -152,6 +152,7 @@ static void retire(struct flow *flow)
 		flow->cur = flow->una;
 	if (mrc_before(flow->lost_before, flow->una))
 		flow->lost_before = flow->una;
+	flow->is_resuming &= mrc_before(flow->una, flow->probed_nxt);
 	if (flow->in_flight)
 		return;
 	flow_free(flow);
@@ -293,6 +294,7 @@ void flow_on_timeout(struct flow *flow, const struct settings *settings, uint64_
 	/* Only the time meant to be waited counts, not any for which the daemon did not run. */
 	flow->silence += flow->deadline - flow->last_sent;
 	flow->timeouts++;
+	flow->is_resuming = false;
 	flow_restart(flow, settings, now);
 }
 

@@ -56,6 +56,7 @@ struct flow {
 	bool is_probing;
 	uint32_t probed_at;
 	uint16_t probed_nxt;
+	bool is_resuming;     /* after an HRNR: what it repeats before `probed_nxt` was not lost */
 	bool has_probed_tail; /* since its last new packet */
 };
 
@@ -71,6 +72,12 @@ struct flow_news {
 	uint16_t rate_gbps;
 	struct sent_packet refused[MRC_WINDOW];
 };
+
+/* When the packet left whose timestamp the latest acknowledgment echoed. */
+static inline uint64_t flow_news_sent_at(const struct flow_news *news, uint64_t now)
+{
+	return now - MIN((uint32_t)now - news->echo, now);
+}
 
 void flow_init(struct flow *flow, struct mrc_tx_flow *shared, const struct rtt *qp_rtt);
 void flow_free(struct flow *flow);

@@ -83,7 +83,8 @@ void pairs_refresh(struct pairs *pairs, uint64_t now)
 	}
 	pairs->ready = ready;
 	pairs->usable = narrow(UINT64_MAX >> (64 - pairs->count), can_transmit);
-	pairs->usable = narrow(narrow(narrow(pairs->usable, ~pairs->silent), ready), settled);
+	pairs->usable = narrow(narrow(narrow(pairs->usable, ready), ~pairs->silent), settled);
+	pairs->ready_ports = (uint32_t)__builtin_popcountll(ports);
 	pairs->capacity = port_status_rate(pairs->local, ports);
 }
 
@@ -120,8 +121,10 @@ void pairs_silence(struct pairs *pairs, uint32_t number, uint64_t now)
 	if (pairs->silent & mrc_bit(number))
 		return;
 	/* If this was the last, then the silence of the others meant nothing. */
-	if (!(pairs->ready & ~pairs->silent & ~mrc_bit(number)))
-		pairs->silent = 0;
+	if (!(pairs->ready & ~pairs->silent & ~mrc_bit(number))) {
+		FOR_EACH_BIT(other, pairs->silent)
+			end_silence(pairs, (uint32_t)other);
+	}
 	pairs->silent |= mrc_bit(number);
 	pair->silenced_at = pair->probe_at = now;
 	pair->probes = 0;

@@ -35,7 +35,8 @@ struct pairs {
 	struct pair *pair;
 	uint32_t count;
 	uint32_t local_ports; /* how many the pairs use */
-	uint64_t capacity;    /* of those that are ready, or zero if that is not known */
+	uint32_t ready_ports; /* how many of those can transmit */
+	uint64_t capacity;    /* of these, or zero if that is not known */
 	bool is_looped;
 	bool peer_echoes;
 	uint16_t peer_ready;

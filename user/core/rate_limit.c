@@ -19,15 +19,14 @@ void rate_limit_update(struct window *window, uint64_t rate, uint64_t rtt, uint3
 }
 
 /*
- * As §6.3.3 words it, flows 0 to n at the floor all protect each other, and the window stays above
- * any limit. So the highest active flow is judged by the limit, as in that section's example.
+ * §6.3.3's formula has QWND in place of the limit. Flows 0 to n at the floor would then all protect
+ * each other, above any limit. This follows that section's example.
  */
 static bool is_protected(const struct window *window, uint32_t flow)
 {
 	uint64_t floor = window->settings->flow_window_floor;
-	uint32_t total = window->active >> flow == 1 ? window->limit : window->total;
 
-	return window->flow[flow] <= floor && total > flow * floor;
+	return window->flow[flow] <= floor && window->limit > flow * floor;
 }
 
 bool rate_limit_reduce(struct window *window, uint32_t flow, uint32_t packets)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/congestion.h"
+#include "core/outage.h"
 #include "core/steering.h"
 #include "proto/counters.h"
 #include "proto/packet.h"
@@ -32,6 +33,7 @@ struct sender {
 	struct message_list zombies;  /* messages that have completed, and are still in a flow */
 	struct window window;
 	struct congestion congestion;
+	struct outage outage;
 	struct steering steering;
 	struct flow *flows;
 	uint32_t flow_count; /* of which the first window.flows are in use */

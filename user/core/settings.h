@@ -32,7 +32,7 @@ enum setting_scope {
 	X(advertise_rate, HOST, SWITCH, 1, 0, 1,                                                  \
 	  "tell each sender its share of the link rate (RCN)")                                    \
 	X(max_advertised_rate, HOST, RATE, 0, 0, 64 * TERABIT,                                    \
-	  "the most that one QP can receive; 0 is the link rate")                                 \
+	  "the most that is advertised to one QP; 0 is the link rate")                            \
 	X(advertised_rate_offset, HOST, RATE, 0, 0, TERABIT, "added to each sender's share")      \
 	X(sender_interval, HOST, TIME, 4 * MILLISECOND, MICROSECOND, SECOND,                      \
 	  "time over which active senders are counted")                                           \

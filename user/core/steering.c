@@ -1,5 +1,7 @@
 #include "core/sender.h"
 
+#define STALE_REPORT_TIMEOUTS 4
+
 uint16_t steering_next_source_port(struct steering *steering)
 {
 	return MRC_FIRST_ENTROPY_PORT | steering->entropy++;
@@ -136,9 +138,7 @@ void steering_on_news(struct sender *sender, uint32_t number, const struct flow_
 		      uint64_t now)
 {
 	struct course *course = &sender->flows[number].course;
-	/* XDP may have taken the acknowledgment after `now` was read, but its packet left before.
-	 */
-	uint64_t sent_at = now - MIN((uint32_t)now - news->echo, now);
+	uint64_t sent_at = flow_news_sent_at(news, now);
 
 	if (!news->has_sample)
 		return;
@@ -208,11 +208,16 @@ void steering_on_timeout(struct sender *sender, uint32_t number, uint64_t sent_a
 	struct pairs *pairs = &steering->pairs;
 	const struct flow *flow = &sender->flows[number];
 	uint32_t pair = flow->course.pair;
+	/* Without echoes a pair is slow to return, so one loss must not take it out. */
+	uint64_t tolerated = MAX(settings->port_timeouts, !pairs->peer_echoes);
 
+	/* Only an acknowledgment could say that the ports which the peer had down are back. */
+	if (flow->timeouts >= STALE_REPORT_TIMEOUTS && steering->answered_at < sent_at)
+		pairs_on_report(pairs, UINT16_MAX, now);
 	pairs_refresh(pairs, now);
 	/* A flow that has moved since it last sent says nothing of the pair that it is on now. */
-	if (pairs->count > 1 && flow->timeouts > settings->port_timeouts &&
-	    flow->course.since <= sent_at && pairs->pair[pair].answered_at < sent_at)
+	if (pairs->count > 1 && flow->timeouts > tolerated && flow->course.since <= sent_at &&
+	    pairs->pair[pair].answered_at < sent_at)
 		pairs_silence(pairs, pair, now);
 	if (flow->timeouts > settings->entropy_timeouts &&
 	    !borrow_course(sender, number,

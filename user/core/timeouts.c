@@ -56,6 +56,7 @@ void sender_end_hold(struct sender *sender, uint64_t now)
 	for (uint32_t i = 0; i < sender->window.flows; i++) {
 		if (sender->flows[i].in_flight) {
 			flow_restart(&sender->flows[i], sender->settings, now);
+			sender->flows[i].is_resuming = true;
 			sender->repair_flows |= mrc_bit(i);
 		}
 	}
@@ -72,13 +73,14 @@ static void on_flow_timeout(struct sender *sender, uint32_t number, uint64_t now
 		return;
 	}
 
-	uint64_t turn = congestion_delay_timeout(sender, number, now);
+	uint64_t turn = outage_delay_timeout(sender, number, now);
 
 	if (turn) {
 		flow->deadline = turn;
 		return;
 	}
 	sender->counters->timeouts++;
+	outage_on_timeout(sender, sent_at, now);
 	flow_on_timeout(flow, settings, now);
 	sender->repair_flows |= mrc_bit(number);
 	congestion_on_loss(sender, now);

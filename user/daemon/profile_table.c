@@ -14,7 +14,8 @@ const struct shipped_profile shipped_profiles[] = {
 		"the specification's plain baseline and suggested constants",
 		"window_increase=1 quiet_increase=0 ce_decrease=0.5 loss_decrease=1 "
 		"fast_start=on fast_start_burst=4 rate_gain=1 rate_from_min_rtt=off "
-		"repath_interval=0 borrow_paths=off tail_probe=0 overflow_decrease=0",
+		"repath_interval=0 borrow_paths=off tail_probe=0 overflow_decrease=0 "
+		"flow_batch_time=0",
 	},
 	{
 		"cloud",

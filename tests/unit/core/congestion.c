@@ -145,7 +145,7 @@ static void congestion__a_flow_above_its_window_holds_the_others(void **state)
 }
 
 /* Eight flows lose two packets each. Only the last keeps a window, of one packet. */
-static void congestion_delay_timeout__retired_flows_take_turns(void **state)
+static void outage_delay_timeout__retired_flows_take_turns(void **state)
 {
 	struct rig *rig = *state;
 
@@ -166,6 +166,83 @@ static void congestion_delay_timeout__retired_flows_take_turns(void **state)
 	assert_in_range(together, 0, 3);
 	rig->link.data.drop = 0;
 	rig_finish(rig);
+}
+
+static void outage_on_news__an_answer_lets_the_waiting_flows_go(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->settings.tx_flows = 32;
+	rig->settings.fast_start_burst = 1;
+	rig->settings.linear_timeouts = 100;
+	rig->settings.initial_rtt = RIG_RTO;
+	rig->link.delay = RIG_RTO / 2;
+	rig->link.data.drop = ALWAYS;
+	rig_post(rig_connect(rig), MROCE_OP_WRITE, 32 * RIG_MTU);
+	rig_run_for(rig, 10 * RIG_RTO);
+	rig->link.data.drop = 0;
+	/* By turns alone, each of the 32 would take a round trip. */
+	rig_run_for(rig, 8 * RIG_RTO);
+	jobs_expect_success(&rig->jobs, 1);
+}
+
+static uint32_t window_after_timeouts(struct rig *rig)
+{
+	rig->settings.tx_flows = 4;
+	rig->settings.rto_burst = 16;
+	rig->settings.max_flow_window = 16;
+	rig_post(rig_connect(rig), MROCE_OP_WRITE, 64 * RIG_MTU);
+	rig_run_for(rig, RIG_RTO + RIG_ROUND_TRIP);
+	assert_int_equal(rig->sender->window.total, 1);
+	rig->link.data.drop = 0;
+	while (!rig->requester.counters->acks_received)
+		rig_run_for(rig, MICROSECOND);
+	return rig->sender->window.total;
+}
+
+static void outage_on_news__late_answers_restore_the_windows(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->link.delay = RIG_RTO;
+	assert_int_equal(window_after_timeouts(rig), 64);
+	assert_int_equal(rig->requester.counters->timeouts_undone, 1);
+}
+
+static void outage_on_news__answers_to_repairs_do_not(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->link.data.drop = ALWAYS;
+	assert_in_range(window_after_timeouts(rig), 1, 17);
+	assert_int_equal(rig->requester.counters->timeouts_undone, 0);
+}
+
+static void congestion__a_peer_that_is_not_ready_costs_no_window(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->terms.holds_responder = true;
+	rig_post(rig_connect(rig), MROCE_OP_WRITE, 16 * RIG_MTU);
+	rig_run_for(rig, 50 * MILLISECOND);
+	assert_int_equal(rig_connect_host(rig, &rig->responder), 0);
+	rig_finish(rig);
+	assert_true(rig->sender->retransmits > 100);
+	assert_true(rig->sender->window.total >= 16);
+}
+
+static void congestion__a_fast_qp_widens_its_flows_once_it_has_a_dozen(void **state)
+{
+	struct rig *rig = prepare(state);
+
+	rig->settings.tx_flows = 64;
+	rig->settings.fast_start_burst = 4;
+	rig->settings.initial_window = 16;
+	rig->settings.flow_batch_time = 100 * MICROSECOND;
+	rig_post(rig_connect(rig), MROCE_OP_WRITE, 60000 * RIG_MTU);
+	while (rig->sender->window.total < 300)
+		growth_in(rig, 1);
+	assert_in_range(__builtin_popcountll(rig->sender->window.active), 11, 14);
 }
 
 /* §7.4 */
@@ -240,7 +317,12 @@ int main(void)
 		RIG_TEST(congestion_on_loss__with_no_queue_is_repaired_at_once),
 		RIG_TEST(congestion__a_steady_delay_does_not_make_every_flow_slow),
 		RIG_TEST(congestion__a_flow_above_its_window_holds_the_others),
-		RIG_TEST(congestion_delay_timeout__retired_flows_take_turns),
+		RIG_TEST(outage_delay_timeout__retired_flows_take_turns),
+		RIG_TEST(outage_on_news__an_answer_lets_the_waiting_flows_go),
+		RIG_TEST(outage_on_news__late_answers_restore_the_windows),
+		RIG_TEST(outage_on_news__answers_to_repairs_do_not),
+		RIG_TEST(congestion__a_peer_that_is_not_ready_costs_no_window),
+		RIG_TEST(congestion__a_fast_qp_widens_its_flows_once_it_has_a_dozen),
 		RIG_TEST(congestion__a_retired_flow_returns_with_a_new_port_and_its_next_fsn),
 		RIG_TEST(min_rtt__follows_a_longer_route_within_ten_seconds),
 		RIG_TEST(device_transmit__a_turn_is_a_burst_of_packets_on_however_many_flows),

@@ -108,6 +108,9 @@ static void turn_the_baseline_off(struct mroce_controller_controls *controls)
 
 static void controller_run__can_turn_the_baseline_off(void **state)
 {
+	((struct rig *)*state)->settings.quiet_increase = 16;
+	((struct rig *)*state)->settings.quiet_delay = SECOND;
+
 	struct rig *rig = start(state, turn_the_baseline_off, 3000);
 
 	rig_run_for(rig, RIG_ROUND_TRIP);

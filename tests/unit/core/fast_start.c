@@ -82,6 +82,17 @@ static void fast_start__any_number_of_flows_and_ports_fills_evenly(void **state)
 	}
 }
 
+static void fast_start__counts_only_the_ports_that_are_ready(void **state)
+{
+	struct rig *rig = prepare(state);
+
+	rig->terms.ports = 4;
+	rig->settings.initial_window = 10;
+	rig_set_ports(rig_connect(rig), &rig->requester, 0x5, 0);
+	rig_post(rig, MROCE_OP_WRITE, 100 * RIG_MTU);
+	assert_int_equal(rig_service(rig), 20);
+}
+
 static void fast_start__ends_at_the_initial_window(void **state)
 {
 	struct rig *rig = prepare(state);
@@ -171,6 +182,7 @@ int main(void)
 		RIG_TEST(fast_start__figure_6_2),
 		RIG_TEST(fast_start__figure_6_3),
 		RIG_TEST(fast_start__any_number_of_flows_and_ports_fills_evenly),
+		RIG_TEST(fast_start__counts_only_the_ports_that_are_ready),
 		RIG_TEST(fast_start__ends_at_the_initial_window),
 		RIG_TEST(fast_start__ends_at_an_acknowledgment_with_data_pending),
 		RIG_TEST(fast_start__ends_at_a_mark_with_no_data_pending),

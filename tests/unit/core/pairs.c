@@ -254,6 +254,28 @@ static void pairs__a_lone_packet_finds_the_one_plane_that_lives(void **state)
 	}
 }
 
+static void pairs__a_loss_sends_nothing_to_a_port_that_the_peer_has_drained(void **state)
+{
+	struct rig *rig = start(prepare(state));
+
+	rig_set_ports(rig, &rig->responder, 0x1, 0);
+	rig_run_for(rig, MILLISECOND);
+	link_lose_all(&rig->link);
+	assert_int_equal(watch(rig, 10 * MILLISECOND).dests, 0x1);
+}
+
+static void pairs__a_report_that_has_gone_stale_is_given_up(void **state)
+{
+	struct rig *rig = start(prepare(state));
+
+	rig_set_ports(rig, &rig->responder, 0x1, 0);
+	rig_run_for(rig, MILLISECOND);
+	rig->link.dead_ports = 0x1;
+	rig_set_ports(rig, &rig->responder, 0xe, 0);
+	rig_run_for(rig, 50 * MILLISECOND);
+	expect_even_use(rig, 0xe);
+}
+
 static void pairs__a_peer_with_no_echoes_gets_a_trial(void **state)
 {
 	struct rig *rig = prepare(state);
@@ -262,7 +284,9 @@ static void pairs__a_peer_with_no_echoes_gets_a_trial(void **state)
 	rig->settings.port_probe_interval = MILLISECOND;
 	rig->link.controls.drop = ALWAYS;
 	start(rig)->link.dead_ports = 0x1;
-	rig_run_for(rig, 2 * RIG_RTO);
+	rig_run_for(rig, RIG_RTO + RIG_RTO / 2);
+	assert_int_equal(state_of(rig, 0), PAIR_IN_USE);
+	rig_run_for(rig, RIG_RTO);
 	rig->link.dead_ports = 0;
 	rig_run_for(rig, 95 * MILLISECOND);
 	assert_int_equal(state_of(rig, 0), PAIR_SILENT);
@@ -340,6 +364,8 @@ int main(void)
 		RIG_TEST(pairs__port_timeouts_are_spent_on_the_same_port_first),
 		RIG_TEST(pairs__one_loss_does_not_silence_a_busy_plane),
 		RIG_TEST(pairs__a_lone_packet_finds_the_one_plane_that_lives),
+		RIG_TEST(pairs__a_loss_sends_nothing_to_a_port_that_the_peer_has_drained),
+		RIG_TEST(pairs__a_report_that_has_gone_stale_is_given_up),
 		RIG_TEST(pairs__a_peer_with_no_echoes_gets_a_trial),
 		RIG_TEST(pairs_on_probe_answered__a_pair_that_keeps_losing_data_waits_ever_longer),
 		RIG_TEST(pairs__every_operation_crosses_a_faulty_mesh),

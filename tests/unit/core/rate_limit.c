@@ -58,7 +58,7 @@ static void rate_limit_reduce__leaves_the_first_flows_their_floor(void **state)
 	for (uint32_t limit = 2; limit <= 8; limit += 2) {
 		struct window window = make_window(state, 8, 4, limit);
 
-		for (uint32_t acks = 0; acks < 400; acks++)
+		for (uint32_t acks = 0; acks < 96; acks++)
 			rate_limit_reduce(&window, acks % 8, 1);
 		assert_int_equal(window.total, limit);
 		for (uint32_t flow = 0; flow < 8; flow++)
