@@ -64,7 +64,8 @@ shows_moving_flows() {
 @test "maps: bpftool shows a live connection's flows by name" {
 	attach a
 	attach b
-	hosts_up
+	# A fast QP would otherwise keep fewer than these 8 flows active.
+	hosts_up --set flow_batch_time=0
 	start_stream run a write "$B4"
 	shows_moving_flows a "$(map_ids a mroce_qps)" '[.tx_flows[:8][] | .snd_nxt, .acked.snd_una]'
 	shows_moving_flows b "$(map_ids b mroce_qps)" '[.rx_flows[:8][] | .cumulative_fsn, .packets]'

@@ -186,6 +186,10 @@ behind_gateways() {
 	finish_stream run
 }
 
+# The spare cable has no rate, so nor do the planes beside it, or a QP would leave them. A QP that
+# fast would keep too few flows active to be on every pair.
+WITH_SPARE=(--iface eth9 --set flow_batch_time=0)
+
 # A cable from a to b outside the fabric, which can be taken away, and on which generic XDP works.
 add_spare() {
 	on a ip link add eth9 mtu 4200 type veth peer name eth9 mtu 4200 netns "$LAB-b"
@@ -195,9 +199,9 @@ add_spare() {
 
 # outlasts_its_interface xdp|udp
 outlasts_its_interface() {
-	lab up --planes 1 --rate 100M
+	lab up --planes 1
 	add_spare
-	hosts_up --iface eth9 --datapath "$1"
+	hosts_up "${WITH_SPARE[@]}" --datapath "$1"
 	port_is a 1 down
 	stream
 	avoids a 'eth9>1' 'local port not ready'
@@ -233,13 +237,13 @@ program_ids() {
 
 @test "adoption: one copy serves all interfaces, and they are left as they were found" {
 	local object=$BUILD_DIR/lib/mroce/mroce.bpf.o found id
-	lab up --planes 2 --rate 100M
+	lab up --planes 2
 	add_spare
 	on a ip link set eth9 up
 	in_batch b "link set eth1 xdp obj $object sec xdp.frags" \
 		"link set eth9 xdpgeneric obj $object sec xdp.frags"
 	found=$(program_ids b) id=$(jq '.[1]' <<<"$found")
-	hosts_up --iface eth9
+	hosts_up "${WITH_SPARE[@]}"
 	holds "$(program_ids b)" ". == [$id, $id, $id]"
 	reports b ".interfaces | map([.adopted, .xdp_mode, .replaced_program_id]) ==
 		[[false, \"native\", null], [true, \"native\", null], [false, \"generic\", ${found}[2]]]"
