@@ -47,6 +47,15 @@ reaches() {
 		"$(lab address "$name" "$4" "$1" "$5")"
 }
 
+# crosses_planes 4|6: sends 20 packets from a.1 to b.2, past the host's own refusal.
+crosses_planes() {
+	local target
+	target=$(lab address "$name" b "$1" 2)
+	lab exec "$name" a ip "-$1" route add "$target" dev eth1 table 101
+	lab exec "$name" a ip "-$1" neighbour add "$target" dev eth1 lladdr "$(mac_of b eth2)"
+	reaches "$1" a 1 b 2 -c 20 -l 20 -W 0.1
+}
+
 has_carrier() {
 	[[ $(lab exec "$name" "$1" cat "/sys/class/net/$2/carrier") == 1 ]]
 }
@@ -129,11 +138,14 @@ has_carrier() {
 }
 
 @test "planes: are apart, and fail alone: loudly with the carrier, or silently both ways" {
+	local before
 	lab up "$name" --planes 3 --spines 2
 	[[ $(lab interfaces "$name") == $'eth0\neth1\neth2' ]]
 	for version in 4 6; do
 		reaches "$version" a 1 b 1
-		run ! reaches "$version" a 1 b 2 -W 0.1
+		before=$(lab stats "$name" | jq '.links["a.1"].uplink.unroutable')
+		run ! crosses_planes "$version"
+		links_show ".[\"a.1\"].uplink.unroutable - $before | about(20)"
 	done
 	links_show 'uplinks("\\.[02]$") | all(.packets == 0)'
 
@@ -167,7 +179,7 @@ has_carrier() {
 
 @test "queue: holds its size, marks from its threshold on, and drops the rest in order" {
 	local report
-	lab up "$name" --hosts 2 --link b --rate 4M --queue 64K --ecn 32K
+	lab up "$name" --hosts 2 --link b --rate 1M --queue 64K --ecn 32K
 	for version in 4 6; do
 		report=$(probe a b "$version" 1010 1000) # frames of 1 KiB
 		holds "$report" '(.received | within(64; 500)) and .received - .marked >= 32 and
@@ -180,7 +192,7 @@ has_carrier() {
 }
 
 @test "queue: marks nothing below its threshold, or with --ecn off" {
-	lab up "$name" --hosts 2 --link b --rate 4M
+	lab up "$name" --hosts 2 --link b --rate 1M
 	links_show '.["b.0"] | .queue == 131072 and .ecn == 32768'
 	holds "$(probe a b 4 1010 32)" '.received == 32 and .marked == 0'
 	lab set "$name" --queue 32K --ecn off
@@ -233,7 +245,17 @@ has_carrier() {
 	pings "$name" 4
 	lab set "$name" --link b --corrupt 100
 	flood 4 1 200
-	lab exec "$name" b nstat -asz UdpInCsumErrors | awk '/Udp/ { print; exit $2 < 150 }'
+	holds "$(lab exec "$name" b nstat -asz --json UdpInCsumErrors | jq -cs .)" \
+		'.[0].kernel.UdpInCsumErrors >= 150'
+}
+
+@test "set: one that was interrupted before tc and ip ran is completed by repeating it" {
+	lab up "$name" --planes 2
+	lab exec "$name" net "$BUILD_DIR/lab/fabric" set link a.0 rate 1000000 link a.1 state down
+	has_carrier a eth1
+	lab set "$name" --link a.0 --rate 1M --link a.1 --state down
+	run ! has_carrier a eth1
+	[[ $(lab exec "$name" net tc class show dev queue-in | grep -c ' rate 1Mbit') == 2 ]]
 }
 
 @test "fabric arguments: each mistake gets one line, and changes nothing" {

@@ -37,6 +37,7 @@ struct link {
 	char name[48];
 	__u32 number, plane;
 	struct fabric_settings old[FABRIC_DIRECTIONS], new[FABRIC_DIRECTIONS];
+	bool rate_given, state_given;
 };
 
 struct fabric {
@@ -105,7 +106,6 @@ static void open_fabric(struct fabric *fabric)
 	list_links(fabric, &shape);
 }
 
-/* Writes what has changed, and prints what tc and ip have to do about it. */
 static void store_link(const struct fabric *fabric, struct link *link)
 {
 	__u32 was = link->old[0].state, is = link->new[0].state;
@@ -120,11 +120,23 @@ static void store_link(const struct fabric *fabric, struct link *link)
 		if (is != was || !new->state_since_us)
 			new->state_since_us = now;
 		must(bpf_map_update_elem(fabric->settings_map, &lane, new, BPF_ANY), "set a link");
-		if (new->rate &&new->rate != link->old[way].rate)
-			printf("rate %x %llu\n", FABRIC_CLASS_FIRST_LANE + lane, new->rate);
 	}
-	if (is_host_link(link) && (is == FABRIC_DOWN) != (was == FABRIC_DOWN))
-		printf("carrier %s %s\n", link->name, is == FABRIC_DOWN ? "down" : "up");
+}
+
+/*
+ * What tc and ip have to do. It follows from what was asked for and not from what has changed, so
+ * that a command which was interrupted before they ran can be repeated.
+ */
+static void print_chores(const struct link *link)
+{
+	for (enum fabric_direction way = 0; way < FABRIC_DIRECTIONS; way++)
+		if (link->rate_given && link->new[way].rate)
+			printf("rate %x %llu\n",
+			       FABRIC_CLASS_FIRST_LANE + fabric_lane(link->number, way),
+			       link->new[way].rate);
+	if (link->state_given && is_host_link(link))
+		printf("carrier %s %s\n", link->name,
+		       link->new[0].state == FABRIC_DOWN ? "down" : "up");
 }
 
 static void attach(struct fabric *fabric, const char *path, char **words)
@@ -220,6 +232,8 @@ static void set_matching(struct fabric *fabric, const char *pattern, const char 
 		if (pattern && !matches(link, pattern))
 			continue;
 		found = true;
+		link->rate_given |= strcmp(name, "rate") == 0;
+		link->state_given |= strcmp(name, "state") == 0;
 		for (enum fabric_direction way = 0; way < FABRIC_DIRECTIONS; way++)
 			if (!set_property(&link->new[way], name, value) &&
 			    (pattern || (is_host_link(link) && way == FABRIC_DOWNLINK)))
@@ -242,8 +256,10 @@ static void set_links(struct fabric *fabric, char **words)
 		else
 			set_matching(fabric, pattern, words[0], words[1]);
 	}
-	for (size_t i = 0; i < fabric->link_count; i++)
+	for (size_t i = 0; i < fabric->link_count; i++) {
 		store_link(fabric, &fabric->links[i]);
+		print_chores(&fabric->links[i]);
+	}
 }
 
 static void print_time(const char *key, __u64 us)
