@@ -1,4 +1,5 @@
-set title sprintf("Goodput against loss: the median of %d runs, with the lowest and highest", rounds)
+set title "Goodput against loss between two hosts with no rate limit, where the CPU is the bottleneck\n" \
+	. sprintf("The median of %d runs, with the lowest and highest", rounds)
 set xlabel "packets lost each way (%)"
 set ylabel "goodput (Gb/s)"
 set xrange [-0.2:10.2]
