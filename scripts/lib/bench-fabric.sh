@@ -47,7 +47,8 @@ ecmp_round() {
 	done
 	start_iperf_server "$RDMA_LAB" b
 	run_iperf "$RDMA_LAB" a "$("$LAB_SCRIPT" address "$RDMA_LAB" b)" "$1" cubic |
-		fabric_jq '. * 1000 | sample("4 links, TCP cubic"; "Mb/s")'
+		fabric_jq ". * 1000 | sample(\"4 links, TCP cubic\"; \"Mb/s\"),
+			share(\"4 links, TCP cubic, share of one\"; $LINK_MBPS)"
 }
 
 failover_up() {
@@ -60,12 +61,14 @@ failover_up() {
 silence() {
 	run_failover "${@:2}" | fabric_jq "
 		(if .failed then 1 else 0 end | sample(\"$1, failed runs\"; \"\")),
-		(select(.failed | not) | . as {\$silent_at, \$up_at}
+		(select(.failed | not) | . as {\$silent_at, \$judged_until}
 		| (.longest_stall_ms | sample(\"$1, longest stall\"; \"ms\")),
+		  (.blackholed | sample(\"$1, lost on it\"; \"packets\")),
+		  (.bytes_since_up / 1e6 | sample(\"$1, on it once it is up\"; \"MB\")),
 		  (time_to_regain(0.85 * 3 * $LINK_MBPS) * 1000 | sample(\"$1, back to 85% in\"; \"ms\")),
 		  (.timeline
-		  | (mean(\$silent_at; \$up_at) | share(\"$1, share of the rest\"; 3 * $LINK_MBPS)),
-		    (worst(\$silent_at; \$up_at) | share(\"$1, its worst 100 ms\"; 3 * $LINK_MBPS)),
+		  | (mean(\$silent_at; \$judged_until) | share(\"$1, share of the rest\"; 3 * $LINK_MBPS)),
+		    (worst(\$silent_at; \$judged_until) | share(\"$1, its worst 100 ms\"; 3 * $LINK_MBPS)),
 		    (mean(0.8 * $4; $4) | share(\"$1, share once it is up\"; 4 * $LINK_MBPS))))"
 }
 

@@ -1,64 +1,89 @@
 # Turns the samples of scripts/bench into medians and ratios, and those into a table.
 
+def in_part($part; targets): targets | {part: $part} + .;
+
 # A target is the least that a ratio may be, or with at_most the greatest.
 def comparisons: [
-	{of: "mroce, 0% loss", to: "TCP BBR, 0% loss", target: 0.5},
-	{of: "mroce, 1% loss", to: "mroce, 0% loss", target: 0.8},
-	{of: "mroce, 5% loss", to: "mroce, 0% loss"},
-	{of: "mroce, 1% loss", to: "TCP BBR, 1% loss"},
-	{of: "mroce, 5% loss", to: "TCP BBR, 5% loss"},
-	{of: "Write, ordinary", to: "Write, mapped", target: 0.5},
-	{of: "Send, ordinary", to: "Send, mapped"},
-	{of: "Read, ordinary", to: "Read, mapped"},
-	{of: "Write, by a starved tag", to: "Write, alone", target: 0.9},
-	{of: "Send, by a starved tag", to: "Send, alone", target: 0.9},
-	{of: "starved tag's resume, p50", to: "its backoff", target: 0.1, at_most: true},
-	{of: "4 links, CE", to: "4 links, TCP cubic", target: 3.6},
-	{of: "4 links, tail drop", to: "4 links, TCP cubic", target: 3.6},
-	{of: "4 planes", to: "1 plane", target: 3.6}
+	in_part("tcp";
+		{of: "mroce, 0% loss", to: "TCP BBR, 0% loss", target: 0.5},
+		{of: "mroce, 1% loss", to: "mroce, 0% loss", target: 0.8},
+		{of: "mroce, 5% loss", to: "mroce, 0% loss"},
+		{of: "mroce, 1% loss", to: "TCP BBR, 1% loss"},
+		{of: "mroce, 5% loss", to: "TCP BBR, 5% loss"}),
+	in_part("memory";
+		{of: "Write, ordinary", to: "Write, mapped", target: 0.5},
+		{of: "Send, ordinary", to: "Send, mapped"},
+		{of: "Read, ordinary", to: "Read, mapped"}),
+	in_part("tags";
+		{of: "Write, by a starved tag", to: "Write, alone", target: 0.9},
+		{of: "Send, by a starved tag", to: "Send, alone", target: 0.9},
+		{of: "starved tag's resume, p50", to: "its backoff", target: 0.1, at_most: true}),
+	in_part("ecmp"; {of: "4 links, \("CE", "tail drop")", to: "4 links, TCP cubic", target: 3.6}),
+	in_part("planes"; {of: "4 planes", to: "1 plane", target: 3.6})
 ];
 
-# Targets for one case: for its median, or with every_round for its worst run.
+# Targets for one case: for its median, or with every_round for its worst run. That is for cases in
+# which each round strikes another link.
 def limits: [
-	{of: "flood, slowest link", at_least: 98},
-	{of: "flood, fastest link", at_most: 101},
-	(("CE", "tail drop") as $queue
-		| {of: "4 links, \($queue), share", at_least: 90},
-		  {of: "one slow link, \($queue), share", at_least: 85}),
-	("silent \("link", "plane"), \("CE", "tail drop")" as $case
-		| {of: "\($case), failed runs", at_most: 0, every_round: true},
-		  {of: "\($case), longest stall", below: 20, every_round: true},
+	in_part("links";
+		{of: "flood, slowest link", at_least: 98},
+		{of: "flood, fastest link", at_most: 101}),
+	in_part("ecmp";
+		(("CE", "tail drop") as $queue
+			| {of: "4 links, \($queue), share", at_least: 90},
+			  {of: "one slow link, \($queue), share", at_least: 85, every_round: true}),
+		{of: "4 links, TCP cubic, share of one", at_least: 90}),
+	in_part("failover";
+		"silent \("link", "plane"), \("CE", "tail drop")" as $case
+		| {of: "\($case), failed runs", at_most: 0},
+		  {of: "\($case), lost on it", at_least: 1},
+		  {of: "\($case), longest stall", below: 20},
 		  {of: "\($case), back to 85% in", at_most: 200},
-		  {of: "\($case), share once it is up", at_least: 85}),
-	{of: "incast, CE, share", at_least: 90},
-	{of: "incast, CE, Jain's index", at_least: 0.95},
-	{of: "incast, CE, dropped", below: 1},
-	{of: "sharing, share, \("mroce", "TCP cubic")", at_least: 25}
+		  {of: "\($case), share once it is up", at_least: 85},
+		  {of: "\($case), on it once it is up", at_least: 1}
+		| .every_round = true),
+	in_part("planes"; {of: "1 plane, share", at_least: 90}),
+	# What is resent includes what was lost outside the queues, where the lab counts nothing.
+	in_part("incast";
+		{of: "incast, CE, share", at_least: 90},
+		{of: "incast, CE, Jain's index", at_least: 0.95},
+		{of: "incast, CE, \("dropped", "resent")", below: 1}),
+	in_part("sharing"; {of: "sharing, share, \("mroce", "TCP cubic")", at_least: 25})
 ];
 
+# Here and in a ratio, a target that has no sample is missed.
 def judge($case):
 	.value = (if .every_round | not then $case.median elif .at_least then $case.min else $case.max end)
-	| .met = (if .at_least then .value >= .at_least
+	| .met = (if .value == null then false
+		  elif .at_least then .value >= .at_least
 		  elif .below then .value < .below
 		  else .value <= .at_most end);
 
+def compare($of; $to):
+	.ratio = (if $of and $to > 0 then $of / $to else null end)
+	| if .target | not then .
+	  elif .ratio == null then .met = false
+	  elif .at_most then .met = (.ratio <= .target)
+	  else .met = (.ratio >= .target) end;
+
 def median: sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2;
 
-def summary:
+# $run is {set, parts}: the daemons' settings, and {rounds, seconds, finished_rounds} by part.
+def summary($run):
 	reduce .[] as $sample ({};
 		.[$sample.name] |= {unit: $sample.unit, runs: (.runs + [$sample.value])})
 	| map_values(. + {median: (.runs | median), min: (.runs | min), max: (.runs | max)})
 	| . as $cases
-	| {
+	| $run + {
 		cases: $cases,
-		ratios: [comparisons[]
-			| select($cases[.of])
-			| .ratio = $cases[.of].median / $cases[.to].median
-			| if .at_most then .met = (.ratio <= .target)
-			  elif .target then .met = (.ratio >= .target)
-			  else . end],
-		limits: [limits[] | select($cases[.of]) | judge($cases[.of])]
+		ratios: [comparisons[] | select($run.parts[.part])
+			| compare($cases[.of].median; $cases[.to].median)],
+		limits: [limits[] | select($run.parts[.part]) | judge($cases[.of])]
 	};
+
+def is_finished: all(.parts[]; .finished_rounds == .rounds);
+
+def is_met: all(.ratios[], .limits[]; .met != false);
 
 def left: . + " " * (50 - length);
 
@@ -68,6 +93,14 @@ def decimal($places):
 	pow(10; $places) as $one
 	| (. * $one | round) as $units
 	| "\($units / $one | floor).\($one + $units % $one | tostring | .[1:])";
+
+def figure($places): if . then decimal($places) else "no sample" end | right;
+
+def run_rows:
+	"settings: \(.set | if length > 0 then join(" ") else "the defaults" end)",
+	(.parts | to_entries[] | .key as $part | .value
+		| "\($part): \(.finished_rounds) of \(.rounds) rounds, with runs of \(.seconds) s"),
+	"";
 
 def case_rows:
 	("" | left) + (["median", "min", "max"] | map(right) | add),
@@ -83,7 +116,7 @@ def ratio_rows:
 	("" | left) + (["ratio", "target"] | map(right) | add),
 	(.[]
 		| ("\(.of) / \(.to)" | left)
-		+ (.ratio | decimal(if . < 0.1 then 4 else 2 end) | right)
+		+ (.ratio | figure(if . < 0.1 then 4 else 2 end))
 		+ if .target then verdict(if .at_most then "<=" else ">=" end; .target) else "" end);
 
 def limit_rows:
@@ -91,12 +124,14 @@ def limit_rows:
 	("" | left) + (["value", "target"] | map(right) | add),
 	(.[]
 		| (.of | left)
-		+ (.value | decimal(3) | right)
-		+ verdict(if .at_least then ">=" elif .below then "<" else "<=" end;
-			.at_least // .below // .at_most)
+		+ (.value | figure(3))
+		+ ((.at_least // .below // .at_most) as $target
+			| if $target then verdict(if .at_least then ">=" elif .below then "<" else "<=" end; $target)
+			  else "none" | right end)
 		+ if .every_round then "  (the worst round)" else "" end);
 
 def table:
+	run_rows,
 	(.cases | case_rows),
 	(.ratios | select(length > 0) | ratio_rows),
 	(.limits | select(length > 0) | limit_rows);

@@ -68,19 +68,27 @@ run_writes_at() {
 	run_writes "${@:2}" --start-at "$1us" --interval 10ms
 }
 
+# lab_gently ARGUMENT...: for use during a run, when a daemon must not wait for the CPU.
+lab_gently() {
+	nice -n 19 "$LAB_SCRIPT" "$@"
+}
+
 # run_failover LAB LINKS SECONDS: the links are silent from a fifth of the run until half of it.
+# Nothing is started in between.
 run_failover() {
 	local start=$(($(now_us) + LEAD_US))
+	local ending=$((start + $3 * 500000))
 	{
+		"$LAB_SCRIPT" stats "$1"
 		run_writes_at "$start" "$1" a b "$3" &
 		sleep_until $((start + $3 * 200000))
-		"$LAB_SCRIPT" set "$1" --link "$2" --state silent
-		sleep_until $((start + $3 * 500000))
-		"$LAB_SCRIPT" stats "$1"
-		"$LAB_SCRIPT" set "$1" --link "$2" --state up
+		lab_gently set "$1" --link "$2" --state silent
+		sleep_until $ending
+		lab_gently stats "$1"
+		lab_gently set "$1" --link "$2" --state up
 		wait $! || true
 		"$LAB_SCRIPT" stats "$1"
-	} | fabric_jq --slurp "failover($3)"
+	} | fabric_jq --slurp "failover($3; $ending / 1e6)"
 }
 
 # run_incast LAB SECONDS [PERF-OPTION...]: the counts are those of the time in which all senders
@@ -102,17 +110,32 @@ run_incast() {
 		"incast($start / 1e6; $2; \"$INCAST_RECEIVER.0\"; \$before; \$after)" < <(cat "$folder"/?.json)
 }
 
-# run_beside_tcp LAB SECONDS [PERF-OPTION...]: mroce from a and TCP cubic from b, both to c.
+# tcp_delivered_at TIME LAB HOST: the bytes that the host's iperf3 has received, and exactly when.
+tcp_delivered_at() {
+	sleep_until "$1"
+	on_host "$2" "$3" sh -c "ss -Htin 'sport = $IPERF_PORT' && date +%s.%N" | jq -cRs '{
+		bytes: ([scan("bytes_received:([0-9]+)")[] | tonumber] | max // 0),
+		time: (split("\n")[-2] | tonumber)}'
+}
+
+# run_beside_tcp LAB SECONDS [PERF-OPTION...]: mroce from a and TCP cubic from b, both to c. TCP has
+# the link to itself for a second first, and both go on for a second after the span that is measured.
 run_beside_tcp() {
-	local start address
+	local start address client counter
 	address=$("$LAB_SCRIPT" address "$1" c)
-	start=$(($(now_us) + LEAD_US))
+	start=$(($(now_us) + LEAD_US + 1000000))
 	{
-		run_writes_at "$start" "$1" a c "${@:2}" &
-		local client=$!
+		run_writes_at "$start" "$1" a c $(($2 + 1)) "${@:3}" &
+		client=$!
+		{
+			tcp_delivered_at "$start" "$1" c
+			tcp_delivered_at $((start + $2 * 1000000)) "$1" c
+		} &
+		counter=$!
 		start_iperf_server "$1" c
-		sleep_until "$start"
-		run_iperf "$1" b "$address" "$2" cubic
+		sleep_until $((start - 1000000))
+		run_iperf "$1" b "$address" $(($2 + 2)) cubic >/dev/null
+		wait "$counter"
 		wait "$client"
-	} | fabric_jq --slurp "beside_tcp($2)"
+	} | fabric_jq --slurp beside_tcp
 }

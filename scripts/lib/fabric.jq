@@ -10,35 +10,44 @@ def mean($from; $to):
 
 def only_one(condition): map(select(condition)) | first;
 
-# The input is the counts while the links were silent, the report if there is one, and the counts
-# at the end.
-def failover($seconds):
-	map(.links // empty) as [$during, $after]
+# The input is the counts before the run, those while the links were silent, those at the end, and
+# anywhere among them the report, if there is one. The outage is judged until $ending, when the
+# commands that end it were started. The counts are those of the first silent link's uplink.
+def failover($seconds; $ending):
+	map(.links // empty) as [$before, $during, $after]
 	| ($during | to_entries | only_one(.value.state == "silent").key) as $link
+	| ($ending - $during[$link].state_since) as $judged
 	| only_one(.timeline)
-	| if . == null then {failed: true} else
+	| if . == null then {failed: true}
+	  elif $judged <= 0.2 * $seconds then error("\($link) went silent too late to be judged")
+	  else
 		timeline as $timeline
 		| {
 			timeline: $timeline,
 			seconds: $seconds,
 			longest_stall_ms,
 			silent_at: ($during[$link].state_since - $timeline.start),
-			up_at: ($after[$link].state_since - $timeline.start)
+			judged_until: ($ending - $timeline.start),
+			up_at: ($after[$link].state_since - $timeline.start),
+			blackholed: ($during[$link].uplink.blackholed - $before[$link].uplink.blackholed),
+			bytes_since_up: ($after[$link].uplink.bytes - $during[$link].uplink.bytes)
 		}
 	  end;
 
-# Of a timeline: the lowest goodput of any 100 ms between two times.
-def worst($from; $to): [range($from; $to - 0.1; .step) as $at | mean($at; $at + 0.1)] | min // 0;
+# Of a timeline: every 100 ms between two times, a step apart.
+def windows($from; $to):
+	[range($from; $to - 0.1; .step) as $at | {until: ($at + 0.1), mbps: mean($at; $at + 0.1)}];
 
-# Of a failover: how long after the failure that goodput is back. From then on it has to hold in
-# every 100 ms of the next 300, and on average until the failure ends. If it never does, this is
-# the failure's whole length.
+def worst($from; $to): windows($from; $to) | map(.mbps) | min // 0;
+
+# Of a failover: the time from the failure to the end of the first 100 ms that has this goodput, as
+# has every later one. So it is 0.1 at best. If there is none, it is the outage's whole length.
 def time_to_regain($mbps):
-	. as {$silent_at, $up_at}
+	. as {$silent_at, $judged_until, $up_at}
 	| .timeline
-	| first((range($silent_at; $up_at - 0.1; .step) as $at
-		| select(worst($at; [$at + 0.3, $up_at] | min) >= $mbps and mean($at; $up_at) >= $mbps)
-		| $at), $up_at) - $silent_at;
+	| windows($silent_at; $judged_until)
+	| (map(select(.mbps < $mbps).until) | max // $silent_at) as $last_miss
+	| first((.[].until | select(. > $last_miss)), $up_at) - $silent_at;
 
 # The input is the senders' reports. Each is measured over the same span of time. Drops are those
 # of all queues, as a part of what the senders sent. What they resent is for their whole runs.
@@ -59,11 +68,18 @@ def incast($start; $seconds; $receiver; $before; $after):
 
 def jain: add * add / (length * (map(. * .) | add));
 
-# The input is mroce's report and TCP's Gb/s, in either order.
-def beside_tcp($seconds): {
-	mroce: (only_one(type == "object") | timeline | mean(0; $seconds)),
-	tcp: (only_one(type == "number") * 1000)
-};
+# The input is mroce's report, and what TCP had delivered at two times. Both are measured between
+# those.
+def beside_tcp:
+	map(select(.time)) as [$first, $last]
+	| only_one(.timeline) | timeline
+	| ($first.time - .start) as $from
+	| if $first.bytes == 0 or $last.bytes < $first.bytes then error("TCP did not span mroce's run")
+	  elif $from < -0.1 then error("mroce started \(-$from) s late beside TCP")
+	  else {
+		mroce: mean([$from, 0] | max; $last.time - .start),
+		tcp: (($last.bytes - $first.bytes) * 8e-6 / ($last.time - $first.time))
+	  } end;
 
 # The input is the lab's counts at two times. Gives the Mb/s of each uplink that has a rate.
 def uplink_rates:

@@ -15,9 +15,8 @@ labs_down() {
 	"$LAB_SCRIPT" down "$SECOND_LAB"
 }
 
-# twins_up [MROCED-OPTION...]: they are taken down when the script ends.
+# twins_up [MROCED-OPTION...]: the caller sees to labs_down.
 twins_up() {
-	on_exit labs_down
 	"$LAB_SCRIPT" up "$RDMA_LAB" "${TWIN_SHAPE[@]}"
 	"$LAB_SCRIPT" up "$TCP_LAB" "${TWIN_SHAPE[@]}"
 	start_daemon "$RDMA_LAB" a "$@"
