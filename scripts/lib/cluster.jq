@@ -23,6 +23,7 @@ def by_loss: with_ratios | map(select(planes == 1)) | group_by(loss);
 def by_planes: with_ratios | map(select(loss == 0)) | group_by(planes);
 
 # Each is judged by its worst seed. Linear scaling is taken to be 90% of the number of planes.
+# The permutation's scaling is shown, and has no target.
 def targets: [
 	(["one connection", alone], ["permutation", together]
 		| {of: "\(.[0]), 1% loss / no loss", at_least: 0.86,
@@ -30,10 +31,14 @@ def targets: [
 	(alone | by_planes[1:][]
 		| {of: "one connection, \(.[0] | planes) planes / 1 plane", at_least: (0.9 * (.[0] | planes)),
 		   value: (map(.ratio) | min)}),
+	(together | by_planes[1:][]
+		| {of: "permutation, \(.[0] | planes) planes / 1 plane", value: (map(.ratio) | min)}),
 	(incasts
 		| {of: "\(.[0].connections)-to-1 incast, time / ideal", at_most: 1.15,
 		   value: (map(.slowdown) | max)})
-	| .met = if .at_least then .value >= .at_least else .value <= .at_most end
+	| if .at_least then .met = (.value >= .at_least)
+	  elif .at_most then .met = (.value <= .at_most)
+	  else . end
 ];
 
 def heading:

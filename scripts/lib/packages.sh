@@ -8,6 +8,7 @@ declare -gA PACKAGE_GROUPS=(
 	[test]="libcmocka-dev zlib1g-dev bats qemu-system-x86 busybox-static cpio xz-utils iproute2
 		libclang-rt-14-dev"
 	[lint]="clang-format clang-tidy shellcheck"
+	[tables]="jq"
 	[plots]="gnuplot-nox"
 )
 

@@ -112,7 +112,8 @@ setup() {
 	local small=(--hosts 4 --leaves 2 --spines 2 --size 256K)
 	# So little data is all round trip, which more planes do not shorten.
 	run -1 "$PROJECT_ROOT/scripts/cluster" targets "${small[@]}"
-	[[ ${lines[0]} == SIMULATION* && $output =~ 8\ planes\ /\ 1\ plane[\ 0-9.\>=]+MISSED ]]
+	[[ ${lines[0]} == SIMULATION* && $output =~ connection,\ 8\ planes\ /\ 1\ plane[\ 0-9.\>=]+MISSED ]]
+	[[ $output =~ permutation,\ 8\ planes\ /\ 1\ plane[\ 0-9.]+none ]]
 	[[ ${lines[-1]} == "cluster: a target was missed" ]]
 	run -0 "$PROJECT_ROOT/scripts/cluster" patterns "${small[@]}"
 	[[ $(grep -cE '^[a-z-]+, [0-9]+ flows? ' <<<"$output") == 8 ]]
