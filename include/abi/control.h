@@ -108,6 +108,11 @@ struct mrc_ping_request {
 	struct mroce_ping_options options;
 };
 
+struct mrc_port_request {
+	char interface[MRC_NAME_BYTES];
+	uint32_t flags; /* enum mroce_drain_flag */
+};
+
 struct mrc_listener_request {
 	uint64_t backlog;
 	uint16_t port;
@@ -135,7 +140,7 @@ struct mrc_request {
 		struct mrc_attach_request attach;
 		struct mrc_ping_request ping;
 		uint32_t reset_flags;
-		char interface[MRC_NAME_BYTES];
+		struct mrc_port_request port;
 		struct mrc_listener_request listener;
 		struct mrc_connect_request connect;
 	};

@@ -79,12 +79,18 @@ MROCE_API int mroce_context_fd(const struct mroce_context *context);
 /* What `mroce stats --json` prints. The caller frees *json with free(). */
 MROCE_API int mroce_context_stats(struct mroce_context *context, char **json);
 
+enum mroce_drain_flag {
+	MROCE_DRAIN_FORCE = 1 << 0, /* even if QPs have no other port, and so will fail */
+};
+
 /*
  * Stops the daemon sending data from one of its interfaces, and tells its peers to send none there.
  * The interface still receives. Only root and the daemon's own user may call these two. Errors:
- * -EPERM, -ENODEV (the daemon does not serve it), -EBUSY (no other is ready).
+ * -EPERM, -ENODEV (the daemon does not serve it), -EBUSY (no other is ready, or QPs depend on it),
+ * -EINVAL.
  */
-MROCE_API int mroce_port_drain(struct mroce_context *context, const char *interface);
+MROCE_API int mroce_port_drain(struct mroce_context *context, const char *interface,
+			       uint32_t flags);
 
 /* Undoes that, and tries again an interface that has failed. Errors: -EPERM, -ENODEV, -EIO. */
 MROCE_API int mroce_port_enable(struct mroce_context *context, const char *interface);
@@ -470,7 +476,8 @@ struct mroce_connect_options {
  * Connects a new QP to a listener, and blocks until that accepts or rejects. `answer`, unless NULL,
  * gets the private data of either. After a failure the QP is as new. Errors: -ECONNREFUSED (no
  * daemon, no listener, or rejected), -EHOSTUNREACH, -ENETUNREACH, -ETIMEDOUT, -ENXIO (unknown
- * name), -EMSGSIZE (the link MTU is too small), -EISCONN, -EINVAL, -EPROTO.
+ * name), -EMSGSIZE (the link MTU is too small), -ENETDOWN (only drained ports lead there),
+ * -EISCONN, -EINVAL, -EPROTO.
  */
 MROCE_API int mroce_qp_connect(struct mroce_qp *qp, const char *host, uint16_t port,
 			       const struct mroce_connect_options *options,
@@ -478,7 +485,8 @@ MROCE_API int mroce_qp_connect(struct mroce_qp *qp, const char *host, uint16_t p
 
 /*
  * Connects a new QP to the sender of a MROCE_EVENT_CONNECT_REQUEST; work can be posted at once.
- * Errors: -ECONNABORTED (the sender gave up), -EISCONN, -EINVAL.
+ * Errors: -ECONNABORTED (the sender gave up), -EMSGSIZE (a link MTU was lowered meanwhile),
+ * -ENETDOWN (only drained ports lead to the peer), -EISCONN, -EINVAL.
  */
 MROCE_API int mroce_qp_accept(struct mroce_qp *qp, uint64_t request,
 			      const struct mroce_connect_options *options);
@@ -496,8 +504,8 @@ struct mroce_attach_options {
 	uint32_t peer_reads;  /* Reads and atomics that it serves at once; default: max_reads */
 	/*
 	 * The address of each of the peer's ports, by its number, or NULL for one to leave out.
-	 * `host` is one of them, and planes may share one. Default: `host` alone, from one local
-	 * port.
+	 * `host` is one of them, and planes may share one. Any other that has no route is left out.
+	 * Default: `host` alone, from one local port.
 	 */
 	const char *const *peer_ports;
 	uint32_t peer_port_count; /* at most MROCE_MAX_PORTS */
@@ -507,7 +515,8 @@ struct mroce_attach_options {
 /*
  * Connects a new QP by hand to QP `peer_number` of any MetaRoCE implementation. Nothing is sent,
  * so only its own work tells either end that the other has gone.
- * Errors: -ENXIO, -ENETUNREACH, -EMSGSIZE (the link cannot carry the MTU), -EISCONN, -EINVAL.
+ * Errors: -ENXIO, -ENETUNREACH, -ENETDOWN, -EMSGSIZE (the link cannot carry the MTU), -EISCONN,
+ * -EINVAL.
  */
 MROCE_API int mroce_qp_attach(struct mroce_qp *qp, const char *host, uint32_t peer_number,
 			      const struct mroce_attach_options *options);

@@ -190,9 +190,9 @@ behind_gateways() {
 # fast would keep too few flows active to be on every pair.
 WITH_SPARE=(--iface eth9 --set flow_batch_time=0)
 
-# A cable from a to b outside the fabric, which can be taken away, and on which generic XDP works.
+# add_spare [MTU]: a cable outside the fabric, which can be taken away and suits generic XDP.
 add_spare() {
-	on a ip link add eth9 mtu 4200 type veth peer name eth9 mtu 4200 netns "$LAB-b"
+	on a ip link add eth9 mtu "${1:-4200}" type veth peer name eth9 mtu "${1:-4200}" netns "$LAB-b"
 	on a ip address add 203.0.113.1/24 dev eth9
 	in_batch b 'address add 203.0.113.2/24 dev eth9' 'link set eth9 up'
 }
@@ -216,9 +216,13 @@ outlasts_its_interface() {
 	on a ip link delete eth9
 	port_is b 1 gone
 	avoids a 'eth9>1' 'local port not ready'
-	add_spare
+	add_spare 1500
 	on a ip link set eth9 up
+	avoids a 'eth9>1' 'MTU too small'
+	on b ip link set eth9 mtu 4200
+	on a ip link set eth9 mtu 4200
 	spreads_over a 'eth0>0' 'eth9>1'
+	reports a '.interfaces[1].max_qp_mtu == 4096'
 	finish_stream run
 }
 
@@ -278,16 +282,35 @@ program_ids() {
 	lab set --link plane0 --state silent
 	eventually reports a '.qps[0].control_resumptions > 0'
 	keeps_delivering a 5
+	lab set --state up
 	daemon_kill b
 	stream_fails_with run "the peer's daemon or host is gone"
 }
 
+@test "drain: is refused while a QP has no other port, unless forced, and then so are new QPs" {
+	lab up --planes 2 --rate 200M
+	daemon_up a
+	daemon_on b 0
+	server_up b
+	stream
+	fails_with 1 '1 QP has no working port but eth0*--force' a mroce port drain eth0
+	on a mroce port drain eth0 --force
+	fails_with 1 'only drained ports lead to the peer; run mroce port enable eth0' a \
+		mroce perf write "$PEER4"
+	on a mroce port enable eth0
+	keeps_delivering a 5
+	finish_stream run
+	in_batch a 'address flush dev eth1 scope global'
+	eventually reports a '.interfaces[1].addresses | length == 1'
+	fails_with 1 'no port but eth0 could carry' a mroce port drain eth0 --force
+}
+
 @test "API: connections over several planes" {
 	lab up --planes 3
-	in_batch b "$(neighbour 198.18.1.77 1 1)"
+	on b ip link set eth1 xdp obj "$BUILD_DIR/lib/mroce/mroce.bpf.o" sec xdp.frags
 	daemon_up a
 	daemon_up b
-	on a env LAB_KIND=planes LAB_SET="$LAB_SCRIPT set $LAB" \
+	on a env ON_SERVER="$LAB_SCRIPT exec $LAB b" LAB_KIND=planes LAB_SET="$LAB_SCRIPT set $LAB" \
 		CLIENT_SOCKET="$(host_socket "$LAB" a)" CLIENT_ADDRESS=198.18.0.1 \
 		SERVER_SOCKET="$(host_socket "$LAB" b)" SERVER_ADDRESS="$PEER4" "$BUILD_DIR/e2e/api"
 }

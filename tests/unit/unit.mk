@@ -7,7 +7,7 @@ UNIT_WRAPPED := $(foreach name,malloc calloc realloc reallocarray free,-Wl,--wra
 
 # The sources under test that the product keeps in no archive.
 $(BUILD)/obj/unit.a: $(call objects,user/daemon/handshake.c user/lib/sized.c $(PROFILE_SOURCES) \
-	$(addprefix user/cli/perf/,histogram.c pattern.c plan.c))
+	user/daemon/wiring.c $(addprefix user/cli/perf/,histogram.c pattern.c plan.c))
 
 .PHONY: tests unit-tests
 tests: unit-tests

@@ -8,11 +8,13 @@
 
 static const char help[] =
 	"Usage: mroce port list [--json]\n"
-	"       mroce port drain|enable IF\n"
+	"       mroce port drain IF [--force]\n"
+	"       mroce port enable IF\n"
 	"\n"
 	"  list     the daemon's interfaces, with their port numbers and states\n"
 	"  drain    send no more data from an interface, and ask peers to send none to it;\n"
 	"           it still receives, and the last port that is ready cannot be drained\n"
+	"  --force  drain it even if QPs have no other port, and so will fail\n"
 	"  enable   undo that, or try again an interface that has failed\n"
 	"\n"
 	"Only root and the user who runs mroced may drain or enable.\n";
@@ -55,19 +57,19 @@ static int list(bool as_json)
 	return 0;
 }
 
-static int change(bool is_drain, const char *interface)
+static int change(bool is_drain, const char *interface, uint32_t flags)
 {
 	struct mroce_context *context = NULL;
 	int error = cli_check(mroce_context_open(NULL, &context));
 
 	if (!error)
-		error = cli_check(is_drain ? mroce_port_drain(context, interface)
+		error = cli_check(is_drain ? mroce_port_drain(context, interface, flags)
 					   : mroce_port_enable(context, interface));
 	mroce_context_close(context);
 	return error;
 }
 
-static int check_words(int count, char **words, bool as_json)
+static int check_words(int count, char **words, bool as_json, uint32_t flags)
 {
 	bool is_list = count && !strcmp(words[0], "list");
 	int wanted = is_list ? 1 : 2;
@@ -83,6 +85,8 @@ static int check_words(int count, char **words, bool as_json)
 			    words[wanted]);
 	if (as_json && !is_list)
 		return FAIL(EINVAL, "only mroce port list prints anything; leave out --json");
+	if (flags && strcmp(words[0], "drain") != 0)
+		return FAIL(EINVAL, "only draining can be forced; leave out --force");
 	return 0;
 }
 
@@ -90,29 +94,32 @@ int port_main(int argc, char **argv)
 {
 	static const struct option known[] = {
 		{"json", no_argument, NULL, 'j'},
+		{"force", no_argument, NULL, 'f'},
 		{"help", no_argument, NULL, 'h'},
 		{0},
 	};
 	bool as_json = false;
+	uint32_t flags = 0;
 
 	for (int option; (option = getopt_long_only(argc, argv, ":h", known, NULL)) != -1;) {
 		if (option == 'h') {
 			fputs(help, stdout);
 			return EXIT_SUCCESS;
 		}
-		if (option != 'j') {
+		if (option != 'j' && option != 'f') {
 			cli_bad_option("port", option, argv);
 			return cli_fail(EXIT_USAGE);
 		}
-		as_json = true;
+		as_json |= option == 'j';
+		flags |= option == 'f' ? MROCE_DRAIN_FORCE : 0;
 	}
 
 	char **words = argv + optind;
 
-	if (check_words(argc - optind, words, as_json))
+	if (check_words(argc - optind, words, as_json, flags))
 		return cli_fail(EXIT_USAGE);
 
-	int error = words[1] ? change(!strcmp(words[0], "drain"), words[1]) : list(as_json);
+	int error = words[1] ? change(!strcmp(words[0], "drain"), words[1], flags) : list(as_json);
 
 	return error ? cli_fail(EXIT_FAILURE) : EXIT_SUCCESS;
 }

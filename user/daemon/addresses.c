@@ -55,7 +55,8 @@ const struct link_address *addresses_pick(const struct interface *interface,
 {
 	const struct address_list *list = &interface->addresses;
 
-	return pick(list, list->count + (interface->link.is_up ? 0 : list->lapsed_count), model);
+	return pick(list, list->count + (interface->link.has_carrier ? 0 : list->lapsed_count),
+		    model);
 }
 
 bool addresses_include(const struct interface *interface, const struct mrc_address *address)

@@ -223,7 +223,7 @@ static void secure(struct connection *connection, const uint8_t *token)
 
 	if (connection->daemon->interface_count * connection->peer_ports.count > 1 &&
 	    !route_is_looped(&connection->route))
-		tether_secure(&connection->tether, &qp->pairing, token, is_connecting(connection),
+		tether_secure(&connection->tether, qp->legs, token, is_connecting(connection),
 			      patience(&qp->settings));
 }
 
@@ -330,7 +330,25 @@ static void on_message(struct tether *tether, const struct handshake *message)
 	}
 }
 
-static const struct tether_ops tether_ops = {on_dialled, on_message, on_broken};
+static struct tether_hints get_hints(struct tether *tether)
+{
+	const struct qp *qp = connection_of(tether)->qp;
+	struct tether_hints hints = {0};
+
+	if (!qp)
+		return hints;
+
+	const struct pairs *pairs = &qp->endpoint.sender.steering.pairs;
+
+	engine_lock(&tether->daemon->engine);
+	hints.sound_pairs = pairs->ready & ~pairs->silent;
+	for (uint32_t i = 0; i < pairs->count; i++)
+		hints.answered_at = MAX(hints.answered_at, pairs->pair[i].answered_at);
+	engine_unlock(&tether->daemon->engine);
+	return hints;
+}
+
+static const struct tether_ops tether_ops = {on_dialled, on_message, on_broken, get_hints};
 
 static struct connection *create(struct daemon *daemon)
 {

@@ -21,9 +21,9 @@
 #include "daemon/ping.h"
 #include "daemon/server.h"
 
-/* Two for each connection, one for each echo, path and listening socket, and a few more. */
+/* Three for each connection, one for each echo, path and listening socket, and a few more. */
 #define MAX_ALARMS                                                                                 \
-	(3 * (MRC_MAX_QPS + MAX_LOOSE_CONNECTIONS) + 2 * (MAX_PINGS + MRC_MAX_PORTS) + MAX_PATHS + \
+	(4 * (MRC_MAX_QPS + MAX_LOOSE_CONNECTIONS) + 2 * (MAX_PINGS + MRC_MAX_PORTS) + MAX_PATHS + \
 	 8)
 
 uint32_t daemon_random(void)
@@ -82,7 +82,7 @@ static void on_report(struct watch *watch, uint32_t events UNUSED)
 	mrc_pending_drain(&reports->tags, ending_on_tag_report, daemon);
 	mrc_pending_drain(&reports->qps, ending_on_qp_report, daemon);
 	if (kinds & REPORT_PING) {
-		paths_take_proofs(daemon);
+		legs_take_proofs(daemon);
 		pings_deliver(daemon);
 	}
 	if (kinds & REPORT_SPACE)

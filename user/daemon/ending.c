@@ -13,7 +13,7 @@ static void tell(struct qp *qp, enum mroce_event_type type, uint32_t tag, const 
 		.tag = tag,
 		.resets = qp->resets,
 		.object = qp->object.id,
-		.peer = *pairing_peer(&qp->pairing),
+		.peer = *legs_peer(qp->legs),
 	};
 	struct address_text peer = address_format(&event.peer);
 
@@ -61,6 +61,7 @@ static const char *flush(struct qp *qp)
 {
 	struct engine *engine = &qp_daemon(qp)->engine;
 
+	legs_stop_proving(qp->legs);
 	engine_lock(engine);
 	endpoint_end(&qp->endpoint);
 	const char *failure = qp->endpoint.failure;
@@ -133,7 +134,7 @@ int ending_disconnect(struct call *call)
 
 	if (!qp)
 		return -EINVAL;
-	if (!qp->pairing.count)
+	if (!qp->legs)
 		return FAIL(ENOTCONN, "the QP is not connected");
 	if (qp->state != MROCE_QP_CONNECTED)
 		return 0;

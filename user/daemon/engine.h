@@ -59,7 +59,7 @@ struct engine {
 	struct copier copier;
 	LIST_HEAD(, engine_client) clients;
 	LIST_HEAD(, engine_ping) pings;	 /* clients' */
-	LIST_HEAD(, engine_ping) proofs; /* paths' */
+	LIST_HEAD(, engine_ping) proofs; /* of QPs' pairs */
 	/*
 	 * Only the control thread changes this and the device's like it, so it reads them freely.
 	 */

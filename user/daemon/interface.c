@@ -202,8 +202,20 @@ static int check_sole(struct interface *interface)
 	return 0;
 }
 
+static bool has_outgrown_port(const struct interface *interface)
+{
+	const struct port *port = &interface->port;
+
+	return port_is_open(port) && !port->lacks_multi_buffer &&
+	       port->max_frame <
+		       MIN(interface->link.mtu + sizeof(struct mrc_ethernet), PORT_MAX_FRAME);
+}
+
 static void mend(struct interface *interface)
 {
+	/* One that is renamed has gone. */
+	if (if_nametoindex(interface->name) != interface->index)
+		interface->index = 0;
 	if (is_detached(interface)) {
 		error_set("the XDP program was taken off; put it back with: mroce port enable %s",
 			  interface->name);
@@ -211,6 +223,8 @@ static void mend(struct interface *interface)
 	}
 	if (!interface->index)
 		look_for_successor(interface);
+	if (has_outgrown_port(interface))
+		close_port(interface);
 	if (!interface->link.is_up)
 		interface->failure[0] = '\0';
 	else if (!port_is_open(&interface->port) && !*interface->failure &&
@@ -323,22 +337,11 @@ int interfaces_follow(struct daemon *daemon)
 	return loop_add(&daemon->loop, &daemon->notice_watch, EPOLLIN);
 }
 
-int interface_drain(struct interface *interface)
+void interface_drain(struct interface *interface)
 {
-	struct daemon *daemon = interface->daemon;
-	bool has_other = false;
-
-	FOR_EACH_INTERFACE(other, daemon)
-		has_other |= other != interface && interface_state(other) == INTERFACE_READY;
-	if (!has_other && !interface->is_drained)
-		return FAIL(EBUSY,
-			    "no port but %s could carry the traffic; enable another or bring one "
-			    "up first",
-			    interface->name);
 	interface->is_drained = true;
-	tell_core(daemon);
-	log_changes(daemon);
-	return 0;
+	tell_core(interface->daemon);
+	log_changes(interface->daemon);
 }
 
 int interface_enable(struct interface *interface)

@@ -57,7 +57,7 @@ int interfaces_find(struct daemon *daemon, const char *const *names, uint32_t co
 int interfaces_follow(struct daemon *daemon);
 
 /* Stops or starts a port's transmitting. Enabling one that has failed tries it again. */
-int interface_drain(struct interface *interface);
+void interface_drain(struct interface *interface);
 int interface_enable(struct interface *interface);
 
 /* NULL if the daemon does not serve it. */

@@ -16,7 +16,7 @@ void pairing_list_ports(const struct route *route, struct port_list *ports)
 	FOR_EACH_INTERFACE(interface, daemon) {
 		const struct link_address *own = addresses_pick(interface, &route->local);
 
-		if (own)
+		if (own && interface_mtu(interface, address_is_ipv4(&route->local) ? 4 : 6).mtu)
 			ports->addresses[interface->number] = own->address;
 	}
 }
@@ -46,15 +46,19 @@ static struct reach find_reach(const struct interface *interface, const struct l
 	struct route_info route;
 	struct route_match match;
 
-	if (!interface->link.is_up)
-		return addresses_share_subnet(own, peer)
-			       ? (struct reach){REACH_DIRECT, own->prefix_length}
-			       : (struct reach){REACH_UNKNOWN, 0};
-	if (netlink_get_route_over(&interface->daemon->netlink, peer, &own->address,
-				   interface->index, &route, &match) ||
-	    !match.is_unicast)
+	if (interface->link.is_up &&
+	    !netlink_get_route_over(&interface->daemon->netlink, peer, &own->address,
+				    interface->index, &route, &match)) {
+		uint8_t kind = match.is_direct ? REACH_DIRECT : REACH_ROUTED;
+
+		return match.is_unicast ? (struct reach){kind, match.prefix_length}
+					: (struct reach){REACH_NONE, 0};
+	}
+	if (interface->link.has_carrier)
 		return (struct reach){REACH_NONE, 0};
-	return (struct reach){match.is_direct ? REACH_DIRECT : REACH_ROUTED, match.prefix_length};
+	/* Its routes may come back with its link. */
+	return addresses_share_subnet(own, peer) ? (struct reach){REACH_DIRECT, own->prefix_length}
+						 : (struct reach){REACH_UNKNOWN, 0};
 }
 
 static void survey_routes(const struct route *route, const struct port_list *peer,
@@ -110,33 +114,4 @@ void pairing_plan(const struct route *route, const struct port_list *peer,
 				   &other.mtu);
 		add_pair(plan, &other, wires[i].remote);
 	}
-}
-
-int pairing_open(struct pairing *pairing, const struct pairing_plan *plan, bool is_proved)
-{
-	const struct daemon *daemon = plan->routes[0].interface->daemon;
-
-	for (uint32_t i = 0; i < plan->count && (!i || daemon->path_count < MAX_PATHS); i++) {
-		int error = path_get(&plan->routes[i], is_proved || !i, &pairing->paths[i]);
-
-		if (error) {
-			pairing_close(pairing);
-			return error;
-		}
-		pairing->remote_ports[pairing->count++] = plan->remote_ports[i];
-	}
-	return 0;
-}
-
-void pairing_share(struct pairing *copy, const struct pairing *pairing)
-{
-	*copy = *pairing;
-	for (uint32_t i = 0; i < copy->count; i++)
-		copy->paths[i]->users++;
-}
-
-void pairing_close(struct pairing *pairing)
-{
-	while (pairing->count)
-		path_put(pairing->paths[--pairing->count]);
 }

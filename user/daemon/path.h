@@ -1,38 +1,34 @@
-/*
- * The way from one port to one address, shared by the QPs that use it and following the kernel's
- * routes.
- *
- * An address that a peer has merely named gets nothing but an echo now and then, until it has
- * answered one. That shows that it speaks MetaRoCE, and that the wiring is as was thought.
- */
+/* The way from one port to one address, shared by the QPs that use it and following the kernel's
+ * routes. */
 #pragma once
 
 #include "daemon/route.h"
 
-/* Beyond these, a QP gets only its first. */
+/* Beyond these, one is made only for a QP's first pair or an echo. */
 #define MAX_PATHS 65536
+
+struct path_follower {
+	LIST_ENTRY(path_follower) link;
+	void (*on_change)(struct path_follower *follower);
+};
 
 struct path {
 	LIST_ENTRY(path) link;
 	struct interface *interface;
 	uint32_t users;
+	LIST_HEAD(, path_follower) followers;
 	struct mrc_address neighbour;
-	struct next_hop next_hop; /* the engine reads it */
-	bool has_route;		  /* and a neighbour, if it needs one */
-	bool is_proved;
-	struct engine_ping proof; /* on the engine's list until then */
-	uint64_t proof_interval;
+	struct next_hop next_hop;
+	bool is_unicast;
+	uint32_t mtu; /* the largest QP MTU that its port allows now */
 	struct alarm retry;
 };
 
-/* `is_proved` says that a local user or a TCP connection vouches for the address. */
-int path_get(const struct route *route, bool is_proved, struct path **found);
+/* Errors: -ENOMEM, -ENOSPC (it `is_optional`, and there are too many). */
+int path_get(const struct route *route, bool is_optional, struct path **found);
 
 /* Accepts NULL. */
 void path_put(struct path *path);
 
 /* Asks the kernel again about the paths through one neighbour, or with NULL about all. */
 void paths_refresh(struct daemon *daemon, const struct mrc_address *neighbour);
-
-/* The engine has reported an echo response. */
-void paths_take_proofs(struct daemon *daemon);

@@ -180,7 +180,7 @@ int ping_start(struct call *call)
 
 	if (!ping)
 		return FAIL(ENOMEM, "the daemon is out of memory");
-	error = path_get(&route, true, &ping->path);
+	error = path_get(&route, false, &ping->path);
 	error = error ? error : open_channel(call, ping);
 	if (error)
 		destroy(ping);

@@ -99,7 +99,10 @@ static void withdraw(struct qp *qp)
 	if (qp->connection)
 		connection_close(qp->connection,
 				 qp->object.client->has_died ? REASON_EXITED : REASON_APPLICATION);
-	pairing_close(&qp->pairing);
+	if (qp->legs)
+		legs_stop_proving(qp->legs);
+	legs_put(qp->legs);
+	qp->legs = NULL;
 }
 
 static void destroy_qp(struct object *object)
@@ -255,21 +258,32 @@ int qp_find_new(struct call *call, struct qp **found)
 	return 0;
 }
 
+static int check_drained(const struct pairing_plan *plan)
+{
+	for (uint32_t i = 0; i < plan->count; i++) {
+		if (!plan->routes[i].interface->is_drained || route_is_looped(&plan->routes[i]))
+			return 0;
+	}
+	return FAIL(ENETDOWN, "only drained ports lead to the peer; run mroce port enable %s",
+		    plan->routes[0].interface->name);
+}
+
 int qp_connect(struct qp *qp, const struct pairing_plan *plan, struct endpoint_terms terms,
 	       struct mtu_choice mtu)
 {
 	struct daemon *daemon = qp_daemon(qp);
-	struct pairing *pairing = &qp->pairing;
+	struct legs *legs;
 	struct port_pair pairs[MAX_PORT_PAIRS];
+	int error = check_drained(plan);
+
 	/* A peer that need not answer echoes was attached by hand, to addresses of the user's
 	 * choice. */
-	int error = pairing_open(pairing, plan, !terms.answers_echoes);
+	error = error ? error : legs_open(plan, mtu.mtu, !terms.answers_echoes, &legs);
 
 	if (error)
 		return error;
-	for (uint32_t i = 0; i < pairing->count; i++)
-		pairs[i] =
-			(struct port_pair){&pairing->paths[i]->next_hop, pairing->remote_ports[i]};
+	for (uint32_t i = 0; i < legs->count; i++)
+		pairs[i] = (struct port_pair){&legs->leg[i].next_hop, legs->leg[i].remote_port};
 	terms.port_seed = daemon->port_seed;
 	terms.mtu = mtu.mtu;
 	terms.rx_flows = qp->terms.rx_flows;
@@ -277,13 +291,14 @@ int qp_connect(struct qp *qp, const struct pairing_plan *plan, struct endpoint_t
 				       terms.tx_flows);
 	terms.entropy = daemon->entropy;
 	engine_lock(&daemon->engine);
-	error = endpoint_connect(&qp->endpoint, &terms, pairs, pairing->count);
+	error = endpoint_connect(&qp->endpoint, &terms, pairs, legs->count);
 	engine_unlock(&daemon->engine);
 	if (error) {
-		pairing_close(pairing);
+		legs_put(legs);
 		return error;
 	}
 	daemon->entropy += terms.tx_flows;
+	qp->legs = legs;
 	qp->mtu = mtu;
 	qp->state = MROCE_QP_CONNECTED;
 	return 0;
@@ -296,6 +311,7 @@ void qp_start(struct qp *qp)
 	engine_lock(engine);
 	endpoint_start(&qp->endpoint);
 	engine_unlock(engine);
+	legs_prove(qp->legs, qp->terms.number, qp->endpoint.terms.peer_number);
 }
 
 struct mroce_qp_info qp_info(const struct qp *qp)

@@ -1,7 +1,7 @@
 /* Queue pairs, as the control thread sees them: made, connected, ended, reset and destroyed. */
 #pragma once
 
-#include "daemon/pairing.h"
+#include "daemon/legs.h"
 #include "daemon/queues.h"
 
 struct qp {
@@ -14,8 +14,8 @@ struct qp {
 	TAILQ_HEAD(, qp_tag) tags;
 	enum mroce_qp_state state;
 	struct connection *connection;
-	struct pairing pairing; /* open once it has been connected */
-	struct qp_terms terms;	/* its own */
+	struct legs *legs;     /* NULL until it is connected */
+	struct qp_terms terms; /* its own */
 	uint32_t max_mtu;
 	struct mtu_choice mtu; /* its own limit, and later what was agreed */
 	uint32_t wanted_flows; /* or zero */

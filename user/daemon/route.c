@@ -101,6 +101,11 @@ int route_choose(struct daemon *daemon, struct mrc_address *peer, struct route_c
 		netlink_get_route_over(&daemon->netlink, peer, NULL, route.ifindex,
 				       &(struct route_info){0}, &elsewhere);
 	*choice = compare_routes(daemon, peer, favourite, elsewhere.prefix_length);
+	if (!choice->best && favourite && !port_is_open(&favourite->port))
+		return FAIL(
+			ENETUNREACH,
+			"%s is reached over %s, which mroced cannot use now; see mroce port list",
+			text.text, favourite->name);
 	if (!choice->best && favourite)
 		*choice = only(favourite);
 	if (choice->best)

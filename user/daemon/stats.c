@@ -127,27 +127,32 @@ static void take_snapshot(const struct qp *qp, struct qp_snapshot *snapshot)
 					       pairs_state(pairs, i, qp->endpoint.device->now)};
 }
 
+static const char *name_state(const struct leg *leg, enum pair_state state)
+{
+	if (state != PAIR_NO_NEXT_HOP || !leg->path->next_hop.is_known)
+		return pair_state_name(state);
+	return leg_fits(leg) ? "unproved" : "MTU too small";
+}
+
 static json_t *describe_pairs(const struct qp_snapshot *snapshot)
 {
-	const struct pairing *pairing = &snapshot->qp->pairing;
+	const struct legs *legs = snapshot->qp->legs;
 	json_t *pairs = json_array();
 
-	for (uint32_t i = 0; i < pairing->count; i++) {
-		const struct path *path = pairing->paths[i];
+	for (uint32_t i = 0; i < legs->count; i++) {
+		const struct path *path = legs->leg[i].path;
 		const struct mrc_envelope *envelope = &path->next_hop.envelope;
-		enum pair_state state = snapshot->pairs[i].state;
-		bool is_unproved = state == PAIR_NO_NEXT_HOP && path->has_route;
 
-		json_array_append_new(
-			pairs,
-			json_pack("{s:s, s:I, s:s, s:I, s:s, s:s, s:I}", "interface",
-				  path->interface->name, "port",
-				  (json_int_t)path->interface->number, "address",
-				  address_format(&envelope->source).text, "peer_port",
-				  (json_int_t)pairing->remote_ports[i], "peer",
-				  address_format(&envelope->dest).text, "state",
-				  is_unproved ? "never answered" : pair_state_name(state),
-				  "packets_sent", (json_int_t)snapshot->pairs[i].packets_sent));
+		json_array_append_new(pairs,
+				      json_pack("{s:s, s:I, s:s, s:I, s:s, s:s, s:I}", "interface",
+						path->interface->name, "port",
+						(json_int_t)path->interface->number, "address",
+						address_format(&envelope->source).text, "peer_port",
+						(json_int_t)legs->leg[i].remote_port, "peer",
+						address_format(&envelope->dest).text, "state",
+						name_state(&legs->leg[i], snapshot->pairs[i].state),
+						"packets_sent",
+						(json_int_t)snapshot->pairs[i].packets_sent));
 	}
 	return pairs;
 }
@@ -160,10 +165,9 @@ static json_t *describe_qp(const struct qp_snapshot *snapshot)
 				  state_names[snapshot->info.state]);
 
 	json_object_set_new(entry, "profile", json_string(qp->profile->name));
-	if (!qp->pairing.count)
+	if (!qp->legs)
 		return entry;
-	json_object_set_new(entry, "peer",
-			    json_string(address_format(pairing_peer(&qp->pairing)).text));
+	json_object_set_new(entry, "peer", json_string(address_format(legs_peer(qp->legs)).text));
 	set_number(entry, "peer_number", snapshot->info.peer_number);
 	set_number(entry, "mtu", snapshot->info.mtu);
 	json_object_set_new(entry, "mtu_reason", json_string(qp->mtu.reason));

@@ -10,7 +10,9 @@
 
 /* For a message to be acknowledged. An idle connection is tested only by keep-alives. */
 #define SHORT_SILENCE SECOND
-#define DIAL_TIMEOUT (500 * MILLISECOND)
+/* Time for TCP to send its SYN twice. */
+#define DIAL_TIMEOUT (1200 * MILLISECOND)
+#define PAUSE (500 * MILLISECOND)
 
 static void set_state(struct tether *tether, enum tether_state state, uint64_t timeout)
 {
@@ -88,41 +90,66 @@ int tether_take(struct tether *tether, int fd)
 }
 
 /* An address that has not proved itself is not shown the token. */
-static bool dial_next_pair(struct tether *tether)
+static void begin_round(struct lifeline *line)
+{
+	line->round_began_at = clock_now();
+	line->untried = 0;
+	for (uint32_t i = 0; i < line->legs->count; i++)
+		line->untried |= line->legs->leg[i].is_proved ? mrc_bit(i) : 0;
+	line->unrefused = line->untried;
+}
+
+static bool dial_next_pair(struct tether *tether, uint64_t sound_pairs)
 {
 	struct lifeline *line = tether->lifeline;
+	uint64_t choice = line->untried & sound_pairs ? line->untried & sound_pairs : line->untried;
 
-	line->pair = (line->pair + 1) % line->pairing.count;
-	line->tries++;
+	do
+		line->pair = (line->pair + 1) % line->legs->count;
+	while (!(choice & mrc_bit(line->pair)));
+	line->untried &= ~mrc_bit(line->pair);
 
-	const struct path *path = line->pairing.paths[line->pair];
+	const struct path *path = line->legs->leg[line->pair].path;
 
 	return path->next_hop.is_known && interface_is_live(path->interface) &&
 	       !tether_dial(tether, &path->next_hop.envelope.dest,
-			    route_service(path->interface, SHORT_SILENCE));
+			    route_service(path->interface, 2 * DIAL_TIMEOUT));
 }
 
-/* One refusal is not the end, since a port that has only just come up may not listen yet. */
+/* One refusal is not the end: it may be a filter's, or from a port that has failed. */
 static void redial(struct tether *tether)
 {
 	struct lifeline *line = tether->lifeline;
+	struct tether_hints hints = tether->ops->get_hints(tether);
 
-	while (line->tries < line->pairing.count && clock_now() < line->give_up_at) {
-		if (dial_next_pair(tether)) {
+	line->give_up_at = MAX(line->give_up_at, hints.answered_at + line->patience);
+	while (line->untried && clock_now() < line->give_up_at) {
+		if (dial_next_pair(tether, hints.sound_pairs)) {
 			set_state(tether, TETHER_REDIALLING, DIAL_TIMEOUT);
 			return;
 		}
 	}
 	abandon(tether);
-	line->tries = 0;
-	set_state(tether, TETHER_BROKEN, DIAL_TIMEOUT);
-	if (line->was_refused || clock_now() >= line->give_up_at)
-		tether->ops->on_broken(tether, line->was_refused ? -ECONNRESET : line->cause);
+	set_state(tether, TETHER_BROKEN, PAUSE);
+	if (clock_now() >= line->give_up_at)
+		tether->ops->on_broken(tether, line->cause);
 }
 
+/* The pause after a round gives the QP time to show that the peer is there after all. */
 static void on_due(struct alarm *alarm)
 {
-	redial(CONTAINER_OF(alarm, struct tether, alarm));
+	struct tether *tether = CONTAINER_OF(alarm, struct tether, alarm);
+	struct lifeline *line = tether->lifeline;
+
+	if (tether->state == TETHER_BROKEN) {
+		if (!line->unrefused &&
+		    tether->ops->get_hints(tether).answered_at < line->round_began_at) {
+			tether->ops->on_broken(tether, -ECONNRESET);
+			return;
+		}
+		begin_round(line);
+	}
+	redial(tether);
 }
 
 static void on_error(struct tether *tether, int error)
@@ -137,11 +164,10 @@ static void on_error(struct tether *tether, int error)
 	/* A daemon that is stopped does not answer, but its kernel has shown that it is there. */
 	if (tether->state == TETHER_HELD || (tether->state == TETHER_RESUMING && !was_hung_up_on)) {
 		line->cause = error;
-		line->tries = 0;
-		line->was_refused = false;
 		line->give_up_at = clock_now() + line->patience;
-	} else {
-		line->was_refused |= was_hung_up_on || error == -ECONNREFUSED;
+		begin_round(line);
+	} else if (error == -ECONNREFUSED) {
+		line->unrefused &= ~mrc_bit(line->pair);
 	}
 	redial(tether);
 }
@@ -156,6 +182,7 @@ static void on_connected(struct tether *tether)
 	}
 	loop_modify(&tether->daemon->loop, &tether->watch, EPOLLIN);
 	set_state(tether, tether->lifeline ? TETHER_RESUMING : TETHER_HELD, NEVER);
+	tether_hasten(tether);
 	if (tether->lifeline)
 		say_all_again(tether);
 	else
@@ -170,7 +197,9 @@ static void on_resume_answer(struct tether *tether, const struct handshake *answ
 	} else if (answer->type == HANDSHAKE_REJECT && answer->reason == REASON_BUSY) {
 		/* The peer's own call is on its way. */
 		abandon(tether);
-		set_state(tether, TETHER_BROKEN, DIAL_TIMEOUT);
+		set_state(tether, TETHER_BROKEN, PAUSE);
+	} else if (answer->type == HANDSHAKE_REJECT) {
+		tether->ops->on_broken(tether, -ECONNRESET);
 	} else {
 		on_error(tether, -ECONNRESET);
 	}
@@ -228,19 +257,19 @@ void tether_close(struct tether *tether)
 	set_state(tether, TETHER_BROKEN, NEVER);
 	if (!tether->lifeline)
 		return;
-	pairing_close(&tether->lifeline->pairing);
+	legs_put(tether->lifeline->legs);
 	free(tether->lifeline->said);
 	free(tether->lifeline);
 }
 
-void tether_secure(struct tether *tether, const struct pairing *pairing, const uint8_t *token,
+void tether_secure(struct tether *tether, struct legs *legs, const uint8_t *token,
 		   bool has_priority, uint64_t patience)
 {
 	struct lifeline *line = calloc(1, sizeof(*line));
 
 	if (!line)
 		return;
-	pairing_share(&line->pairing, pairing);
+	line->legs = legs_hold(legs);
 	memcpy(line->token, token, sizeof(line->token));
 	line->has_priority = has_priority;
 	line->patience = patience;

@@ -4,20 +4,28 @@
  * Between hosts with several ports, that connection must not take the QPs with it when its plane
  * fails. So whichever end finds it broken dials over the next pair of ports and shows the token
  * that the two share. Both then repeat all that they have said, and drop what they have heard
- * before. The peer is lost only if that is refused, or no pair answers for long.
+ * before. The peer is lost only if it does not know the token, or if the QP gets no acknowledgments
+ * while every pair refuses or none answers for long.
  */
 #pragma once
 
-#include "daemon/pairing.h"
+#include "daemon/legs.h"
 
 struct tether;
 
-/* Each may close and free the tether. */
+/* What the QP's own packets have shown. */
+struct tether_hints {
+	uint64_t sound_pairs; /* a bit for each */
+	uint64_t answered_at; /* when the latest packet that was acknowledged had left */
+};
+
+/* All but the last may close and free the tether. */
 struct tether_ops {
 	void (*on_dialled)(struct tether *tether);
 	void (*on_message)(struct tether *tether, const struct handshake *message);
 	/* With the socket's error, or -EPROTO and a message. */
 	void (*on_broken)(struct tether *tether, int error);
+	struct tether_hints (*get_hints)(struct tether *tether);
 };
 
 enum tether_state {
@@ -30,7 +38,7 @@ enum tether_state {
 
 /* What it takes to resume. */
 struct lifeline {
-	struct pairing pairing;
+	struct legs *legs;
 	uint8_t token[HANDSHAKE_TOKEN_BYTES];
 	bool has_priority; /* if both ends dial at once */
 	uint64_t patience;
@@ -39,9 +47,11 @@ struct lifeline {
 	uint16_t said_count;
 	uint16_t heard_count;
 
-	uint32_t pair;	  /* the one that was last dialled over */
-	uint32_t tries;	  /* in this round of the pairs */
-	bool was_refused; /* in this round */
+	uint32_t pair; /* the one that was last dialled over */
+	/* This round of the pairs, with a bit for each. */
+	uint64_t round_began_at;
+	uint64_t untried;
+	uint64_t unrefused;
 	int cause;
 	uint64_t give_up_at;
 	uint32_t resumptions;
@@ -73,7 +83,7 @@ void tether_send(struct tether *tether, const struct handshake *message);
  * From now on it resumes over these pairs, and tries to for `patience`. The ends differ in
  * `has_priority`. Without the memory for that, it stays as it is.
  */
-void tether_secure(struct tether *tether, const struct pairing *pairing, const uint8_t *token,
+void tether_secure(struct tether *tether, struct legs *legs, const uint8_t *token,
 		   bool has_priority, uint64_t patience);
 
 /* Once both ends are secured, a short silence is reason enough to try another pair. */

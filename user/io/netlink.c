@@ -294,6 +294,7 @@ static struct ndmsg *begin_neighbour(union buffer *buffer, uint16_t type, uint16
 struct neighbour {
 	struct mrc_mac mac;
 	bool is_usable;
+	bool is_stale;
 };
 
 static int on_neighbour_entry(const struct nlmsghdr *message, void *context)
@@ -301,6 +302,7 @@ static int on_neighbour_entry(const struct nlmsghdr *message, void *context)
 	const struct ndmsg *header = mnl_nlmsg_get_payload(message);
 	struct neighbour *neighbour = context;
 
+	neighbour->is_stale = header->ndm_state & NUD_STALE;
 	neighbour->is_usable = header->ndm_state & USABLE_NEIGHBOUR &&
 			       get_attribute(message, sizeof(*header), NDA_LLADDR, &neighbour->mac,
 					     sizeof(neighbour->mac));
@@ -308,7 +310,7 @@ static int on_neighbour_entry(const struct nlmsghdr *message, void *context)
 }
 
 int netlink_get_neighbour(struct netlink *netlink, uint32_t ifindex,
-			  const struct mrc_address *address, struct mrc_mac *mac)
+			  const struct mrc_address *address, struct mrc_mac *mac, bool *is_stale)
 {
 	struct neighbour neighbour = {0};
 	union buffer buffer;
@@ -318,6 +320,7 @@ int netlink_get_neighbour(struct netlink *netlink, uint32_t ifindex,
 		return FAIL(EHOSTUNREACH, "the neighbour %s is not known",
 			    address_format(address).text);
 	*mac = neighbour.mac;
+	*is_stale = neighbour.is_stale;
 	return 0;
 }
 

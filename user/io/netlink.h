@@ -71,7 +71,7 @@ int netlink_get_route_over(struct netlink *netlink, const struct mrc_address *de
 
 /* Errors: -EHOSTUNREACH if the kernel has no valid entry. */
 int netlink_get_neighbour(struct netlink *netlink, uint32_t ifindex,
-			  const struct mrc_address *address, struct mrc_mac *mac);
+			  const struct mrc_address *address, struct mrc_mac *mac, bool *is_stale);
 
 /* Has the kernel find a neighbour; a notice follows. */
 int netlink_solicit_neighbour(struct netlink *netlink, uint32_t ifindex,

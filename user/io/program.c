@@ -174,20 +174,36 @@ int program_find(struct program *program, const char *ifname, uint32_t ifindex)
 	return error;
 }
 
+/* Anyone can take a name, but only a holder who could be a daemon counts. */
+static bool is_held_by_daemon(int fd, const struct sockaddr_un *name, socklen_t length)
+{
+	struct ucred holder;
+	socklen_t bytes = sizeof(holder);
+
+	return !connect(fd, (const struct sockaddr *)name, length) &&
+	       !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &holder, &bytes) &&
+	       (!holder.uid || holder.uid == geteuid());
+}
+
 /* An abstract socket's name is a lock that needs no file, and goes with the process. */
 int program_claim(struct program *program)
 {
 	struct sockaddr_un name = {.sun_family = AF_UNIX};
-	int length = snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1, "mroce-program-%u",
-			      program->id);
+	socklen_t length = (socklen_t)offsetof(struct sockaddr_un, sun_path[1]) +
+			   (socklen_t)snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1,
+					       "mroce-program-%u", program->id);
 
-	program->claim_fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-	if (program->claim_fd >= 0 &&
-	    !bind(program->claim_fd, (struct sockaddr *)&name,
-		  (socklen_t)offsetof(struct sockaddr_un, sun_path[1]) + (socklen_t)length))
+	/* One that was loaded here is only on interfaces whose queues are ours. */
+	if (program->object)
+		return 0;
+	program->claim_fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (program->claim_fd >= 0 && !bind(program->claim_fd, (struct sockaddr *)&name, length) &&
+	    !listen(program->claim_fd, SOMAXCONN))
 		return 0;
 	if (errno != EADDRINUSE)
 		return FAIL_ERRNO("cannot claim the XDP program");
+	if (!is_held_by_daemon(program->claim_fd, &name, length))
+		return 0;
 	return FAIL(EBUSY,
 		    "another mroced is using the XDP program with id %u; stop it, or attach a copy "
 		    "of its own to each interface",

@@ -32,7 +32,7 @@ enum lab {
 	LOSSY = 1 << 1,
 	/* The link carries 9000 bytes, the server has $SERVER_ALIAS too, and tests run as root. */
 	EQUIPPED = 1 << 2,
-	/* ports.bats makes this one. Tests run as root, and $LAB_SET changes its links. */
+	/* ports.bats makes this one. Tests run as root, and have $LAB_SET and $ON_SERVER. */
 	PLANES = 1 << 3,
 };
 

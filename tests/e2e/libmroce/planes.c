@@ -97,6 +97,57 @@ TEST_IN(PLANES, tags__fail_at_both_ends_at_once_while_the_plane_is_silent)
 	expect_event(&server, MROCE_EVENT_DISCONNECTED);
 }
 
+static void enable_ports(void)
+{
+	mend_links();
+	assert_ok(mroce_port_enable(server.context, "eth1"));
+}
+
+static void await_port_failure(const struct end *end, size_t port)
+{
+	uint64_t deadline = clock_deadline(PATIENCE_MS);
+
+	for (bool has_failed = false; !has_failed; usleep(10000)) {
+		json_t *stats = read_stats(end);
+
+		has_failed = json_object_get(
+			json_array_get(json_object_get(stats, "interfaces"), port), "failure");
+		json_decref(stats);
+		assert_true(clock_now() < deadline);
+	}
+}
+
+/* By any program on the client's host. */
+static uint64_t failed_dials(void)
+{
+	FILE *output = popen("awk '/^Tcp: [0-9]/ { print $8 }' /proc/net/snmp", "r");
+	char count[32];
+
+	assert_non_null(fgets(count, sizeof(count), output));
+	pclose(output);
+	return strtoull(count, NULL, 10);
+}
+
+/* A port that has lost its XDP program does not listen, and so refuses. */
+TEST_IN(PLANES, close__is_told_though_one_pair_refuses_while_the_others_are_dead)
+{
+	await_pairs(&client, "0 in use+,1 in use+,2 in use+,", write_some);
+	undo_later(enable_ports);
+	assert_int_equal(system("$ON_SERVER ip link set eth1 xdp off"), 0);
+	await_port_failure(&server, 1);
+	set_links("--link a.0 --state down --link a.2 --state down");
+
+	uint64_t before = failed_dials();
+	uint64_t deadline = clock_deadline(PATIENCE_MS);
+
+	assert_ok(mroce_qp_disconnect(client.qp));
+	while (failed_dials() < before + 2 && clock_now() < deadline)
+		usleep(10000);
+	assert_true(failed_dials() >= before + 2);
+	mend_links();
+	expect_event(&server, MROCE_EVENT_DISCONNECTED);
+}
+
 TEST_IN(PLANES, attach__spreads_over_the_ports_that_it_is_given)
 {
 	renew_qps();
@@ -195,21 +246,25 @@ static void rest(void)
 	usleep(1000);
 }
 
-/* ports.bats has told the server of a neighbour 198.18.1.77, which runs no daemon. */
-TEST_IN(PLANES, ports__that_a_peer_names_get_no_data_until_they_answer)
+/* A daemon answers at 198.18.1.1, and has a QP that uses it, but not the QP that is claimed. */
+TEST_IN(PLANES, ports__that_a_peer_names_get_no_data_unless_they_have_its_qp)
 {
-	static const char *const claims[] = {"198.18.0.1",  "198.18.1.77",    "198.18.2.255",
+	static const char *const claims[] = {"198.18.0.1",  "198.18.1.1",     "198.18.2.255",
 					     "198.18.2.2",  "224.0.0.1",      "127.0.0.1",
 					     "203.0.113.1", "255.255.255.255"};
 	struct mroce_send_request request = {.opcode = MROCE_OP_SEND};
-	uint64_t echoes = counter(&server, "echoes_sent");
+	uint64_t echoes;
+	struct mroce_ping_reply reply = {.size = sizeof(reply)};
 	int fd = dial_server();
 
+	await_pairs(&client, "0 in use+,1 in use+,2 in use+,", write_some);
 	claim_ports(fd, claims, ARRAY_LENGTH(claims));
+	assert_ok(mroce_ping(server.context, claims[1], NULL, &reply));
+	echoes = counter(&client, "echoes_answered");
 	request.buffer = mroce_mr_buffer(server.mr, 0, REGION_BYTES);
 	assert_returns(mroce_qp_post_send(server.qp, &request, 1), 1);
-	await_counter(&server, "echoes_sent", echoes, 4);
-	await_pairs(&server, "0 in use+,1 never answered,", rest);
+	await_counter(&client, "echoes_answered", echoes, 2);
+	await_pairs(&server, "0 in use+,1 unproved,", rest);
 	take_leave(fd);
 	expect_completion(&server, 0, MROCE_STATUS_FLUSHED);
 }

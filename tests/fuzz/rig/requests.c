@@ -238,9 +238,10 @@ static void write_attach(struct mrc_request *request, struct user *user, struct 
 
 static void write_port(struct mrc_request *request, struct user *user UNUSED, struct input *input)
 {
-	strcpy(request->interface, "lo");
+	strcpy(request->port.interface, "lo");
+	request->port.flags = near32(input, 0);
 	if (input_is_odd(input))
-		memset(request->interface, input_byte(input), sizeof(request->interface));
+		memset(request->port.interface, input_byte(input), sizeof(request->port.interface));
 }
 
 static void write_reset(struct mrc_request *request, struct user *user, struct input *input)
