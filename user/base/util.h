@@ -38,6 +38,12 @@ static inline uint32_t round_up_to_power_of_two(uint32_t value)
 	return value <= 1 ? 1 : (uint32_t)1 << (32 - __builtin_clz(value - 1));
 }
 
+/* A mask of `count` bits, from none to all 64. */
+static inline uint64_t lowest_bits(uint32_t count)
+{
+	return count < 64 ? ((uint64_t)1 << count) - 1 : UINT64_MAX;
+}
+
 /* The body of a spin loop. */
 static inline void cpu_relax(void)
 {

@@ -82,7 +82,7 @@ void pairs_refresh(struct pairs *pairs, uint64_t now)
 		settled |= now >= pair->usable_at ? mrc_bit(i) : 0;
 	}
 	pairs->ready = ready;
-	pairs->usable = narrow(UINT64_MAX >> (64 - pairs->count), can_transmit);
+	pairs->usable = narrow(lowest_bits(pairs->count), can_transmit);
 	pairs->usable = narrow(narrow(narrow(pairs->usable, ready), ~pairs->silent), settled);
 	pairs->ready_ports = (uint32_t)__builtin_popcountll(ports);
 	pairs->capacity = port_status_rate(pairs->local, ports);

@@ -39,7 +39,7 @@ static void add_packet(struct window *window, uint32_t flow)
 /* §7.4.2: the flow that is being bootstrapped, or else one that it is time to add, or NO_FLOW. */
 static uint32_t choose_new_flow(struct window *window)
 {
-	uint64_t spare = ~(window->active | window->busy) & UINT64_MAX >> (64 - window->flows);
+	uint64_t spare = ~(window->active | window->busy) & lowest_bits(window->flows);
 	uint64_t wanted = window->average * ((uint64_t)__builtin_popcountll(window->active) + 1);
 
 	if (window->chosen == NO_FLOW && spare && wanted < window->total)
@@ -72,7 +72,7 @@ static uint32_t widest_flow(const struct window *window)
 /* For when every active flow is at its maximum, which can be below the average that adds one. */
 static uint32_t flow_beyond_full_ones(const struct window *window)
 {
-	uint64_t inactive = ~window->active & UINT64_MAX >> (64 - window->flows);
+	uint64_t inactive = ~window->active & lowest_bits(window->flows);
 	bool are_full = window->total >= window->settings->max_flow_window *
 						 (uint64_t)__builtin_popcountll(window->active);
 

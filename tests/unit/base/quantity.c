@@ -23,7 +23,11 @@ static const struct example shortest[] = {
 	{QUANTITY_TIME, "1500ms", 1500000000},
 	{QUANTITY_SECONDS, "3600s", 3600000000000},
 	{QUANTITY_FRACTION, "0.125", 8192},
+	{QUANTITY_FRACTION, "0.1", 6554},
 	{QUANTITY_FRACTION, "1", 65536},
+	{QUANTITY_RATE, "0", 0},
+	{QUANTITY_RATE, "1500M", 1500000000},
+	{QUANTITY_RATE, "25G", 25000000000},
 	{QUANTITY_SWITCH, "on", 1},
 	{QUANTITY_SWITCH, "off", 0},
 };
@@ -122,6 +126,16 @@ static void quantity_parse__bad_input(void **state UNUSED)
 	expect_refusal(QUANTITY_SWITCH, "2");
 }
 
+static void quantity_parse__a_rate_must_be_in_bits(void **state UNUSED)
+{
+	uint64_t value;
+
+	expect_parsed((struct example){QUANTITY_RATE, "2.5 Gb/s", 2500000000});
+	expect_parsed((struct example){QUANTITY_RATE, "200MBit", 200000000});
+	assert_fails(parse(QUANTITY_RATE, "200", &value), EINVAL, "with a unit");
+	assert_fails(parse(QUANTITY_RATE, "200MB/s", &value), EINVAL, "bits per second");
+}
+
 static void quantity_parse__out_of_range(void **state UNUSED)
 {
 	struct quantity_range range = {QUANTITY_BYTES, KIB, MIB};
@@ -140,9 +154,12 @@ static void quantity_parse__out_of_range(void **state UNUSED)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(quantity_format__the_shortest_text), TEST(quantity_format__always_parses_back),
-		TEST(quantity_parse__other_spellings),	  TEST(quantity_parse__bad_input),
+		TEST(quantity_format__the_shortest_text),
+		TEST(quantity_format__always_parses_back),
+		TEST(quantity_parse__other_spellings),
+		TEST(quantity_parse__bad_input),
 		TEST(quantity_parse__out_of_range),
+		TEST(quantity_parse__a_rate_must_be_in_bits),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
