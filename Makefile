@@ -92,5 +92,5 @@ print-%:
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard tests/*/*.mk)
+include user/verbs/verbs.mk $(wildcard tests/*/*.mk)
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -8,13 +8,14 @@
 #include "proto/frame.h"
 
 /* Raise this with every change to this file or to a shared queue. */
-#define MRC_CONTROL_VERSION 3
+#define MRC_CONTROL_VERSION 4
 
 #define MRC_MESSAGE_BYTES 256
 #define MRC_MAX_BACKLOG 4096
 #define MRC_SETTINGS_BYTES 256
 #define MRC_PROFILE_BYTES 32
 #define MRC_NAME_BYTES 64
+#define MRC_QUEUE_FLAGS ((uint32_t)(MROCE_QUEUE_EMPTY_WRITES << 1) - 1)
 /*
  * Slots are freed in order. So an unordered queue gets MRC_MESSAGE_WINDOW more than were asked for,
  * for the requests that have completed ahead of their turn.
@@ -45,6 +46,14 @@ enum mrc_request_type {
 	MRC_REQUEST_PING,	/* [-; a socket on which a second response comes] */
 	MRC_REQUEST_PORT_DRAIN,
 	MRC_REQUEST_PORT_ENABLE,
+	MRC_REQUEST_PORT_QUERY,
+	MRC_REQUEST_PORT_WATCH, /* asks for MROCE_EVENT_PORT_CHANGED */
+	MRC_REQUEST_PATH_FIND,
+	MRC_REQUEST_QP_CONFIGURE, /* [QP] */
+	MRC_REQUEST_QP_FLUSH,	  /* [QP] */
+	MRC_REQUEST_TAG_SEQUENCE, /* [QP]; these three name the tag by `tag.number` */
+	MRC_REQUEST_TAG_FLUSH,	  /* [QP] */
+	MRC_REQUEST_TAG_DESTROY,  /* [QP] */
 	MRC_REQUEST_TYPES,
 };
 
@@ -55,10 +64,15 @@ struct mrc_location {
 };
 
 struct mrc_region_request {
-	struct mrc_location location; /* all zeros for ordinary memory */
-	uint64_t address;
+	struct mrc_location location; /* of its kernel-mapped part; all zeros if it has none */
+	uint64_t address;	      /* in the client */
+	uint64_t iova;		      /* as work requests and peers name that */
 	uint64_t length;
 	uint64_t access; /* enum mroce_access */
+	uint32_t domain;
+	/* With a location: the bytes of ordinary memory before and after that part. */
+	uint32_t head;
+	uint32_t tail;
 };
 
 struct mrc_cq_request {
@@ -92,6 +106,7 @@ struct mrc_qp_request {
 	struct mrc_tag_request tag;
 	uint32_t max_mtu;
 	uint32_t flows;
+	uint32_t domain;
 	char settings[MRC_SETTINGS_BYTES];
 	char profile[MRC_PROFILE_BYTES];
 };
@@ -101,6 +116,7 @@ struct mrc_attach_request {
 	uint32_t peer_number;
 	struct mroce_attach_options options;	   /* with no pointer */
 	struct mrc_address ports[MROCE_MAX_PORTS]; /* all zeros for one that is left out */
+	struct mroce_path paths[MROCE_MAX_PATHS];
 };
 
 struct mrc_ping_request {
@@ -122,6 +138,7 @@ struct mrc_connect_request {
 	uint64_t request; /* to accept or reject */
 	struct mrc_address address;
 	uint32_t timeout_ms;
+	uint32_t flags; /* enum mroce_connect_flag */
 	uint16_t port;
 	struct mroce_private_data private_data;
 };
@@ -140,6 +157,9 @@ struct mrc_request {
 		struct mrc_attach_request attach;
 		struct mrc_ping_request ping;
 		uint32_t reset_flags;
+		uint32_t port_number;
+		struct mrc_address peer;
+		char settings[MRC_SETTINGS_BYTES];
 		struct mrc_port_request port;
 		struct mrc_listener_request listener;
 		struct mrc_connect_request connect;
@@ -155,8 +175,27 @@ struct mrc_response {
 	uint32_t peer_answered;	 /* a connection was accepted or rejected */
 	struct mroce_qp_info qp;
 	struct mroce_ping_reply ping;
+	struct mroce_port_info port;
+	struct mroce_path path;
 	struct mroce_private_data private_data;
 };
+
+/* The two have the same bytes. */
+static inline struct mrc_address mrc_address_from_api(const struct mroce_address *address)
+{
+	struct mrc_address own;
+
+	__builtin_memcpy(&own, address, sizeof(own));
+	return own;
+}
+
+static inline struct mroce_address mrc_address_to_api(const struct mrc_address *address)
+{
+	struct mroce_address api;
+
+	__builtin_memcpy(&api, address, sizeof(api));
+	return api;
+}
 
 struct mrc_event {
 	uint32_t type; /* enum mroce_event_type */
@@ -164,7 +203,10 @@ struct mrc_event {
 	uint32_t resets; /* how often the QP had been reset; the library drops older events */
 	uint64_t object;
 	uint64_t request;
-	struct mrc_address peer;
+	uint32_t port;
+	int32_t error;
+	uint32_t flags; /* enum mroce_event_flag */
+	struct mroce_path path;
 	char message[MRC_MESSAGE_BYTES];
 	struct mroce_private_data private_data;
 };

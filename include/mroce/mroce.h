@@ -39,6 +39,9 @@ extern "C" {
 #define MROCE_MAX_INLINE 1024
 #define MROCE_MAX_PING_PAYLOAD 8192
 #define MROCE_MAX_PORTS 16
+#define MROCE_MAX_PORT_ADDRESSES 32
+#define MROCE_MAX_PATHS 64
+#define MROCE_MAX_DOMAINS 65536
 
 /* For example MROCE_OPTIONS(mroce_cq_options, .depth = 64). C only. */
 #define MROCE_OPTIONS(type, ...) (&(struct type){.size = sizeof(struct type), __VA_ARGS__})
@@ -59,9 +62,14 @@ MROCE_API const char *mroce_error_message(void);
 
 /* Contexts */
 
+enum mroce_context_flag {
+	MROCE_CONTEXT_PORT_EVENTS = 1 << 0, /* it gets MROCE_EVENT_PORT_CHANGED */
+};
+
 struct mroce_context_options {
 	size_t size;
 	const char *socket_path; /* default: $MROCE_SOCKET, or else MROCE_DEFAULT_SOCKET */
+	uint64_t flags;		 /* enum mroce_context_flag */
 };
 
 /*
@@ -73,11 +81,63 @@ MROCE_API int mroce_context_open(const struct mroce_context_options *options,
 /* Disconnects and destroys all that the context owns, and unmaps its memory. Accepts NULL. */
 MROCE_API void mroce_context_close(struct mroce_context *context);
 
+/*
+ * For a forked child, even in a pthread_atfork() handler: lets go of its parent's context, which
+ * would otherwise outlive the parent. The child can make no further call on it, not even to close
+ * it.
+ */
+MROCE_API void mroce_context_forget(struct mroce_context *context);
+
 /* A descriptor for poll() or epoll, readable when mroce_event_wait() may have something. */
 MROCE_API int mroce_context_fd(const struct mroce_context *context);
 
 /* What `mroce stats --json` prints. The caller frees *json with free(). */
 MROCE_API int mroce_context_stats(struct mroce_context *context, char **json);
+
+/* Ports: the interfaces that the daemon serves, numbered from 0 */
+
+/* An IPv6 address, or an IPv4 one as ::ffff:a.b.c.d. */
+struct mroce_address {
+	uint8_t bytes[16];
+};
+
+enum mroce_port_state {
+	MROCE_PORT_READY,
+	MROCE_PORT_DRAINED,
+	MROCE_PORT_DOWN, /* or it has no carrier, has gone or has failed */
+};
+
+struct mroce_port_info {
+	size_t size;	     /* set by the caller */
+	uint32_t port_count; /* of the daemon */
+	uint32_t state;	     /* enum mroce_port_state */
+	uint32_t ifindex;
+	uint32_t mtu;  /* the largest QP MTU with its first address; zero if none fits */
+	uint64_t rate; /* bits per second; zero if that is not known */
+	char interface[16];
+	uint8_t mac[6];
+	uint16_t address_count;
+	/* IPv4 ones first, and link-local ones last. */
+	struct mroce_address addresses[MROCE_MAX_PORT_ADDRESSES];
+};
+
+/* Errors: -ENODEV (there is no such port), -EINVAL. */
+MROCE_API int mroce_port_query(struct mroce_context *context, uint32_t port,
+			       struct mroce_port_info *info);
+
+/* A way to a peer. */
+struct mroce_path {
+	uint32_t port;
+	struct mroce_address local; /* one of the port's */
+	struct mroce_address peer;
+};
+
+/*
+ * Finds the path that a connection to `peer` would start on. A loopback address is replaced by one
+ * that the daemon serves. Errors: -ENETUNREACH.
+ */
+MROCE_API int mroce_path_find(struct mroce_context *context, const struct mroce_address *peer,
+			      struct mroce_path *path);
 
 enum mroce_drain_flag {
 	MROCE_DRAIN_FORCE = 1 << 0, /* even if QPs have no other port, and so will fail */
@@ -115,9 +175,21 @@ enum mroce_access {
 	MROCE_ACCESS_REMOTE_INVALIDATE = 1 << 4, /* a Send may end the remote rights for good */
 };
 
+enum mroce_mr_flag {
+	MROCE_MR_IOVA = 1 << 0, /* work requests and peers call its first byte `iova` */
+	/*
+	 * Maps kernel memory over the whole pages of private, anonymous memory, until they are
+	 * deregistered. No other thread may write to them during either call. See docs/api.md.
+	 */
+	MROCE_MR_REMAP = 1 << 1,
+};
+
 struct mroce_mr_options {
 	size_t size;
 	uint64_t access; /* enum mroce_access; default: for this context's sends and receives */
+	uint32_t flags;	 /* enum mroce_mr_flag */
+	uint32_t domain; /* below MROCE_MAX_DOMAINS; its key works only on QPs with the same */
+	uint64_t iova;
 };
 
 /*
@@ -139,6 +211,8 @@ MROCE_API int mroce_mr_deregister(struct mroce_mr *mr);
 
 MROCE_API void *mroce_mr_address(const struct mroce_mr *mr);
 MROCE_API size_t mroce_mr_length(const struct mroce_mr *mr);
+/* How many of its bytes are kernel-mapped. */
+MROCE_API size_t mroce_mr_mapped_length(const struct mroce_mr *mr);
 /* The one key that names the region, in this context's work requests and in its peers'. */
 MROCE_API uint32_t mroce_mr_key(const struct mroce_mr *mr);
 
@@ -242,12 +316,26 @@ MROCE_API int mroce_cq_wait(struct mroce_cq *cq, struct mroce_completion *comple
 MROCE_API int mroce_cq_arm(struct mroce_cq *cq);
 MROCE_API int mroce_cq_fd(const struct mroce_cq *cq);
 
+/* Arms with no system call, and leaves earlier notifications to be read. Errors: -EINVAL. */
+MROCE_API int mroce_cq_notify(struct mroce_cq *cq);
+
 /* Queue pairs. A QP's own two queues are its tag 0. */
 
 enum mroce_queue_flag {
 	/* Each request completes as soon as it can, whatever became of those before it. */
 	MROCE_QUEUE_UNORDERED_SENDS = 1 << 0,
 	MROCE_QUEUE_UNORDERED_RECEIVES = 1 << 1,
+
+	/*
+	 * Neither of these goes with MROCE_QUEUE_UNORDERED_SENDS. With the first, a Read waits for
+	 * earlier Writes, Sends and atomics, and a Write for an earlier Write or atomic that it
+	 * overlaps, unless it repeats that one's source and target.
+	 */
+	MROCE_QUEUE_ORDERED_DATA = 1 << 2,
+	/* That, and each Write lands after all before it, and a plain Write's last byte last. */
+	MROCE_QUEUE_SERIAL_WRITES = 1 << 3,
+
+	MROCE_QUEUE_EMPTY_WRITES = 1 << 4, /* an empty plain Write is sent as an empty Read */
 };
 
 struct mroce_qp_options {
@@ -269,6 +357,8 @@ struct mroce_qp_options {
 	/* One of the daemon's profiles. Default: the one for the peer's address, or else the
 	 * daemon's. */
 	const char *profile;
+	uint32_t domain; /* of the regions that it can use, also for its SRQ's receives */
+	uint32_t reserved;
 };
 
 /*
@@ -296,6 +386,18 @@ enum mroce_reset_flag {
  * QP meanwhile. Errors: -EINVAL, -EBUSY (it is connecting).
  */
 MROCE_API int mroce_qp_reset(struct mroce_qp *qp, uint32_t flags);
+
+/*
+ * Replaces the QP's `settings`, before or after it is connected. Errors: -EINVAL, -EBUSY (it is
+ * connecting).
+ */
+MROCE_API int mroce_qp_configure(struct mroce_qp *qp, const char *settings);
+
+/*
+ * Ends the QP as mroce_qp_disconnect() does, even if it is new or connecting. All that has been or
+ * will be posted to it is flushed.
+ */
+MROCE_API int mroce_qp_flush(struct mroce_qp *qp);
 
 /* The number that the QP's completions carry. */
 MROCE_API uint32_t mroce_qp_number(const struct mroce_qp *qp);
@@ -350,6 +452,8 @@ enum mroce_request_flag {
 	MROCE_REQUEST_UNSIGNALLED = 1 << 2, /* has a completion only if it fails */
 	/* A Send's or Write's bytes are copied at once, from any memory; keys are ignored. */
 	MROCE_REQUEST_INLINE = 1 << 3,
+	/* Is taken only if the next request of the same call is, and so cannot be the last. */
+	MROCE_REQUEST_LINKED = 1 << 4,
 };
 
 struct mroce_send_request {
@@ -424,11 +528,36 @@ struct mroce_tag_options {
 };
 
 /*
- * Adds tag 1 to 255, before or after the QP is connected. It lasts as long as the QP.
+ * Adds tag 1 to 255, before or after the QP is connected. It goes with the QP.
  * Errors: -EINVAL, -EEXIST, -ENOMEM, -ENOSPC, -ENOTCONN (the QP has ended).
  */
 MROCE_API int mroce_tag_create(struct mroce_qp *qp, uint32_t number,
 			       const struct mroce_tag_options *options, struct mroce_tag **tag);
+
+/* Tag 0. */
+MROCE_API struct mroce_tag *mroce_qp_first_tag(struct mroce_qp *qp);
+
+/*
+ * Replaces the tag's `sequence`, until the QP is reset. Once the QP is attached only the `send`
+ * values count, and no send request may have been posted. Errors: -EINVAL, -EBUSY (too late).
+ */
+MROCE_API int mroce_tag_set_sequence(struct mroce_tag *tag, const struct mroce_sequence *sequence);
+
+/* Ends the tag as an error would, but with no event. Errors: -ENOTCONN. */
+MROCE_API int mroce_tag_flush(struct mroce_tag *tag);
+
+/*
+ * Ends the tag with no completions; its buffers, completion queues and SRQ are free again. So is
+ * its number, if the QP is new or once it is reset. Without tag 0 a QP cannot be connected again.
+ * Accepts NULL. Errors: -EBUSY (the QP is connecting).
+ */
+MROCE_API int mroce_tag_destroy(struct mroce_tag *tag);
+
+/*
+ * While a tag is held, send requests are queued but neither started nor flushed. Resetting the QP
+ * ends that. Returns how many requests from before the hold are unfinished, counting parts.
+ */
+MROCE_API uint32_t mroce_tag_hold_sends(struct mroce_tag *tag, int is_held);
 
 MROCE_API int mroce_tag_post_send(struct mroce_tag *tag, const struct mroce_send_request *requests,
 				  uint32_t count);
@@ -458,6 +587,9 @@ MROCE_API int mroce_srq_destroy(struct mroce_srq *srq);
 MROCE_API int mroce_srq_post_receive(struct mroce_srq *srq,
 				     const struct mroce_receive_request *requests, uint32_t count);
 
+/* How many receives are posted that no tag has taken. */
+MROCE_API uint32_t mroce_srq_count(struct mroce_srq *srq);
+
 /* Connections. Ports belong to mroce, and are unrelated to TCP's and UDP's. */
 
 struct mroce_private_data {
@@ -465,11 +597,20 @@ struct mroce_private_data {
 	uint8_t bytes[MROCE_MAX_PRIVATE_DATA];
 };
 
+enum mroce_connect_flag {
+	/*
+	 * mroce_qp_connect() returns once it has begun, on the host's first address that has a
+	 * route. MROCE_EVENT_CONNECTED or MROCE_EVENT_CONNECT_FAILED follows.
+	 */
+	MROCE_CONNECT_NO_WAIT = 1 << 0,
+};
+
 struct mroce_connect_options {
 	size_t size;
 	const void *private_data; /* for the other end; not encrypted */
 	uint32_t private_length;
 	uint32_t timeout_ms; /* for each address of the host; default 10,000 */
+	uint64_t flags;	     /* enum mroce_connect_flag */
 };
 
 /*
@@ -509,7 +650,12 @@ struct mroce_attach_options {
 	 */
 	const char *const *peer_ports;
 	uint32_t peer_port_count; /* at most MROCE_MAX_PORTS */
-	uint32_t reserved;
+	uint32_t path_count;	  /* at most MROCE_MAX_PATHS */
+	/*
+	 * In place of `host` and `peer_ports`: exactly these, each of which must have a route. The
+	 * peer's reports on its ports are then ignored, since their numbers are not known.
+	 */
+	const struct mroce_path *paths;
 };
 
 /*
@@ -590,8 +736,17 @@ enum mroce_event_type {
 	MROCE_EVENT_PEER_LOST,		 /* the peer's QP failed, or its program or host is gone */
 	MROCE_EVENT_QP_ERROR,		 /* `qp` failed at this end */
 	MROCE_EVENT_CQ_OVERFLOW,	 /* `cq` lost a completion */
-	MROCE_EVENT_TAG_ERROR,	  /* `tag` of `qp` failed at this end; its other tags go on */
-	MROCE_EVENT_TAG_OVERFLOW, /* the first completion of `tag` of `qp` was lost that way */
+	MROCE_EVENT_TAG_ERROR,	    /* `tag` of `qp` failed at this end; its other tags go on */
+	MROCE_EVENT_TAG_OVERFLOW,   /* the first completion of `tag` of `qp` was lost that way */
+	MROCE_EVENT_CONNECTED,	    /* after MROCE_CONNECT_NO_WAIT, with the peer's private data */
+	MROCE_EVENT_CONNECT_FAILED, /* the same, with `error`; `qp` is as new */
+	MROCE_EVENT_PORT_CHANGED,   /* ask mroce_port_query() about `port` */
+};
+
+enum mroce_event_flag {
+	MROCE_EVENT_WAS_REJECTED = 1 << 0,  /* by the peer's application */
+	MROCE_EVENT_REMOTE_ACCESS = 1 << 1, /* the error was the peer's wrong key, range or right */
+	MROCE_EVENT_INVALID_REQUEST = 1 << 2, /* or some other fault in its request */
 };
 
 struct mroce_event {
@@ -606,7 +761,10 @@ struct mroce_event {
 	char peer[64];	   /* its address, as text */
 	char message[256]; /* what happened, in one line */
 	uint32_t tag;	   /* for MROCE_EVENT_QP_ERROR, the one that the error arose on */
-	uint32_t reserved;
+	uint32_t port;
+	int32_t error;		/* what mroce_qp_connect() would have returned */
+	uint32_t flags;		/* enum mroce_event_flag */
+	struct mroce_path path; /* of a request, or of the QP's connection */
 };
 
 /*

@@ -23,6 +23,16 @@ static const char *const kind_names[OBJECT_KINDS] = {
 	[OBJECT_REGION] = "region",	  [OBJECT_PIECE] = "memory",
 };
 
+int client_find_domain(const struct client *client, uint32_t own, uint32_t *domain)
+{
+	_Static_assert(IDS_CAPACITY <= (UINT32_MAX + 1ull) / MROCE_MAX_DOMAINS, "both fit a word");
+
+	if (own >= MROCE_MAX_DOMAINS)
+		return FAIL(EINVAL, "a domain is below %d, not %u", MROCE_MAX_DOMAINS, own);
+	*domain = client->domain * MROCE_MAX_DOMAINS + own;
+	return 0;
+}
+
 void call_pass(struct call *call, int fd)
 {
 	call->descriptors.fd[call->descriptors.count++] = fd;

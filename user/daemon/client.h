@@ -55,6 +55,9 @@ struct call {
 	bool is_deferred;		/* the handler sees to the response */
 };
 
+/* The number by which the device knows one of the client's domains. Errors: -EINVAL. */
+int client_find_domain(const struct client *client, uint32_t own, uint32_t *domain);
+
 /* Every request handler returns zero, or a negative errno with the message set. */
 int client_hello(struct call *call);
 int client_destroy_object(struct call *call);

@@ -13,9 +13,9 @@ static void tell(struct qp *qp, enum mroce_event_type type, uint32_t tag, const 
 		.tag = tag,
 		.resets = qp->resets,
 		.object = qp->object.id,
-		.peer = *legs_peer(qp->legs),
+		.path.peer = mrc_address_to_api(legs_peer(qp->legs)),
 	};
-	struct address_text peer = address_format(&event.peer);
+	struct address_text peer = address_format(legs_peer(qp->legs));
 
 	if (type == MROCE_EVENT_TAG_ERROR || type == MROCE_EVENT_TAG_OVERFLOW)
 		snprintf(event.message, sizeof(event.message), "tag %u of the connection to %s: %s",

@@ -128,7 +128,7 @@ void listener_offer(struct connection *connection, const struct handshake *reque
 		.type = MROCE_EVENT_CONNECT_REQUEST,
 		.object = listener->object.id,
 		.request = offer->id,
-		.peer = connection->route.peer,
+		.path = route_describe(&connection->route),
 		.private_data = request->private_data,
 	};
 

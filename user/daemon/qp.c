@@ -79,7 +79,7 @@ static void publish(struct qp *qp, uint32_t number)
 	qp->is_published = true;
 	shared->number = number;
 	shared->index = qp->index;
-	shared->domain = client->domain;
+	shared->domain = qp->domain;
 	engine_lock(engine);
 	endpoint_init(&qp->endpoint, &engine->device, &client->engine.space->core, qp->handle,
 		      &qp->settings);
@@ -144,7 +144,8 @@ static int read_options(struct qp *qp, const struct mrc_qp_request *request)
 	if (request->tag.number || !memchr(request->settings, 0, sizeof(request->settings)) ||
 	    !memchr(request->profile, 0, sizeof(request->profile)))
 		return FAIL(EINVAL, "the request for a QP is malformed");
-	if (settings_check_mtu("a QP's MTU", qp->max_mtu))
+	if (settings_check_mtu("a QP's MTU", qp->max_mtu) ||
+	    client_find_domain(qp->object.client, request->domain, &qp->domain))
 		return -EINVAL;
 	memcpy(qp->wanted_profile, request->profile, sizeof(qp->wanted_profile));
 	memcpy(qp->own_settings, request->settings, sizeof(qp->own_settings));

@@ -16,6 +16,7 @@ struct qp {
 	struct connection *connection;
 	struct legs *legs;     /* NULL until it is connected */
 	struct qp_terms terms; /* its own */
+	uint32_t domain;
 	uint32_t max_mtu;
 	struct mtu_choice mtu; /* its own limit, and later what was agreed */
 	uint32_t wanted_flows; /* or zero */

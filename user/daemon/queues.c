@@ -108,8 +108,7 @@ static int set_up_tag(struct client *client, const struct mrc_tag_request *reque
 	struct daemon *daemon = client->daemon;
 	struct tag_setup *setup = &tag->setup;
 
-	if (request->flags &
-	    ~(uint32_t)(MROCE_QUEUE_UNORDERED_SENDS | MROCE_QUEUE_UNORDERED_RECEIVES))
+	if (request->flags & ~MRC_QUEUE_FLAGS)
 		return FAIL(EINVAL, "the flags have a bit that this version does not know");
 
 	int error = hold_queues(client, request, tag);

@@ -118,8 +118,10 @@ int region_create(struct call *call)
 	const struct mrc_region_request *request = &call->request->region;
 	struct daemon *daemon = call->client->daemon;
 	struct piece *piece = NULL;
-	int error = find_memory(call, &piece);
+	uint32_t domain;
+	int error = client_find_domain(call->client, request->domain, &domain);
 
+	error = error ? error : find_memory(call, &piece);
 	error = error ? error : check_access(request);
 	if (error)
 		return error;
@@ -141,7 +143,7 @@ int region_create(struct call *call)
 
 	shared->access = (uint32_t)(request->access & REMOTE_RIGHTS) |
 			 (request->access & MROCE_ACCESS_READ_ONLY ? 0 : MRC_ACCESS_LOCAL_WRITE);
-	shared->domain = call->client->domain;
+	shared->domain = domain;
 	shared->piece = piece ? piece_slot(piece) : MRC_ORDINARY;
 	shared->address = request->address;
 	shared->length = request->length;

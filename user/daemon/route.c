@@ -134,6 +134,12 @@ bool route_is_looped(const struct route *route)
 	return address_equals(&route->local, &route->peer);
 }
 
+struct mroce_path route_describe(const struct route *route)
+{
+	return (struct mroce_path){route->interface->number, mrc_address_to_api(&route->local),
+				   mrc_address_to_api(&route->peer)};
+}
+
 struct tcp_service route_service(const struct interface *interface, uint64_t silence_limit)
 {
 	return (struct tcp_service){interface->index, (uint16_t)interface->daemon->settings.port,

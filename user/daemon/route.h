@@ -31,6 +31,8 @@ bool route_is_served(struct route *route);
 
 bool route_is_looped(const struct route *route);
 
+struct mroce_path route_describe(const struct route *route);
+
 /* The largest QP MTU for a route. */
 struct mtu_choice route_mtu(const struct route *route);
 

@@ -244,6 +244,8 @@ int mroce_context_open(const struct mroce_context_options *options, struct mroce
 
 	if (error)
 		return error;
+	if (known.flags & ~(uint64_t)MROCE_CONTEXT_PORT_EVENTS)
+		return FAIL(EINVAL, "the flags have a bit that this version does not know");
 
 	struct mroce_context *self = malloc(sizeof(*self));
 
@@ -261,6 +263,9 @@ int mroce_context_open(const struct mroce_context_options *options, struct mroce
 	error = dial(self, known.socket_path ? known.socket_path : channel_default_path());
 	if (!error)
 		error = say_hello(self);
+	if (!error && known.flags & MROCE_CONTEXT_PORT_EVENTS)
+		error = context_call(self, &(struct mrc_request){.type = MRC_REQUEST_PORT_WATCH},
+				     &(struct mrc_response){0}, NULL, 0);
 	if (error)
 		mroce_context_close(self);
 	else
@@ -301,10 +306,15 @@ void mroce_context_close(struct mroce_context *context)
 	channel_send(context->socket, &goodbye, sizeof(goodbye), NULL);
 	if (context->doorbell)
 		munmap(context->doorbell, sizeof(*context->doorbell));
+	mroce_context_forget(context);
+	free(context);
+}
+
+void mroce_context_forget(struct mroce_context *context)
+{
 	close_fd(&context->doorbell_fd);
 	close_fd(&context->event_fd);
 	close_fd(&context->socket);
-	free(context);
 }
 
 int mroce_context_fd(const struct mroce_context *context)

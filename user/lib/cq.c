@@ -151,6 +151,17 @@ int mroce_cq_fd(const struct mroce_cq *cq)
 	return cq->handle.fd;
 }
 
+int mroce_cq_notify(struct mroce_cq *cq)
+{
+	int fd = mroce_cq_fd(cq);
+
+	if (fd < 0)
+		return fd;
+	/* A full barrier: the device writes a completion and then looks at this flag. */
+	mrc_exchange(&cq->completions.header->armed.value, 1);
+	return 0;
+}
+
 int mroce_cq_arm(struct mroce_cq *cq)
 {
 	int fd = mroce_cq_fd(cq);
@@ -164,9 +175,7 @@ int mroce_cq_arm(struct mroce_cq *cq)
 	while (length > 0);
 	if (!length)
 		return context_lost_daemon();
-	/* A full barrier: the device writes a completion and then looks at this flag. */
-	mrc_exchange(&cq->completions.header->armed.value, 1);
-	return 0;
+	return mroce_cq_notify(cq);
 }
 
 static int spin(struct mroce_cq *cq, struct mroce_completion *completions, uint32_t count,

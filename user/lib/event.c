@@ -16,19 +16,24 @@ static bool deliver(struct mroce_context *context, const struct mrc_event *news,
 	struct mroce_event full = {.type = news->type,
 				   .private_data = news->private_data,
 				   .request = news->request,
-				   .tag = news->tag};
-	void *object = handle_find(context, news, &full.user);
+				   .tag = news->tag,
+				   .port = news->port,
+				   .error = news->error,
+				   .flags = news->flags,
+				   .path = news->path};
+	struct mrc_address peer = mrc_address_from_api(&news->path.peer);
+	void *object = news->object ? handle_find(context, news, &full.user) : NULL;
 
-	if (!object)
+	if (news->object && !object)
 		return false;
 	if (news->type == MROCE_EVENT_CQ_OVERFLOW) {
 		full.cq = object;
-	} else {
+	} else if (object) {
 		if (news->type == MROCE_EVENT_CONNECT_REQUEST)
 			full.listener = object;
 		else
 			full.qp = object;
-		snprintf(full.peer, sizeof(full.peer), "%s", address_format(&news->peer).text);
+		snprintf(full.peer, sizeof(full.peer), "%s", address_format(&peer).text);
 	}
 	memcpy(full.message, news->message, sizeof(full.message) - 1);
 	sized_write(event, &full, sizeof(full));

@@ -35,12 +35,15 @@ static void free_mr(struct mroce_mr *mr)
 
 /* Takes over a pin on `block`, even if it fails. */
 static int create_mr(struct mroce_context *context, struct block *block, void *address,
-		     size_t length, uint64_t access, struct mroce_mr **mr)
+		     size_t length, const struct mroce_mr_options *options, struct mroce_mr **mr)
 {
 	struct mroce_mr *self = handle_alloc(context, sizeof(*self));
 	struct mrc_request request = {
 		.type = MRC_REQUEST_REGION_CREATE,
-		.region = {.address = (uintptr_t)address, .length = length, .access = access},
+		.region = {.address = (uintptr_t)address,
+			   .length = length,
+			   .access = options->access,
+			   .domain = options->domain},
 	};
 	struct mrc_response response;
 
@@ -79,7 +82,7 @@ int mroce_mr_register(struct mroce_context *context, void *address, size_t lengt
 	if (!error && !block)
 		error = ordinary_prepare(context, address, length,
 					 !(known.access & MROCE_ACCESS_READ_ONLY));
-	return error ? error : create_mr(context, block, address, length, known.access, mr);
+	return error ? error : create_mr(context, block, address, length, &known, mr);
 }
 
 int mroce_mr_alloc(struct mroce_context *context, size_t length,
@@ -93,7 +96,7 @@ int mroce_mr_alloc(struct mroce_context *context, size_t length,
 		error = heap_alloc(&context->heap, length, BLOCK_REGIONS, &block);
 	if (!error)
 		error = heap_pin(&context->heap, block->address, length, &block);
-	return error ? error : create_mr(context, block, block->address, length, known.access, mr);
+	return error ? error : create_mr(context, block, block->address, length, &known, mr);
 }
 
 int mroce_mr_deregister(struct mroce_mr *mr)

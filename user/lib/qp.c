@@ -43,7 +43,9 @@ static int set_up(struct mroce_qp *qp, const struct mroce_qp_options *options)
 {
 	struct mrc_request request = {
 		.type = MRC_REQUEST_QP_CREATE,
-		.qp = {.max_mtu = options->max_mtu, .flows = options->flows},
+		.qp = {.max_mtu = options->max_mtu,
+		       .flows = options->flows,
+		       .domain = options->domain},
 	};
 	struct mrc_response response;
 
@@ -75,6 +77,8 @@ int mroce_qp_create(struct mroce_context *context, const struct mroce_qp_options
 
 	if (error)
 		return error;
+	if (known.reserved)
+		return FAIL(EINVAL, "a reserved field is set; make it zero");
 	if (!known.send_cq)
 		return FAIL(EINVAL, "a QP needs a completion queue; set send_cq");
 	if (known.settings && strlen(known.settings) >= MRC_SETTINGS_BYTES)
@@ -109,6 +113,7 @@ static void clear_tag(struct mroce_tag *tag)
 {
 	queue_clear(&tag->sends);
 	queue_clear(&tag->receives);
+	tag->is_held = false;
 }
 
 int mroce_qp_reset(struct mroce_qp *qp, uint32_t flags)
@@ -135,6 +140,11 @@ int mroce_qp_reset(struct mroce_qp *qp, uint32_t flags)
 	qp->handle.resets++;
 	pthread_mutex_unlock(&context->handle_lock);
 	return 0;
+}
+
+struct mroce_tag *mroce_qp_first_tag(struct mroce_qp *qp)
+{
+	return &qp->first_tag;
 }
 
 uint32_t mroce_qp_number(const struct mroce_qp *qp)

@@ -9,7 +9,10 @@ struct mroce_tag {
 	struct queue receives; /* with an SRQ, only the device fills it */
 	uint32_t doorbell_index;
 	uint32_t max_inline;
+	uint32_t number;
+	uint32_t flags; /* enum mroce_queue_flag */
 	bool has_srq;
+	bool is_held; /* under the lock of `sends` */
 	LIST_ENTRY(mroce_tag) link;
 };
 

@@ -63,3 +63,11 @@ int mroce_srq_destroy(struct mroce_srq *srq)
 		free_srq(srq);
 	return error;
 }
+
+uint32_t mroce_srq_count(struct mroce_srq *srq)
+{
+	struct mrc_ring_header *header = srq->receives.header;
+	uint32_t taken = mrc_load(&header->device_index.value);
+
+	return mrc_load(&header->client_index.value) - taken;
+}

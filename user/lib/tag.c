@@ -6,8 +6,6 @@
 #include "lib/sized.h"
 #include "proto/state.h"
 
-#define QUEUE_FLAGS ((uint32_t)(MROCE_QUEUE_UNORDERED_SENDS | MROCE_QUEUE_UNORDERED_RECEIVES))
-
 _Static_assert(MROCE_MAX_BUFFERS == MRC_MAX_SEGMENTS && MROCE_MAX_INLINE == MRC_MAX_INLINE,
 	       "the API's limits are the rings'");
 
@@ -82,7 +80,7 @@ int tag_init(struct mroce_tag *tag, struct mroce_qp *qp, struct mroce_tag_option
 	     struct mrc_tag_request *request)
 {
 	tag->qp = qp;
-	if (options.flags & ~QUEUE_FLAGS)
+	if (options.flags & ~MRC_QUEUE_FLAGS)
 		return FAIL(EINVAL, "the flags have a bit that this version does not know");
 
 	int error = choose_sizes(&options);
@@ -94,6 +92,7 @@ int tag_init(struct mroce_tag *tag, struct mroce_qp *qp, struct mroce_tag_option
 	tag->sends.max_buffers = options.max_send_buffers;
 	tag->receives.max_buffers = options.max_receive_buffers;
 	tag->max_inline = options.max_inline;
+	tag->flags = options.flags;
 	tag->has_srq = options.srq != NULL;
 	*request = describe(tag, &options);
 	return 0;
@@ -113,7 +112,7 @@ static int set_up(struct mroce_tag *tag, struct mroce_qp *qp, uint32_t number,
 	struct mrc_response response;
 	int error = tag_init(tag, qp, *options, &request.tag);
 
-	request.tag.number = number;
+	request.tag.number = tag->number = number;
 	if (!error)
 		error = context_call(context, &request, &response, NULL, 0);
 	if (error)
