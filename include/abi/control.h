@@ -102,6 +102,17 @@ struct mrc_tag_request {
 	struct mroce_sequence sequence;
 };
 
+/* What is wrong with a set of enum mroce_queue_flag, or NULL. */
+static inline const char *mrc_queue_flags_objection(uint32_t flags)
+{
+	if (flags & ~MRC_QUEUE_FLAGS)
+		return "the flags have a bit that this version does not know";
+	if (flags & MROCE_QUEUE_UNORDERED_SENDS &&
+	    flags & (MROCE_QUEUE_ORDERED_DATA | MROCE_QUEUE_SERIAL_WRITES))
+		return "a queue with unordered sends cannot have ordered data or serial Writes";
+	return NULL;
+}
+
 struct mrc_qp_request {
 	struct mrc_tag_request tag;
 	uint32_t max_mtu;

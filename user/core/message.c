@@ -45,6 +45,8 @@ uint8_t message_wire_opcode(const struct message *message, bool is_last, bool ha
 	/* It has failed, and is never sent. */
 	if (opcode >= ARRAY_LENGTH(wire_opcodes))
 		return MRC_OP_WRITE;
+	if (message_is_empty_write(message))
+		return MRC_OP_READ;
 	if (!is_last || (opcode == MROCE_OP_SEND && !has_send_last))
 		return wire_opcodes[opcode].first;
 	return wire_opcodes[opcode].last;

@@ -54,12 +54,18 @@ struct message *message_create(size_t extra_bytes);
 /* Accepts NULL. */
 void message_free(struct message *message);
 
-/* Whether it is a Read or atomic request. */
+/* Whether it travels as a Read or atomic request. */
 bool message_asks(const struct message *message);
 
 bool message_takes_receive(const struct message *message);
 uint32_t message_payload_length(const struct message *message);
 uint8_t message_wire_opcode(const struct message *message, bool is_last, bool has_send_last);
+
+/* The wire has no such thing (table 8.2), so it travels as an empty Read. */
+static inline bool message_is_empty_write(const struct message *message)
+{
+	return message->entry.work.opcode == MROCE_OP_WRITE && !message->entry.work.length;
+}
 
 /* Whether it has done all that it was to do. */
 static inline bool message_is_finished(const struct message *message)

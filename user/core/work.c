@@ -35,15 +35,25 @@ static enum mroce_status check_segments(const struct endpoint *endpoint, struct 
 						    : MROCE_STATUS_LOCAL_OPERATION;
 }
 
-static enum mroce_status check(const struct endpoint *endpoint, struct message *message)
+static bool is_well_formed(const struct tag *tag, const struct message *message)
 {
+	const struct mrc_work *work = &message->entry.work;
+
+	if (work->opcode > MROCE_OP_COMPARE_SWAP || work->flags & ~KNOWN_FLAGS ||
+	    work->segment_count > MRC_MAX_SEGMENTS)
+		return false;
+	if (message_is_empty_write(message))
+		return tag->setup.flags & MROCE_QUEUE_EMPTY_WRITES;
+	return !(work->flags & MRC_WORK_INLINE && message_asks(message));
+}
+
+static enum mroce_status check(const struct tag *tag, struct message *message)
+{
+	const struct endpoint *endpoint = tag->endpoint;
 	const struct mrc_work *work = &message->entry.work;
 	bool is_atomic = mrc_is_atomic(message_wire_opcode(message, true, true));
 
-	if (work->opcode > MROCE_OP_COMPARE_SWAP || work->flags & ~KNOWN_FLAGS ||
-	    work->segment_count > MRC_MAX_SEGMENTS ||
-	    (work->opcode == MROCE_OP_WRITE && !work->length) ||
-	    (work->flags & MRC_WORK_INLINE && message_asks(message)))
+	if (!is_well_formed(tag, message))
 		return MROCE_STATUS_LOCAL_OPERATION;
 	if (work->length > (uint64_t)endpoint->shared->mtu * MRC_MAX_MESSAGE_PACKETS ||
 	    (is_atomic && work->length != MRC_ATOMIC_BYTES))
@@ -72,7 +82,7 @@ static bool take(struct tag *tag, const uint8_t *slot)
 	memcpy(message->segments, slot + sizeof(entry), extra);
 	__asm__ volatile("" : : "r"(message) : "memory");
 
-	enum mroce_status status = fits ? check(endpoint, message) : MROCE_STATUS_LOCAL_OPERATION;
+	enum mroce_status status = fits ? check(tag, message) : MROCE_STATUS_LOCAL_OPERATION;
 
 	sender_post(&endpoint->sender, &tag->requests, message, endpoint->device->now);
 	if (status)

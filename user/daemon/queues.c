@@ -107,9 +107,10 @@ static int set_up_tag(struct client *client, const struct mrc_tag_request *reque
 {
 	struct daemon *daemon = client->daemon;
 	struct tag_setup *setup = &tag->setup;
+	const char *objection = mrc_queue_flags_objection(request->flags);
 
-	if (request->flags & ~MRC_QUEUE_FLAGS)
-		return FAIL(EINVAL, "the flags have a bit that this version does not know");
+	if (objection)
+		return FAIL(EINVAL, "%s", objection);
 
 	int error = hold_queues(client, request, tag);
 

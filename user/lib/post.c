@@ -8,7 +8,7 @@
 
 #define SEND_FLAGS                                                         \
 	((uint32_t)(MROCE_REQUEST_COMPLETION_FENCE | MROCE_REQUEST_FENCE | \
-		    MROCE_REQUEST_UNSIGNALLED | MROCE_REQUEST_INLINE))
+		    MROCE_REQUEST_UNSIGNALLED | MROCE_REQUEST_INLINE | MROCE_REQUEST_LINKED))
 #define ATOMIC_BYTES 8
 
 _Static_assert((int)MROCE_REQUEST_COMPLETION_FENCE == MRC_WORK_COMPLETION_FENCE &&
@@ -98,13 +98,14 @@ static int check_fields(const struct mroce_send_request *request)
 	return 0;
 }
 
-static int check_operation(const struct mroce_send_request *request, uint64_t length)
+static int check_operation(const struct mroce_tag *tag, const struct mroce_send_request *request,
+			   uint64_t length)
 {
 	uint32_t opcode = request->opcode;
 	bool is_atomic = opcode == MROCE_OP_FETCH_ADD || opcode == MROCE_OP_COMPARE_SWAP;
 	bool is_read = opcode == MROCE_OP_READ || opcode == MROCE_OP_READ_IMMEDIATE;
 
-	if (opcode == MROCE_OP_WRITE && !length)
+	if (opcode == MROCE_OP_WRITE && !length && !(tag->flags & MROCE_QUEUE_EMPTY_WRITES))
 		return FAIL(EINVAL, "a plain Write cannot be empty; use a Write with immediate");
 	if ((is_atomic || is_read) && (request->flags & MROCE_REQUEST_INLINE))
 		return FAIL(EINVAL, "only Sends and Writes can be inline");
@@ -154,7 +155,7 @@ static void write_send(struct mrc_send_entry *entry, const struct mroce_send_req
 		.compare = request->compare,
 		.work = {.id = request->id,
 			 .length = (uint32_t)list->length,
-			 .flags = (uint8_t)request->flags,
+			 .flags = (uint8_t)(request->flags & ~(uint32_t)MROCE_REQUEST_LINKED),
 			 .opcode = (uint8_t)request->opcode},
 	};
 	if (request->flags & MROCE_REQUEST_INLINE)
@@ -173,7 +174,7 @@ static int add_send(struct mroce_tag *tag, const struct mroce_send_request *requ
 		error = read_list(&list, queue, &request->buffer, request->buffers,
 				  request->buffer_count);
 	if (!error)
-		error = check_operation(request, list.length);
+		error = check_operation(tag, request, list.length);
 	if (!error)
 		error = check_length(tag, request->flags, list.length);
 	if (!error)
@@ -183,23 +184,74 @@ static int add_send(struct mroce_tag *tag, const struct mroce_send_request *requ
 	return error;
 }
 
-int mroce_tag_post_send(struct mroce_tag *tag, const struct mroce_send_request *requests,
-			uint32_t count)
+/* Takes back the entries of linked requests whose last one could not be added. */
+static int add_sends(struct mroce_tag *tag, const struct mroce_send_request *requests,
+		     uint32_t count)
 {
-	struct mroce_context *context = tag->qp->handle.context;
-	struct queue *queue = &tag->sends;
+	uint32_t end = tag->sends.index;
 	uint32_t posted = 0;
 	int error = 0;
 
-	pthread_mutex_lock(&queue->lock);
-	while (posted < count && !(error = add_send(tag, &requests[posted])))
-		posted++;
-	mrc_store(&queue->header->client_index.value, queue->index);
-	pthread_mutex_unlock(&queue->lock);
-	if (!posted)
-		return error;
+	for (uint32_t i = 0; i < count && !(error = add_send(tag, &requests[i])); i++) {
+		if (!(requests[i].flags & MROCE_REQUEST_LINKED)) {
+			posted = i + 1;
+			end = tag->sends.index;
+		}
+	}
+	tag->sends.index = end;
+	if (!posted && count && !error)
+		return FAIL(EINVAL, "the last request of a call cannot be linked");
+	return posted ? (int)posted : error;
+}
+
+/* Returns false while the tag is held. */
+static bool publish_sends(struct mroce_tag *tag)
+{
+	struct queue *queue = &tag->sends;
+
+	if (!tag->is_held)
+		mrc_store(&queue->header->client_index.value, queue->index);
+	return !tag->is_held;
+}
+
+static void ring_for_tag(const struct mroce_tag *tag)
+{
+	struct mroce_context *context = tag->qp->handle.context;
+
 	ring_doorbell(context, &context->doorbell->tags, tag->doorbell_index);
-	return (int)posted;
+}
+
+int mroce_tag_post_send(struct mroce_tag *tag, const struct mroce_send_request *requests,
+			uint32_t count)
+{
+	pthread_mutex_lock(&tag->sends.lock);
+
+	int posted = add_sends(tag, requests, count);
+	bool has_news = posted > 0 && publish_sends(tag);
+
+	pthread_mutex_unlock(&tag->sends.lock);
+	if (has_news)
+		ring_for_tag(tag);
+	return posted;
+}
+
+uint32_t mroce_tag_hold_sends(struct mroce_tag *tag, int is_held)
+{
+	struct queue *queue = &tag->sends;
+
+	pthread_mutex_lock(&queue->lock);
+
+	uint32_t published = mrc_peek(&queue->header->client_index.value);
+	uint32_t unfinished = published - mrc_load(&queue->header->device_index.value);
+
+	tag->is_held = is_held;
+
+	bool has_news = published != queue->index && publish_sends(tag);
+
+	pthread_mutex_unlock(&queue->lock);
+	if (has_news)
+		ring_for_tag(tag);
+	return unfinished;
 }
 
 int mroce_qp_post_send(struct mroce_qp *qp, const struct mroce_send_request *requests,
@@ -261,7 +313,7 @@ int mroce_tag_post_receive(struct mroce_tag *tag, const struct mroce_receive_req
 	int posted = add_receives(context, &tag->receives, requests, count);
 
 	if (posted > 0 && mrc_load(&tag->receives.header->armed.value))
-		ring_doorbell(context, &context->doorbell->tags, tag->doorbell_index);
+		ring_for_tag(tag);
 	return posted;
 }
 

@@ -80,8 +80,11 @@ int tag_init(struct mroce_tag *tag, struct mroce_qp *qp, struct mroce_tag_option
 	     struct mrc_tag_request *request)
 {
 	tag->qp = qp;
-	if (options.flags & ~MRC_QUEUE_FLAGS)
-		return FAIL(EINVAL, "the flags have a bit that this version does not know");
+
+	const char *objection = mrc_queue_flags_objection(options.flags);
+
+	if (objection)
+		return FAIL(EINVAL, "%s", objection);
 
 	int error = choose_sizes(&options);
 
