@@ -11,6 +11,7 @@
 int perf_main(int argc, char **argv);
 int ping_main(int argc, char **argv);
 int port_main(int argc, char **argv);
+int run_main(int argc, char **argv);
 int stats_main(int argc, char **argv);
 
 /* Prints the current error's line, and returns `status`. */

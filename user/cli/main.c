@@ -14,6 +14,7 @@ static const struct {
 	{"perf", "measure bandwidth and latency to another host, and verify the data", perf_main},
 	{"ping", "see whether a host answers MetaRoCE echoes, or ask it about a QP", ping_main},
 	{"port", "list the daemon's interfaces, or drain one for maintenance", port_main},
+	{"run", "run a program that is written for libibverbs or librdmacm", run_main},
 	{"stats", "show the daemon's datapath, connections and counters", stats_main},
 };
 

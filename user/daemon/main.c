@@ -1,13 +1,11 @@
 /* mroced: the command line. */
 #include <getopt.h>
-#include <libgen.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/channel.h"
 #include "base/error.h"
+#include "base/install.h"
 #include "base/log.h"
 #include "daemon/daemon.h"
 #include "daemon/profile_table.h"
@@ -133,16 +131,6 @@ static int configure(struct daemon_options *options, const char *controller_fold
 	return result;
 }
 
-/* Its files lie beside the program in the same way in a build tree and when installed. */
-static void find_file(char path[PATH_MAX], const char *name)
-{
-	char program[PATH_MAX] = "";
-
-	if (readlink("/proc/self/exe", program, sizeof(program) - 1) < 0)
-		program[0] = '\0';
-	snprintf(path, PATH_MAX, "%s/lib/mroce/%s", dirname(dirname(program)), name);
-}
-
 int main(int argc, char **argv)
 {
 	char object_path[PATH_MAX];
@@ -150,8 +138,8 @@ int main(int argc, char **argv)
 	struct daemon_options options = {.socket_path = channel_default_path(),
 					 .object_path = object_path};
 
-	find_file(object_path, "mroce.bpf.o");
-	find_file(controller_folder, "controllers");
+	install_find(object_path, "mroce.bpf.o");
+	install_find(controller_folder, "controllers");
 
 	int result = configure(&options, controller_folder, argc, argv);
 	int status = result < 0 ? EXIT_USAGE : EXIT_SUCCESS;

@@ -1,0 +1,7 @@
+/* mroce's files lie beside its programs in the same way in a build tree and when installed. */
+#pragma once
+
+#include <limits.h>
+
+/* The path of `name` in lib/mroce, whether or not it exists. */
+void install_find(char path[PATH_MAX], const char *name);
