@@ -189,7 +189,7 @@ struct mroce_mr_options {
 	uint64_t access; /* enum mroce_access; default: for this context's sends and receives */
 	uint32_t flags;	 /* enum mroce_mr_flag */
 	uint32_t domain; /* below MROCE_MAX_DOMAINS; its key works only on QPs with the same */
-	uint64_t iova;
+	uint64_t iova;	 /* with MROCE_ACCESS_REMOTE_ATOMIC, equal to the address modulo 8 */
 };
 
 /*
@@ -210,6 +210,8 @@ MROCE_API int mroce_mr_alloc(struct mroce_context *context, size_t length,
 MROCE_API int mroce_mr_deregister(struct mroce_mr *mr);
 
 MROCE_API void *mroce_mr_address(const struct mroce_mr *mr);
+/* What work requests and peers call its first byte: its address, unless it has MROCE_MR_IOVA. */
+MROCE_API uint64_t mroce_mr_iova(const struct mroce_mr *mr);
 MROCE_API size_t mroce_mr_length(const struct mroce_mr *mr);
 /* How many of its bytes are kernel-mapped. */
 MROCE_API size_t mroce_mr_mapped_length(const struct mroce_mr *mr);
@@ -436,7 +438,7 @@ struct mroce_buffer {
 static inline struct mroce_buffer mroce_mr_buffer(const struct mroce_mr *mr, size_t offset,
 						  uint32_t length)
 {
-	struct mroce_buffer buffer = {(char *)mroce_mr_address(mr) + offset, length,
+	struct mroce_buffer buffer = {(void *)(uintptr_t)(mroce_mr_iova(mr) + offset), length,
 				      mroce_mr_key(mr)};
 
 	return buffer;

@@ -76,10 +76,21 @@ static int check_access(const struct mrc_region_request *request)
 	if (access & MROCE_ACCESS_READ_ONLY &&
 	    access & (MROCE_ACCESS_REMOTE_WRITE | MROCE_ACCESS_REMOTE_ATOMIC))
 		return FAIL(EINVAL, "a region cannot be both read-only and writable by peers");
-	/* The daemon's own atomic instructions would be misaligned. */
-	if (access & MROCE_ACCESS_REMOTE_ATOMIC && request->location.piece &&
-	    (request->address - request->location.offset) % MRC_ATOMIC_BYTES)
-		return FAIL(EINVAL, "a region for atomics must have its memory's alignment");
+	return 0;
+}
+
+static int check_iova(const struct mrc_region_request *request)
+{
+	uint64_t memory = request->location.piece ? request->location.offset : request->address;
+
+	if (request->length && request->length - 1 > UINT64_MAX - request->iova)
+		return FAIL(EINVAL, "the region would run past the highest iova");
+	/* A word that is aligned for the peer would not be in memory. */
+	if (request->access & MROCE_ACCESS_REMOTE_ATOMIC &&
+	    (request->iova - memory) % MRC_ATOMIC_BYTES)
+		return FAIL(EINVAL,
+			    "a region for atomics needs an iova that equals its address modulo %d",
+			    MRC_ATOMIC_BYTES);
 	return 0;
 }
 
@@ -123,6 +134,7 @@ int region_create(struct call *call)
 
 	error = error ? error : find_memory(call, &piece);
 	error = error ? error : check_access(request);
+	error = error ? error : check_iova(request);
 	if (error)
 		return error;
 	if (daemon->region_count == MAX_REGIONS)
@@ -145,7 +157,7 @@ int region_create(struct call *call)
 			 (request->access & MROCE_ACCESS_READ_ONLY ? 0 : MRC_ACCESS_LOCAL_WRITE);
 	shared->domain = domain;
 	shared->piece = piece ? piece_slot(piece) : MRC_ORDINARY;
-	shared->address = request->address;
+	shared->address = request->iova;
 	shared->length = request->length;
 	shared->offset = piece ? request->location.offset : request->address;
 	mrc_store(&shared->key, region->key);

@@ -8,6 +8,7 @@ struct mroce_mr {
 	struct handle handle;
 	struct block *block; /* NULL for ordinary memory */
 	void *address;
+	uint64_t iova;
 	size_t length;
 	uint32_t key;
 };
@@ -41,6 +42,8 @@ static int create_mr(struct mroce_context *context, struct block *block, void *a
 	struct mrc_request request = {
 		.type = MRC_REQUEST_REGION_CREATE,
 		.region = {.address = (uintptr_t)address,
+			   .iova = options->flags & MROCE_MR_IOVA ? options->iova
+								  : (uintptr_t)address,
 			   .length = length,
 			   .access = options->access,
 			   .domain = options->domain},
@@ -64,9 +67,23 @@ static int create_mr(struct mroce_context *context, struct block *block, void *a
 		return error;
 	}
 	self->address = address;
+	self->iova = request.region.iova;
 	self->length = length;
 	self->key = response.number;
 	*mr = self;
+	return 0;
+}
+
+static int read_options(struct mroce_mr_options *known, const struct mroce_mr_options *options)
+{
+	int error = sized_read(known, sizeof(*known), options);
+
+	if (error)
+		return error;
+	if (known->flags & ~(uint32_t)(MROCE_MR_IOVA | MROCE_MR_REMAP))
+		return FAIL(EINVAL, "the flags have a bit that this version does not know");
+	if (known->iova && !(known->flags & MROCE_MR_IOVA))
+		return FAIL(EINVAL, "`iova` is set, but the flags lack MROCE_MR_IOVA");
 	return 0;
 }
 
@@ -75,7 +92,7 @@ int mroce_mr_register(struct mroce_context *context, void *address, size_t lengt
 {
 	struct mroce_mr_options known;
 	struct block *block;
-	int error = sized_read(&known, sizeof(known), options);
+	int error = read_options(&known, options);
 
 	if (!error)
 		error = heap_pin(&context->heap, address, length, &block);
@@ -90,7 +107,7 @@ int mroce_mr_alloc(struct mroce_context *context, size_t length,
 {
 	struct mroce_mr_options known;
 	struct block *block;
-	int error = sized_read(&known, sizeof(known), options);
+	int error = read_options(&known, options);
 
 	if (!error)
 		error = heap_alloc(&context->heap, length, BLOCK_REGIONS, &block);
@@ -113,9 +130,19 @@ void *mroce_mr_address(const struct mroce_mr *mr)
 	return mr->address;
 }
 
+uint64_t mroce_mr_iova(const struct mroce_mr *mr)
+{
+	return mr->iova;
+}
+
 size_t mroce_mr_length(const struct mroce_mr *mr)
 {
 	return mr->length;
+}
+
+size_t mroce_mr_mapped_length(const struct mroce_mr *mr)
+{
+	return mr->block ? mr->length : 0;
 }
 
 uint32_t mroce_mr_key(const struct mroce_mr *mr)

@@ -102,6 +102,7 @@ static void write_region(struct mrc_request *request, struct user *user, struct 
 	region->length = input_near(input, REGION_BYTES);
 	region->address =
 		input_near(input, is_ordinary ? ORDINARY_BYTES - REGION_BYTES : MAPPED_ADDRESS);
+	region->iova = region->address;
 	if (!is_ordinary)
 		region->location = place(user, region->length, input);
 }
