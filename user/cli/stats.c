@@ -83,8 +83,9 @@ static void print_datapath(const json_t *stats)
 		printf("wiring: %s\n", text_of(stats, "wiring"));
 	json_array_foreach(interfaces, i, interface)
 		print_interface(interface);
-	printf("in use: clients %jd, QPs %jd, regions %jd, memory %.1f MiB\n",
-	       number_of(in_use, "clients"), number_of(in_use, "qps"), number_of(in_use, "regions"),
+	printf("in use: clients %jd, listeners %jd, QPs %jd, regions %jd, memory %.1f MiB\n",
+	       number_of(in_use, "clients"), number_of(in_use, "listeners"),
+	       number_of(in_use, "qps"), number_of(in_use, "regions"),
 	       (double)number_of(in_use, "memory_bytes") / MIB);
 }
 

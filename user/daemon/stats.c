@@ -216,27 +216,39 @@ static json_t *describe_qps(struct daemon *daemon, uid_t viewer, uint64_t *total
 	return qps;
 }
 
+static json_t *describe_use(const struct daemon *daemon, uint64_t qp_count)
+{
+	json_int_t clients = 0;
+	json_int_t listeners = 0;
+	const struct client *client;
+	const struct object *object;
+
+	LIST_FOREACH(client, &daemon->clients, link) {
+		clients++;
+		LIST_FOREACH(object, &client->objects_of_kind[OBJECT_LISTENER], link)
+			listeners++;
+	}
+	return json_pack("{s:I, s:I, s:I, s:I, s:I}", "clients", clients, "listeners", listeners,
+			 "qps", (json_int_t)qp_count, "regions", (json_int_t)daemon->region_count,
+			 "memory_bytes", (json_int_t)daemon->memory_bytes);
+}
+
 static json_t *describe(struct daemon *daemon, uid_t viewer, const struct mrc_counters *kernel)
 {
 	uint64_t qp_count = 0;
-	json_int_t clients = 0;
 	json_t *qps = describe_qps(daemon, viewer, &qp_count);
-	struct client *client;
 
-	LIST_FOREACH(client, &daemon->clients, link)
-		clients++;
 	engine_lock(&daemon->engine);
 	struct mrc_counters host = daemon->engine.device.counters;
 	engine_unlock(&daemon->engine);
 
-	return json_pack(
-		"{s:s, s:s, s:s, s:s, s:o, s:{s:I, s:I, s:I, s:I}, s:o, s:o, s:o}", "version",
-		MROCE_VERSION, "datapath", datapath_name(daemon->datapath.kind), "datapath_reason",
-		daemon->datapath.reason, "wiring", wiring_name(daemon->wiring), "interfaces",
-		describe_interfaces(daemon), "in_use", "clients", clients, "qps",
-		(json_int_t)qp_count, "regions", (json_int_t)daemon->region_count, "memory_bytes",
-		(json_int_t)daemon->memory_bytes, "qps", qps, "counters",
-		describe_counters(kernel, &host), "settings", describe_settings(&daemon->settings));
+	return json_pack("{s:s, s:s, s:s, s:s, s:o, s:o, s:o, s:o, s:o}", "version", MROCE_VERSION,
+			 "datapath", datapath_name(daemon->datapath.kind), "datapath_reason",
+			 daemon->datapath.reason, "wiring", wiring_name(daemon->wiring),
+			 "interfaces", describe_interfaces(daemon), "in_use",
+			 describe_use(daemon, qp_count), "qps", qps, "counters",
+			 describe_counters(kernel, &host), "settings",
+			 describe_settings(&daemon->settings));
 }
 
 int stats_report(struct call *call)
