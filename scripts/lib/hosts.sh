@@ -5,6 +5,19 @@
 LAB_SCRIPT=$PROJECT_ROOT/scripts/lab
 PERF_PORT=2767
 IPERF_PORT=5201
+PUBLIC=''
+NOBODY=65534
+# The words that run a command with no privilege.
+# shellcheck disable=SC2034 # for those who source this file
+AS_NOBODY=(setpriv --reuid "$NOBODY" --regid "$NOBODY" --clear-groups --inh-caps=-all env --chdir=/)
+
+# Copies the programs to $PUBLIC, since the checkout may be closed to other users. So may $TMPDIR.
+publish_build() {
+	PUBLIC=$(mktemp -d /tmp/mroce-public.XXXXXX)
+	cp -R "$BUILD_DIR"/{bin,lib,examples} "$PUBLIC"
+	[[ ! -d $BUILD_DIR/e2e ]] || cp -R "$BUILD_DIR/e2e" "$PUBLIC"
+	chmod -R a+rX "$PUBLIC"
+}
 
 # on_host LAB HOST COMMAND...
 on_host() {

@@ -9,7 +9,6 @@
 LAB=e2e-$$
 # Seconds. Only a failure waits this long, so it allows for sanitizers on a busy machine.
 PATIENCE=60
-PUBLIC=''
 declare -gA DAEMON=()
 
 # lab VERB [ARGUMENT...]
@@ -67,17 +66,6 @@ daemon_down() {
 	kill -TERM "$pid" && kill -CONT "$pid" 2>/dev/null
 	exits_with 0 "$pid"
 }
-
-# Copies the programs to $PUBLIC, since the checkout may be closed to other users. So may $TMPDIR.
-publish_build() {
-	PUBLIC=$(mktemp -d /tmp/mroce-e2e.XXXXXX)
-	cp -R "$BUILD_DIR"/{bin,lib,examples,e2e} "$PUBLIC"
-	chmod -R a+rX "$PUBLIC"
-}
-
-# The words that run a command with no privilege.
-# shellcheck disable=SC2034 # for those who source this file
-AS_NOBODY=(setpriv --reuid 65534 --regid 65534 --clear-groups --inh-caps=-all env --chdir=/)
 
 # Prints what the lab's programs logged, and removes everything. Fails unless each daemon exits 0.
 clear_away() {
