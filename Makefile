@@ -4,6 +4,7 @@
 
 BUILD ?= build
 CLANG ?= clang
+MPICC ?= mpicc
 CFLAGS ?= -O2 -g
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
@@ -17,13 +18,14 @@ HOST_FLAGS := $(DIALECT) -D_GNU_SOURCE -pthread -fPIC -fvisibility=hidden $(INCL
 BPF_FLAGS := $(DIALECT) -target bpf -mcpu=v3 -O2 -g -ffreestanding $(INCLUDES) $(WARNINGS) \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch) -fdebug-prefix-map=$(CURDIR)=. \
 	$(if $(filter x86_64,$(shell uname -m)),-DMRC_TOTAL_STORE_ORDER)
+MPI_FLAGS = $(DIALECT) $(WARNINGS) $(addprefix -isystem ,$(shell $(MPICC) --showme:incdirs))
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 LINK = mkdir -p $(@D) && $(CC) $(HOST_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^)
 COMPILE_BPF = mkdir -p $(@D) $(BUILD)/obj && \
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -MF $(BUILD)/obj/$(@F).d -c -o $@ $<
 
-.PHONY: all tests clean
+.PHONY: all mpi tests clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -66,6 +68,12 @@ $(BUILD)/bin/mroce: $(call objects,user/cli/*.c user/cli/*/*.c) $(BUILD)/obj/bas
 
 $(BUILD)/examples/%: $(BUILD)/obj/docs/examples/%.o $(BUILD)/lib/libmroce.so
 	$(LINK) $(LIBMROCE)
+
+# Not part of `all`, which needs no MPI.
+mpi tests: $(BUILD)/examples/mpi/collectives
+
+$(BUILD)/examples/mpi/collectives: docs/examples/mpi/collectives.c Makefile
+	mkdir -p $(@D) && $(MPICC) $(DIALECT) $(WARNINGS) $(CFLAGS) -o $@ $<
 
 $(BUILD)/lib/mroce/controllers/%.so: $(BUILD)/obj/user/controllers/%.o
 	$(LINK) -shared -lm

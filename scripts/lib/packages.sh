@@ -7,6 +7,8 @@ declare -gA PACKAGE_GROUPS=(
 	[lab]="iproute2 ethtool procps iputils-ping iperf3 jq bpftool"
 	[test]="libcmocka-dev zlib1g-dev bats qemu-system-x86 busybox-static cpio xz-utils iproute2
 		libclang-rt-14-dev"
+	[verbs]="ibverbs-utils rdmacm-utils perftest libfabric-bin"
+	[mpi]="openmpi-bin libopenmpi-dev libfabric1"
 	[lint]="clang-format clang-tidy shellcheck"
 	[tables]="jq"
 	[plots]="gnuplot-nox"
