@@ -455,6 +455,17 @@ void connection_reject(struct connection *connection, enum handshake_reason reas
 	send_last_message(connection, &reject);
 }
 
+void connection_update_patience(struct connection *connection)
+{
+	const struct settings *settings = &connection->qp->settings;
+	struct tether *tether = &connection->tether;
+
+	if (tether->lifeline)
+		tether->lifeline->patience = patience(settings);
+	else
+		tcp_set_silence_limit(tether->watch.fd, connection_silence_limit(settings));
+}
+
 void connection_tell_tag_failed(struct connection *connection, const struct tag *tag)
 {
 	tether_send(&connection->tether, &(struct handshake){.type = HANDSHAKE_TAG_FAILED,
@@ -468,6 +479,9 @@ void connection_close(struct connection *connection, enum handshake_reason reaso
 	const struct qp_tag *tag;
 
 	if (is_connecting(connection)) {
+		if (connection->result_fd >= 0)
+			call_respond(&(struct call){0}, connection->result_fd,
+				     FAIL(ECANCELED, "the QP was ended while it was connecting"));
 		destroy(connection);
 		return;
 	}

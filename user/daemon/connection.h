@@ -50,6 +50,9 @@ int connection_accept(struct connection *connection, struct qp *qp,
 void connection_reject(struct connection *connection, enum handshake_reason reason,
 		       const struct mroce_private_data *private_data);
 
+/* After its QP's settings have changed. */
+void connection_update_patience(struct connection *connection);
+
 void connection_tell_tag_failed(struct connection *connection, const struct tag *tag);
 
 /* Ends the connection from this side, once its QP has, and parts the two. */

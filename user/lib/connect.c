@@ -45,10 +45,10 @@ static int try_connect(struct mroce_context *context, struct mrc_request *reques
 	return error;
 }
 
-/* Any other address would only reach the same daemon. */
-static bool peer_has_answered(int error UNUSED, const struct mrc_response *result)
+/* Any other address would only reach the same daemon, or find the QP ended. */
+static bool is_settled(int error, const struct mrc_response *result)
 {
-	return result->peer_answered;
+	return result->peer_answered || error == -ECANCELED;
 }
 
 int mroce_qp_connect(struct mroce_qp *qp, const char *host, uint16_t port,
@@ -56,8 +56,7 @@ int mroce_qp_connect(struct mroce_qp *qp, const char *host, uint16_t port,
 {
 	struct mrc_request request = {
 		.type = MRC_REQUEST_QP_CONNECT, .object = qp->handle.id, .connect.port = port};
-	struct host_call call = {&request, &request.connect.address, try_connect,
-				 peer_has_answered};
+	struct host_call call = {&request, &request.connect.address, try_connect, is_settled};
 	struct mrc_response result = {0};
 	int error = read_options(&request.connect, options);
 
