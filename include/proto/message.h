@@ -43,6 +43,8 @@ MRC_STEP int mrc_take_write(mrc_env *env, struct mrc_arrival *arrival, const str
 	    !mrc_fits_message(packet, data->length, qp->mtu) ||
 	    packet->opcode == (is_last ? MRC_OP_WRITE_IMMEDIATE : MRC_OP_WRITE_IMMEDIATE_LAST))
 		return mrc_reject(env, arrival, tag, MRC_FAULT_INVALID_REQUEST);
+	if (data->length && mrc_peek(&qp->denied_access) & MRC_ACCESS_REMOTE_WRITE)
+		return mrc_reject(env, arrival, tag, MRC_FAULT_REMOTE_ACCESS);
 	arrival->target = (struct mrc_target){
 		.segment = {data->address, data->length, data->rkey},
 		.access = MRC_ACCESS_REMOTE_WRITE,
@@ -124,6 +126,8 @@ MRC_INLINE int mrc_take_request(mrc_env *env, struct mrc_arrival *arrival, struc
 	if (data->posn || !mrc_trim_to(&arrival->packet, 0) ||
 	    length > (uint64_t)qp->mtu * MRC_MAX_MESSAGE_PACKETS)
 		return mrc_reject(env, arrival, tag, MRC_FAULT_INVALID_REQUEST);
+	if (length && mrc_peek(&qp->denied_access) & access)
+		return mrc_reject(env, arrival, tag, MRC_FAULT_REMOTE_ACCESS);
 	if (length && !mrc_region_allows(mrc_env_region(env, data->rkey), data->rkey, qp->domain,
 					 access, data->address, length))
 		return mrc_reject(env, arrival, tag, MRC_FAULT_REMOTE_ACCESS);

@@ -178,6 +178,7 @@ struct mrc_qp {
 	 */
 	bool exact_sends;
 	uint8_t rnr_backoff;
+	uint8_t denied_access;	     /* enum mrc_access: what no region can allow the peer */
 	struct mrc_bits lacked_tags; /* with atomics: it has refused a packet for want of each */
 	uint32_t owes_cancel;	     /* it has sent an HRNR (§4.10.1) */
 	uint32_t counted_in;	     /* the latest interval of the census that has it */
@@ -249,6 +250,9 @@ enum mrc_closure {
 	MRC_CLOSED_IN_ORDER,
 };
 
+/* A tag that can still be given its first MSN cannot tell what the peer's CDMSN should be. */
+#define MRC_UNKNOWN_MSN UINT32_MAX
+
 /* One message stream of a QP (§3.4.4). */
 struct mrc_tag {
 	uint32_t lock;
@@ -275,7 +279,7 @@ struct mrc_tag {
 	/* The sender's. Each entry of the send ring takes one MSN. */
 	struct mrc_ring sends __attribute__((aligned(MRC_CACHE_LINE)));
 	uint32_t first_tx_msn;
-	uint32_t next_tx_msn;
+	uint32_t next_tx_msn; /* or MRC_UNKNOWN_MSN */
 	/* By MSN modulo the window. */
 	struct mrc_message messages[MRC_MESSAGE_WINDOW] __attribute__((aligned(MRC_CACHE_LINE)));
 	uint32_t settlements[MRC_MESSAGE_WINDOW]; /* enum mrc_settlement */

@@ -20,12 +20,13 @@ MRC_STEP int mrc_ack_is_acceptable(mrc_env *env, const struct mrc_arrival *arriv
 	const struct mrc_ack_fields *ack = &arrival->packet.ack;
 	struct mrc_tag *tag = mrc_find_tag(env, qp, ack->tag);
 	uint32_t snd_nxt = mrc_load(&flow->snd_nxt);
+	uint32_t next_msn = tag ? mrc_load(&tag->next_tx_msn) : MRC_UNKNOWN_MSN;
 
 	if (mrc_before(ack->max_fsn, flow->acked.snd_una))
 		MRC_COUNT(env, drop_ack_stale);
 	else if (!mrc_before(ack->cumulative_fsn, snd_nxt) || !mrc_before(ack->max_fsn, snd_nxt))
 		MRC_COUNT(env, drop_ack_unsent_fsn);
-	else if (tag && !mrc_before(ack->cdmsn, mrc_load(&tag->next_tx_msn)))
+	else if (next_msn != MRC_UNKNOWN_MSN && !mrc_before(ack->cdmsn, next_msn))
 		MRC_COUNT(env, drop_ack_unsent_msn);
 	else if (mrc_before(ack->max_fsn, ack->cumulative_fsn))
 		MRC_COUNT(env, drop_ack_bad_max);

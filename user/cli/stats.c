@@ -103,11 +103,13 @@ static void print_qp_details(const json_t *qp)
 	printf("%8s profile %s, active flows %jd, window cap %s, advertised rate %s\n", "",
 	       text_of(qp, "profile"), number_of(qp, "active_flows"), cap,
 	       rate_of(qp, "advertised_rate").text);
-	json_array_foreach(pairs, i, pair)
-		printf("%8s %s to port %jd at %s: %s, packets %jd\n", "",
-		       text_of(pair, "interface"), number_of(pair, "peer_port"),
-		       text_of(pair, "peer"), text_of(pair, "state"),
+	json_array_foreach(pairs, i, pair) {
+		printf("%8s %s to ", "", text_of(pair, "interface"));
+		if (json_is_integer(json_object_get(pair, "peer_port")))
+			printf("port %jd at ", number_of(pair, "peer_port"));
+		printf("%s: %s, packets %jd\n", text_of(pair, "peer"), text_of(pair, "state"),
 		       number_of(pair, "packets_sent"));
+	}
 }
 
 static void print_qps(const json_t *qps)

@@ -6,10 +6,23 @@
 #include "core/space.h"
 #include "core/starvation.h"
 
+static const char bad_opcode[] = "the peer sent an opcode that MetaRoCE does not define";
+
 static mrc_handle *index_slot(const struct endpoint *endpoint)
 {
 	return &endpoint->device->tables->qp_index
 			->by_number[endpoint->shared->number % MRC_RANDOM_SLOTS];
+}
+
+static void share_settings(struct endpoint *endpoint)
+{
+	const struct settings *settings = &endpoint->settings;
+	uint8_t denied = (uint8_t)((settings->remote_write ? 0 : MRC_ACCESS_REMOTE_WRITE) |
+				   (settings->remote_read ? 0 : MRC_ACCESS_REMOTE_READ) |
+				   (settings->remote_atomic ? 0 : MRC_ACCESS_REMOTE_ATOMIC));
+
+	mrc_store(&endpoint->shared->rnr_backoff, (uint8_t)settings->rnr_backoff);
+	mrc_store(&endpoint->shared->denied_access, denied);
 }
 
 void endpoint_init(struct endpoint *endpoint, struct device *device, struct space *space,
@@ -28,7 +41,7 @@ void endpoint_init(struct endpoint *endpoint, struct device *device, struct spac
 	LIST_INSERT_HEAD(&space->endpoints, endpoint, space_link);
 	sender_init(&endpoint->sender, &endpoint->settings, &device->counters, shared);
 	device->endpoints[shared->index] = endpoint;
-	shared->rnr_backoff = (uint8_t)settings->rnr_backoff;
+	share_settings(endpoint);
 	shared->state = MRC_QP_CREATED;
 	mrc_store(index_slot(endpoint), handle);
 }
@@ -73,6 +86,18 @@ void endpoint_start(struct endpoint *endpoint)
 	sender_start(&endpoint->sender);
 	TAILQ_FOREACH(tag, &endpoint->tag_list, link)
 		tag_take_work(tag);
+}
+
+void endpoint_configure(struct endpoint *endpoint, const struct settings *settings)
+{
+	endpoint->settings = *settings;
+	share_settings(endpoint);
+	if (!endpoint->next_hop)
+		return;
+	receiver_quiesce(endpoint->shared);
+	sender_reconfigure(&endpoint->sender, endpoint->terms.limits, endpoint->device->now);
+	sender_set_tag_count(&endpoint->sender, endpoint->tag_count);
+	endpoint_service(endpoint);
 }
 
 void endpoint_set_ready(struct endpoint *endpoint, bool is_ready)
@@ -150,8 +175,17 @@ void endpoint_end(struct endpoint *endpoint)
 	TAILQ_FOREACH(tag, &endpoint->tag_list, link)
 		tag_take_work(tag);
 	if (!endpoint->failure && endpoint->tag_count == 1)
-		endpoint->failure = tag_failure(endpoint->tags[0]);
+		endpoint->failure = tag_failure(TAILQ_FIRST(&endpoint->tag_list));
 	endpoint->device->counters.qp_errors += endpoint->failure != NULL;
+}
+
+uint8_t endpoint_failure_nak(const struct endpoint *endpoint)
+{
+	const struct tag *tag = endpoint->tags[endpoint->failed_tag];
+
+	if (endpoint->failure == bad_opcode)
+		return MRC_NAK_INVALID;
+	return tag && endpoint->failure == tag_failure(tag) ? tag_farewell(tag).nak : 0;
 }
 
 void endpoint_fail(struct endpoint *endpoint, uint8_t tag, const char *failure)
@@ -187,7 +221,7 @@ void endpoint_service(struct endpoint *endpoint)
 		return;
 	sender_harvest(sender, endpoint->device->now);
 	if (mrc_peek(&shared->news) && mrc_exchange(&shared->news, 0) & MRC_NEWS_BAD_OPCODE)
-		endpoint_fail(endpoint, 0, "the peer sent an opcode that MetaRoCE does not define");
+		endpoint_fail(endpoint, 0, bad_opcode);
 	if (sender->failure)
 		endpoint_fail(endpoint, sender->failed_tag, status_message(sender->failure));
 	settle_active_tags(endpoint);

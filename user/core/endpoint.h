@@ -61,8 +61,15 @@ int endpoint_connect(struct endpoint *endpoint, const struct endpoint_terms *ter
 		     const struct port_pair *pairs, uint32_t pair_count);
 void endpoint_start(struct endpoint *endpoint);
 
-/* Completes all of its work, and all that is posted from now on (§5.3.4). */
+/* Replaces its settings. Once it returns, no packet is taken on a right that these deny. */
+void endpoint_configure(struct endpoint *endpoint, const struct settings *settings);
+
+/* Completes all of its work, and all that is posted from now on (§5.3.4). It need never have been
+ * connected. */
 void endpoint_end(struct endpoint *endpoint);
+
+/* The NAK for the peer's request that it failed on, or zero if none was at fault. */
+uint8_t endpoint_failure_nak(const struct endpoint *endpoint);
 
 /*
  * Takes it and its tags out of the device, with no completions but for receives drawn from an SRQ.

@@ -52,7 +52,9 @@ bool pairs_can_transmit(const struct pairs *pairs, uint32_t number)
 
 static bool has_remote_port(const struct pairs *pairs, uint32_t number)
 {
-	return pairs->peer_ready & mrc_bit(pairs->pair[number].ends.remote_port);
+	uint8_t port = pairs->pair[number].ends.remote_port;
+
+	return port == UNNUMBERED_PORT || pairs->peer_ready & mrc_bit(port);
 }
 
 static uint64_t narrow(uint64_t choice, uint64_t preferred)

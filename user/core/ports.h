@@ -34,10 +34,13 @@ struct next_hop {
 	bool is_known;
 };
 
+/* A remote port that the peer's reports say nothing of. */
+#define UNNUMBERED_PORT UINT8_MAX
+
 /* A local port and a remote one that the topology joins. */
 struct port_pair {
 	const struct next_hop *next_hop;
-	uint8_t remote_port; /* its bit in the peer's active port set */
+	uint8_t remote_port; /* its bit in the peer's active port set, or UNNUMBERED_PORT */
 };
 
 static inline uint32_t lane_of(uint32_t port, uint32_t flow)

@@ -55,6 +55,11 @@ static uint32_t hash_for_ports(const struct mrc_qp *qp, uint32_t seed)
 	return (uint32_t)(hash >> 32);
 }
 
+static void limit_reads(struct sender *sender, struct peer_limits limits)
+{
+	sender->terms.max_asked = (uint32_t)MIN(limits.reads, sender->settings->max_reads);
+}
+
 int sender_connect(struct sender *sender, struct peer_limits limits,
 		   const struct fabric_terms *fabric)
 {
@@ -81,7 +86,7 @@ int sender_connect(struct sender *sender, struct peer_limits limits,
 	congestion_restart(sender);
 	sender->terms.mtu = sender->shared->mtu;
 	sender->terms.peer_window = MIN(limits.message_window, MRC_MESSAGE_WINDOW);
-	sender->terms.max_asked = (uint32_t)MIN(limits.reads, sender->settings->max_reads);
+	limit_reads(sender, limits);
 	sender_set_tag_count(sender, 1);
 	return 0;
 }
@@ -90,6 +95,14 @@ void sender_start(struct sender *sender)
 {
 	if (sender->hold.until == NEVER)
 		sender->hold = (struct qp_hold){.since = NEVER};
+}
+
+void sender_reconfigure(struct sender *sender, struct peer_limits limits, uint64_t now)
+{
+	limit_reads(sender, limits);
+	sender->answer_watch.check_at = NEVER;
+	sender->answer_watch.silent_checks = 0;
+	sender_watch_answers(sender, now);
 }
 
 void sender_set_tag_count(struct sender *sender, uint32_t count)

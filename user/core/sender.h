@@ -94,6 +94,9 @@ int sender_connect(struct sender *sender, struct peer_limits limits,
 		   const struct fabric_terms *fabric);
 void sender_start(struct sender *sender);
 
+/* After its settings have changed. */
+void sender_reconfigure(struct sender *sender, struct peer_limits limits, uint64_t now);
+
 /* With several tags, none may take all of the Reads. */
 void sender_set_tag_count(struct sender *sender, uint32_t count);
 

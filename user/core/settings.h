@@ -109,7 +109,7 @@ enum setting_scope {
 	  "timeouts in a row that keep a flow's source port")                                     \
 	X(qp_rtt_gain, QP, FRACTION, FRACTION_ONE / 8, FRACTION_ONE / 64, FRACTION_ONE,           \
 	  "weight of a sample in a QP's round-trip time (alpha)")                                 \
-	X(retry_timeout, QP, TIME, 10 * SECOND, MILLISECOND, 3600 * SECOND,                       \
+	X(retry_timeout, QP, TIME, 10 * SECOND, MILLISECOND, 86400 * SECOND,                      \
 	  "time without progress after which a QP fails")                                         \
 	X(retry_count, QP, COUNT, 0, 0, 7, "further times that a QP waits out retry_timeout")     \
 	X(work_timeout, QP, TIME, 0, 0, 86400 * SECOND,                                           \
@@ -124,6 +124,9 @@ enum setting_scope {
 	  "the same, when a whole QP is not ready")                                               \
 	X(max_reads, QP, COUNT, 64, 1, 4096, "Reads and atomics that a QP has under way")         \
 	X(max_served_reads, QP, COUNT, 256, 1, 4096, "and that it takes on from its peer")        \
+	X(remote_write, QP, SWITCH, 1, 0, 1, "the peer may write, where a region allows it")      \
+	X(remote_read, QP, SWITCH, 1, 0, 1, "the same for Reads")                                 \
+	X(remote_atomic, QP, SWITCH, 1, 0, 1, "and for atomics")                                  \
 	X(send_last, QP, SWITCH, 1, 0, 1, "mark the last packet of a plain Send")                 \
 	X(overflow_fails_tag, QP, SWITCH, 0, 0, 1,                                                \
 	  "a tag fails when its completion finds the queue full")                                 \

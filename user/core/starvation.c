@@ -129,6 +129,13 @@ void starvation_review_srq(struct device *device, struct srq *srq)
 	}
 }
 
+static uint16_t latest_csn(struct tag *tag)
+{
+	if (tag->is_discarded)
+		return mrc_step(tag->shared->first_csn + tag->shared->receives_done, UINT16_MAX);
+	return receiver_supply(&tag->endpoint->device->receiver, tag->shared).csn;
+}
+
 void starvation_review_endpoint(struct endpoint *endpoint)
 {
 	struct mrc_qp *shared = endpoint->shared;
@@ -136,6 +143,6 @@ void starvation_review_endpoint(struct endpoint *endpoint)
 
 	if (!mrc_peek(&shared->owes_cancel) || endpoint->has_ended || !responder_has_room(endpoint))
 		return;
-	if (send_cancel(tag, receiver_supply(&endpoint->device->receiver, tag->shared).csn))
+	if (send_cancel(tag, latest_csn(tag)))
 		mrc_store(&shared->owes_cancel, 0);
 }

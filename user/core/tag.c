@@ -63,6 +63,16 @@ void tag_init(struct tag *tag, struct endpoint *endpoint, mrc_handle handle,
 		starvation_on_new_tag(tag);
 }
 
+void tag_uninit(struct tag *tag)
+{
+	struct endpoint *endpoint = tag->endpoint;
+
+	mrc_store(&endpoint->shared->tags[tag->setup.number], 0);
+	TAILQ_REMOVE(&endpoint->tag_list, tag, link);
+	endpoint->tags[tag->setup.number] = endpoint->device->tags[tag->setup.index] = NULL;
+	endpoint->tag_count--;
+}
+
 void tag_connect(struct tag *tag)
 {
 	struct endpoint *endpoint = tag->endpoint;
@@ -72,8 +82,21 @@ void tag_connect(struct tag *tag)
 			: &endpoint->terms.sequence;
 
 	stream_number_from(&tag->requests, sequence->send_msn, sequence->send_csn);
+	if (!endpoint->terms.has_farewell)
+		mrc_store(&tag->shared->next_tx_msn, MRC_UNKNOWN_MSN);
 	receiver_prepare_tag(tag->shared, sequence->receive_msn, sequence->receive_csn);
 	sender_set_tag_count(&endpoint->sender, endpoint->tag_count);
+}
+
+bool tag_set_sequence(struct tag *tag, const struct mroce_sequence *sequence)
+{
+	if (tag->requests.next_order || tag->endpoint->terms.has_farewell)
+		return false;
+	tag->setup.has_sequence = true;
+	tag->setup.sequence = *sequence;
+	if (tag->endpoint->next_hop)
+		stream_number_from(&tag->requests, sequence->send_msn, sequence->send_csn);
+	return true;
 }
 
 const char *tag_failure(const struct tag *tag)
@@ -213,7 +236,7 @@ static bool can_give_back(struct tag *tag)
 static void complete(struct tag *tag)
 {
 	responder_complete(tag);
-	if (!can_give_back(tag))
+	if (tag->is_discarded || !can_give_back(tag))
 		return;
 	work_complete(tag);
 	if (!tag->is_closed)
@@ -233,6 +256,20 @@ static bool must_end(const struct tag *tag)
 	       (tag->has_overflowed && tag->endpoint->settings.overflow_fails_tag);
 }
 
+/* While its QP goes on. */
+static void end_alone(struct tag *tag)
+{
+	struct endpoint *endpoint = tag->endpoint;
+
+	sender_harvest(&endpoint->sender, endpoint->device->now);
+	tag_stop_receiving(tag, MRC_CLOSED_BY_FAILURE);
+	tag_close(tag);
+	complete(tag);
+	endpoint->failed_tags += !tag->is_discarded;
+	/* The harvest may have finished other tags' messages. */
+	receiver_announce(receiver_of(tag), tag->shared, MRC_NEWS_ADVANCE);
+}
+
 static void end(struct tag *tag)
 {
 	struct endpoint *endpoint = tag->endpoint;
@@ -243,15 +280,32 @@ static void end(struct tag *tag)
 		return;
 	}
 	tag->failure = tag_failure(tag);
-	sender_harvest(&endpoint->sender, device->now);
-	tag_stop_receiving(tag, MRC_CLOSED_BY_FAILURE);
-	tag_close(tag);
-	complete(tag);
-	endpoint->failed_tags++;
+	end_alone(tag);
 	device->counters.tag_errors++;
 	device->ops->on_tag_trouble(device, tag);
-	/* The harvest may have finished other tags' messages. */
-	receiver_announce(&device->receiver, tag->shared, MRC_NEWS_ADVANCE);
+}
+
+void tag_flush(struct tag *tag)
+{
+	if (tag->is_closed)
+		return;
+	if (tag->endpoint->tag_count == 1)
+		endpoint_end(tag->endpoint);
+	else
+		end_alone(tag);
+}
+
+void tag_discard(struct tag *tag)
+{
+	tag->is_discarded = true;
+	tag_flush(tag);
+	/* A response may still be landing in an abandoned Read's buffer. */
+	receiver_quiesce(tag->endpoint->shared);
+	for (struct message *message; (message = stream_complete(&tag->requests));)
+		sender_retire(&tag->endpoint->sender, message);
+	if (tag->setup.srq)
+		flush_receives(tag);
+	tag->setup.srq = NULL;
 }
 
 void tag_settle(struct tag *tag)
@@ -276,13 +330,14 @@ void tag_on_peer_failed(struct tag *tag)
 
 void tag_take_work(struct tag *tag)
 {
-	if (!tag->endpoint->next_hop)
+	if (!tag->endpoint->next_hop && !tag->is_closed)
 		return;
-	work_fetch(tag);
+	if (!tag->is_discarded)
+		work_fetch(tag);
 	if (tag->is_starved && !tag->setup.srq)
 		starvation_review(tag);
 	tag_settle(tag);
-	endpoint_set_ready(tag->endpoint, true);
+	endpoint_set_ready(tag->endpoint, tag->endpoint->next_hop);
 }
 
 void tag_take_news(struct tag *tag)

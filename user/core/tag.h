@@ -52,7 +52,8 @@ struct tag {
 	bool is_starved; /* its ring or SRQ is armed for it */
 	bool is_executing;
 	bool is_closed;
-	bool is_flushed; /* of the receives that it had when it closed */
+	bool is_flushed;   /* of the receives that it had when it closed */
+	bool is_discarded; /* its rings, completion queues and SRQ may be gone */
 	bool has_overflowed;
 	const char *failure; /* why it ended while its QP went on, or NULL */
 };
@@ -60,6 +61,24 @@ struct tag {
 /* `handle` names a struct mrc_tag that is all zeros. The endpoint has not ended. */
 void tag_init(struct tag *tag, struct endpoint *endpoint, mrc_handle handle,
 	      const struct tag_setup *setup);
+
+/*
+ * Replaces its first numbers; once it is connected, only those for sending. Returns false if it has
+ * had a request, or the daemons have agreed on them.
+ */
+bool tag_set_sequence(struct tag *tag, const struct mroce_sequence *sequence);
+
+/* Ends it as an error would, with no report. A sole tag takes its endpoint with it. */
+void tag_flush(struct tag *tag);
+
+/*
+ * The same, with no completions but for receives drawn from an SRQ. No batch of its space may be
+ * running. It stays, for the flows' sake, but never again uses its queues.
+ */
+void tag_discard(struct tag *tag);
+
+/* Undoes tag_init(), while the endpoint is new. */
+void tag_uninit(struct tag *tag);
 
 /* After it has failed, or its endpoint has ended or been removed. */
 struct farewell tag_farewell(const struct tag *tag);

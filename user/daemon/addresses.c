@@ -59,6 +59,14 @@ const struct link_address *addresses_pick(const struct interface *interface,
 		    model);
 }
 
+const struct link_address *addresses_find(const struct interface *interface,
+					  const struct mrc_address *address)
+{
+	const struct link_address *best = addresses_pick(interface, address);
+
+	return best && address_equals(&best->address, address) ? best : NULL;
+}
+
 bool addresses_include(const struct interface *interface, const struct mrc_address *address)
 {
 	for (uint32_t i = 0; i < interface->addresses.count; i++) {

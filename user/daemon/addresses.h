@@ -30,6 +30,10 @@ struct interface *addresses_owner(struct daemon *daemon, const struct mrc_addres
 const struct link_address *addresses_pick(const struct interface *interface,
 					  const struct mrc_address *model);
 
+/* The same, for that very address. */
+const struct link_address *addresses_find(const struct interface *interface,
+					  const struct mrc_address *address);
+
 /* Both are IPv4, or link-local, or other IPv6 addresses. */
 bool addresses_are_alike(const struct mrc_address *a, const struct mrc_address *b);
 

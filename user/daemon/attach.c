@@ -48,6 +48,24 @@ static int list_ports(const struct mrc_attach_request *request, const struct rou
 	return 0;
 }
 
+static int make_plan(struct daemon *daemon, const struct mrc_attach_request *request,
+		     struct pairing_plan *plan)
+{
+	struct route route;
+	struct port_list ports;
+
+	if (request->options.path_count)
+		return pairing_plan_exactly(daemon, request->paths, request->options.path_count,
+					    plan);
+
+	int error = route_survey(daemon, &request->address, &route);
+
+	error = error ? error : list_ports(request, &route, &ports);
+	if (!error)
+		pairing_plan(&route, &ports, plan);
+	return error;
+}
+
 int attach_qp(struct call *call)
 {
 	const struct mrc_attach_request *request = &call->request->attach;
@@ -60,19 +78,13 @@ int attach_qp(struct call *call)
 		.sequence = options->sequence,
 	};
 	struct mtu_choice mtu;
-	struct route route;
-	struct port_list ports;
 	struct pairing_plan plan;
 	struct qp *qp;
 	int error = qp_find_new(call, &qp);
 
-	error = error ? error : route_survey(qp_daemon(qp), &request->address, &route);
-	error = error ? error : list_ports(request, &route, &ports);
-	error = error ? error : qp_choose_profile(qp, &route.peer);
-	if (error)
-		return error;
-	pairing_plan(&route, &ports, &plan);
-	error = choose_mtu(qp, plan.mtu, options->mtu, &mtu);
+	error = error ? error : make_plan(qp_daemon(qp), request, &plan);
+	error = error ? error : qp_choose_profile(qp, &plan.routes[0].peer);
+	error = error ? error : choose_mtu(qp, plan.mtu, options->mtu, &mtu);
 	error = error ? error : qp_connect(qp, &plan, terms, mtu);
 	if (error)
 		return error;

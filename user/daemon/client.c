@@ -88,6 +88,17 @@ void client_send_event(struct client *client, const struct mrc_event *event)
 	send_queued_events(&client->event_watch, 0);
 }
 
+bool client_has_queued(const struct client *client, const struct mrc_event *event)
+{
+	const struct queued_event *queued;
+
+	TAILQ_FOREACH(queued, &client->events, link) {
+		if (queued->event.type == event->type && queued->event.port == event->port)
+			break;
+	}
+	return queued;
+}
+
 void client_forget_events(struct client *client, uint64_t id)
 {
 	for (struct queued_event *queued = TAILQ_FIRST(&client->events), *next; queued;

@@ -42,7 +42,8 @@ struct client {
 	pid_t pid;
 	struct ucred space_owner; /* the process that opened its ordinary memory */
 	bool is_postponed;	  /* its next request waits for a copy to its memory to end */
-	bool has_died;		  /* it is being closed, and did not ask to be */
+	bool watches_ports;
+	bool has_died; /* it is being closed, and did not ask to be */
 };
 
 /* One request being answered. */
@@ -82,6 +83,9 @@ void object_destroy(struct object *object);
 void *object_find(struct client *client, uint64_t id, enum object_kind kind);
 
 void client_send_event(struct client *client, const struct mrc_event *event);
+
+/* Whether an event of the same type and port is waiting for room in the socket. */
+bool client_has_queued(const struct client *client, const struct mrc_event *event);
 
 /* Drops the queued events about an object or a connection request. */
 void client_forget_events(struct client *client, uint64_t id);

@@ -1,9 +1,12 @@
-/* How a connected QP or one of its tags ends, and what its client and its peer are told. */
+/* How a QP or one of its tags ends, and what its client and its peer are told. */
 #pragma once
 
 #include "daemon/qp.h"
 
 int ending_disconnect(struct call *call);
+int ending_flush(struct call *call);
+int ending_flush_tag(struct call *call);
+int ending_destroy_tag(struct call *call);
 
 /* Ends a tag that has failed at the peer, or notes its last words for ending_by_peer(). */
 void ending_take_farewells(struct qp *qp, const struct handshake *message);

@@ -8,6 +8,7 @@
 #include "core/datagram.h"
 #include "daemon/daemon.h"
 #include "daemon/path.h"
+#include "daemon/port_info.h"
 #include "daemon/switchboard.h"
 #include "io/ethtool.h"
 
@@ -60,6 +61,15 @@ struct interface *interface_by_index(struct daemon *daemon, uint32_t ifindex)
 			return interface;
 	}
 	return NULL;
+}
+
+int interface_by_number(struct daemon *daemon, uint32_t number, struct interface **found)
+{
+	if (number >= daemon->interface_count)
+		return FAIL(ENODEV, "mroced has no port %u; mroce port list shows those it has",
+			    number);
+	*found = &daemon->interfaces[number];
+	return 0;
 }
 
 struct interface_names interface_names(const struct daemon *daemon)
@@ -269,6 +279,7 @@ static void follow_links(struct daemon *daemon)
 	tell_core(daemon);
 	log_changes(daemon);
 	paths_refresh(daemon, NULL);
+	port_info_announce(daemon);
 }
 
 /* One that has gone may come back under any index. */
@@ -302,6 +313,8 @@ static void on_notices(struct watch *watch, uint32_t events UNUSED)
 		follow_addresses(daemon);
 	if (changes.addresses || changes.routes)
 		paths_refresh(daemon, NULL);
+	if (changes.addresses)
+		port_info_announce(daemon);
 }
 
 static void on_check_due(struct alarm *alarm)
@@ -329,6 +342,7 @@ int interfaces_follow(struct daemon *daemon)
 		return error;
 	read_rates(daemon);
 	tell_core(daemon);
+	port_info_announce(daemon);
 	daemon->attachment_check.on_due = on_check_due;
 	if (daemon->datapath.kind == DATAPATH_XDP)
 		loop_set_alarm(&daemon->loop, &daemon->attachment_check,
@@ -342,6 +356,7 @@ void interface_drain(struct interface *interface)
 	interface->is_drained = true;
 	tell_core(interface->daemon);
 	log_changes(interface->daemon);
+	port_info_announce(interface->daemon);
 }
 
 int interface_enable(struct interface *interface)

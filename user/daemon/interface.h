@@ -29,6 +29,7 @@ struct interface {
 	struct link_info link;
 	bool is_drained;
 	enum interface_state logged_state;
+	struct mroce_port_info announced;
 	uint64_t driver_rate;
 	char failure[2 * MRC_MESSAGE_BYTES]; /* or empty */
 	struct port port; /* open from when it is first seen up, until it goes or fails */
@@ -62,6 +63,9 @@ int interface_enable(struct interface *interface);
 
 /* NULL if the daemon does not serve it. */
 struct interface *interface_by_index(struct daemon *daemon, uint32_t ifindex);
+
+/* Errors: -ENODEV. */
+int interface_by_number(struct daemon *daemon, uint32_t number, struct interface **found);
 
 /* Such as "eth0, eth1". */
 struct interface_names interface_names(const struct daemon *daemon);

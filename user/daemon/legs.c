@@ -148,7 +148,7 @@ int legs_open(const struct pairing_plan *plan, uint32_t mtu, bool are_proved, st
 		struct path *path;
 		int error = path_get(&plan->routes[i], i, &path);
 
-		if (error == -ENOSPC)
+		if (error == -ENOSPC && !plan->is_exact)
 			continue;
 		if (error) {
 			legs_put(legs);
@@ -186,4 +186,13 @@ void legs_put(struct legs *legs)
 		path_put(legs->leg[i].path);
 	}
 	free(legs);
+}
+
+struct mroce_path legs_describe(const struct legs *legs)
+{
+	const struct path *path = legs->leg[0].path;
+	const struct mrc_envelope *envelope = &path->next_hop.envelope;
+
+	return route_describe(
+		&(struct route){path->interface, envelope->source, envelope->dest, 0});
 }

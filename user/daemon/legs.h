@@ -50,6 +50,9 @@ void legs_take_proofs(struct daemon *daemon);
 
 bool leg_fits(const struct leg *leg);
 
+/* The first. */
+struct mroce_path legs_describe(const struct legs *legs);
+
 /* The address that names the peer. */
 static inline const struct mrc_address *legs_peer(const struct legs *legs)
 {

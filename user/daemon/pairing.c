@@ -1,6 +1,7 @@
 #include "daemon/pairing.h"
 
 #include "base/address.h"
+#include "base/error.h"
 
 static bool is_set(const struct mrc_address *address)
 {
@@ -79,11 +80,26 @@ static void add_pair(struct pairing_plan *plan, const struct route *route, uint8
 {
 	struct mtu_choice mtu = route_mtu(route);
 
-	if (plan->count && !mtu.mtu)
+	if (plan->count && !mtu.mtu && !plan->is_exact)
 		return;
 	mtu_choice_limit(&plan->mtu, mtu.mtu, mtu.reason);
 	plan->routes[plan->count] = *route;
 	plan->remote_ports[plan->count++] = remote_port;
+}
+
+static void begin_plan(struct pairing_plan *plan, bool is_exact)
+{
+	plan->count = 0;
+	plan->mtu = (struct mtu_choice){UINT32_MAX, NULL};
+	plan->is_exact = is_exact;
+}
+
+static void find_route_mtu(struct route *route)
+{
+	struct mrc_address unused;
+
+	if (route->interface->link.is_up)
+		tcp_survey(&route->peer, route_service(route->interface, 0), &unused, &route->mtu);
 }
 
 void pairing_plan(const struct route *route, const struct port_list *peer,
@@ -94,8 +110,7 @@ void pairing_plan(const struct route *route, const struct port_list *peer,
 	struct wire wires[MAX_PORT_PAIRS];
 	struct port_list own;
 
-	plan->count = 0;
-	plan->mtu = (struct mtu_choice){UINT32_MAX, NULL};
+	begin_plan(plan, false);
 	add_pair(plan, route, peer->carrier);
 	if (route_is_looped(route) || daemon->interface_count * peer->count <= 1)
 		return;
@@ -107,11 +122,80 @@ void pairing_plan(const struct route *route, const struct port_list *peer,
 		struct route other = {&daemon->interfaces[wires[i].local],
 				      own.addresses[wires[i].local],
 				      peer->addresses[wires[i].remote], UINT32_MAX};
-		struct mrc_address unused;
 
-		if (other.interface->link.is_up)
-			tcp_survey(&other.peer, route_service(other.interface, 0), &unused,
-				   &other.mtu);
+		find_route_mtu(&other);
 		add_pair(plan, &other, wires[i].remote);
 	}
+}
+
+static int read_path(struct daemon *daemon, const struct mroce_path *path, struct route *route)
+{
+	*route = (struct route){NULL, mrc_address_from_api(&path->local),
+				mrc_address_from_api(&path->peer), UINT32_MAX};
+
+	int error = interface_by_number(daemon, path->port, &route->interface);
+
+	if (error)
+		return error;
+
+	const struct link_address *own = addresses_find(route->interface, &route->local);
+	struct address_text local = address_format(&route->local);
+	struct address_text peer = address_format(&route->peer);
+
+	if (!own)
+		return FAIL(EADDRNOTAVAIL, "%s is not an address of %s; mroce port list shows them",
+			    local.text, route->interface->name);
+	if (address_is_ipv4(&route->local) != address_is_ipv4(&route->peer))
+		return FAIL(EINVAL, "%s and %s are of different IP versions; give a path only one",
+			    local.text, peer.text);
+	if (address_is_loopback(&route->peer) || addresses_owner(daemon, &route->peer))
+		return route_survey(daemon, &route->peer, route);
+	if (!is_set(&route->peer) ||
+	    find_reach(route->interface, own, &route->peer).kind == REACH_NONE)
+		return FAIL(ENETUNREACH,
+			    "there is no route to %s over %s; check the address, or add a route",
+			    peer.text, route->interface->name);
+	find_route_mtu(route);
+	return 0;
+}
+
+/* All ways to this host are the same. */
+static bool has_pair(const struct pairing_plan *plan, const struct route *route)
+{
+	for (const struct route *other = plan->routes; other < plan->routes + plan->count;
+	     other++) {
+		if (route_is_looped(route) || (other->interface == route->interface &&
+					       address_equals(&other->local, &route->local) &&
+					       address_equals(&other->peer, &route->peer)))
+			return true;
+	}
+	return false;
+}
+
+int pairing_plan_exactly(struct daemon *daemon, const struct mroce_path *paths, uint32_t count,
+			 struct pairing_plan *plan)
+{
+	_Static_assert(MROCE_MAX_PATHS <= MAX_PORT_PAIRS, "each path is a pair");
+
+	bool has_live_one = false;
+
+	begin_plan(plan, true);
+	if (count > MROCE_MAX_PATHS)
+		return FAIL(EINVAL, "a QP can have %d paths at most, not %u", MROCE_MAX_PATHS,
+			    count);
+	for (uint32_t i = 0; i < count; i++) {
+		struct route route;
+		int error = read_path(daemon, &paths[i], &route);
+
+		if (error)
+			return error;
+		if (i && route_is_looped(&route) != route_is_looped(plan->routes))
+			return FAIL(EINVAL, "some paths lead to this host and some to another; "
+					    "give a QP one peer");
+		has_live_one |= route_is_looped(&route) || interface_is_live(route.interface);
+		if (!has_pair(plan, &route))
+			add_pair(plan, &route, UNNUMBERED_PORT);
+	}
+	return has_live_one ? 0
+			    : FAIL(ENETDOWN, "the port of every path is down; see mroce port list");
 }

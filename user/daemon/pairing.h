@@ -10,6 +10,7 @@ struct pairing_plan {
 	struct route routes[MAX_PORT_PAIRS];
 	uint8_t remote_ports[MAX_PORT_PAIRS];
 	struct mtu_choice mtu; /* the least of theirs */
+	bool is_exact;	       /* the application chose them, so none may be left out */
 };
 
 /* This host's ports, for a peer at the other end of `route`. */
@@ -19,3 +20,10 @@ void pairing_list_ports(const struct route *route, struct port_list *ports);
  * too small an MTU, is left out. */
 void pairing_plan(const struct route *route, const struct port_list *peer,
 		  struct pairing_plan *plan);
+
+/*
+ * The pairs that an application has listed (§10.8), each once. One whose link is down is kept, if
+ * there is another. Errors: -EINVAL, -ENODEV, -EADDRNOTAVAIL, -ENETUNREACH, -ENETDOWN.
+ */
+int pairing_plan_exactly(struct daemon *daemon, const struct mroce_path *paths, uint32_t count,
+			 struct pairing_plan *plan);

@@ -52,8 +52,7 @@ int qp_choose_profile(struct qp *qp, const struct mrc_address *peer)
 		return error;
 	derive_terms(qp);
 	engine_lock(engine);
-	qp->endpoint.settings = qp->settings;
-	qp->endpoint.shared->rnr_backoff = (uint8_t)qp->settings.rnr_backoff;
+	endpoint_configure(&qp->endpoint, &qp->settings);
 	engine_unlock(engine);
 	return 0;
 }
@@ -103,6 +102,21 @@ static void withdraw(struct qp *qp)
 		legs_stop_proving(qp->legs);
 	legs_put(qp->legs);
 	qp->legs = NULL;
+}
+
+void qp_free_tag(struct qp *qp, struct qp_tag *tag)
+{
+	TAILQ_REMOVE(&qp->tags, tag, link);
+	qp_tag_destroy(qp_daemon(qp), tag);
+}
+
+static void free_discarded_tags(struct qp *qp)
+{
+	for (struct qp_tag *tag = TAILQ_FIRST(&qp->tags), *next; tag; tag = next) {
+		next = TAILQ_NEXT(tag, link);
+		if (tag->core.is_discarded)
+			qp_free_tag(qp, tag);
+	}
 }
 
 static void destroy_qp(struct object *object)
@@ -200,7 +214,9 @@ int qp_add_tag(struct call *call)
 		return FAIL(EINVAL, "a further tag's number is 1 to %d, not %u", MRC_MAX_TAGS - 1,
 			    request->number);
 	if (qp->endpoint.tags[request->number])
-		return FAIL(EEXIST, "the QP has tag %u already", request->number);
+		return FAIL(EEXIST, "the QP has%s tag %u already",
+			    qp->endpoint.tags[request->number]->is_discarded ? " had" : "",
+			    request->number);
 
 	int error = add_tag(call, qp, request, &tag);
 
@@ -215,8 +231,7 @@ int qp_add_tag(struct call *call)
 	engine_unlock(engine);
 	if (!has_ended)
 		return 0;
-	TAILQ_REMOVE(&qp->tags, tag, link);
-	qp_tag_destroy(qp_daemon(qp), tag);
+	qp_free_tag(qp, tag);
 	return FAIL(ENOTCONN, "the QP has ended; reset it first");
 }
 
@@ -231,18 +246,19 @@ int qp_reset(struct call *call)
 		return -EINVAL;
 	if (flags & ~(uint32_t)MROCE_RESET_KEEP_NUMBER)
 		return FAIL(EINVAL, "the flags have a bit that this version does not know");
-	if (qp->state == MROCE_QP_CONNECTING)
-		return FAIL(EBUSY, "the QP is connecting; wait for that to end");
+	if (qp_check_not_connecting(qp))
+		return -EBUSY;
 
 	uint32_t number = flags & MROCE_RESET_KEEP_NUMBER ? qp->terms.number : draw_number(tables);
 
 	withdraw(qp);
+	free_discarded_tags(qp);
 	client_forget_events(call->client, qp->object.id);
 	memset(qp->endpoint.shared, 0, sizeof(struct mrc_qp));
 	TAILQ_FOREACH(tag, &qp->tags, link)
 		memset(tag->core.shared, 0, sizeof(struct mrc_tag));
 	qp->resets++;
-	find_settings(qp, NULL); /* as when it was made, so it cannot fail */
+	find_settings(qp, NULL); /* this has been tried, so it cannot fail */
 	publish(qp, number);
 	call->response.number = number;
 	return 0;
@@ -256,6 +272,31 @@ int qp_find_new(struct call *call, struct qp **found)
 	if ((*found)->state != MROCE_QP_NEW)
 		return FAIL(EISCONN,
 			    "the QP has been connected before; reset it, or create another");
+	if (!(*found)->endpoint.tags[0])
+		return FAIL(EINVAL, "the QP's tag 0 has been destroyed; create another QP");
+	return 0;
+}
+
+int qp_find_tag(struct call *call, struct qp **qp, struct qp_tag **found)
+{
+	uint32_t number = call->request->tag.number;
+
+	*qp = object_find(call->client, call->request->object, OBJECT_QP);
+	if (!*qp)
+		return -EINVAL;
+
+	struct tag *tag = number < MRC_MAX_TAGS ? (*qp)->endpoint.tags[number] : NULL;
+
+	if (!tag || tag->is_discarded)
+		return FAIL(EINVAL, "the QP has no tag %u", number);
+	*found = CONTAINER_OF(tag, struct qp_tag, core);
+	return 0;
+}
+
+int qp_check_not_connecting(const struct qp *qp)
+{
+	if (qp->state == MROCE_QP_CONNECTING)
+		return FAIL(EBUSY, "the QP is connecting; wait for that to end");
 	return 0;
 }
 

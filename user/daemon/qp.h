@@ -35,6 +35,15 @@ int qp_query(struct call *call);
 /* The QP that a request names, if it is new. Errors: -EINVAL, -EISCONN. */
 int qp_find_new(struct call *call, struct qp **found);
 
+/* The QP and the tag that a request names. Errors: -EINVAL. */
+int qp_find_tag(struct call *call, struct qp **qp, struct qp_tag **found);
+
+/* Errors: -EBUSY. */
+int qp_check_not_connecting(const struct qp *qp);
+
+/* As qp_tag_destroy(), for one of its own. */
+void qp_free_tag(struct qp *qp, struct qp_tag *tag);
+
 /* Settles the profile of a QP that is about to be connected, and with it its `terms`. */
 int qp_choose_profile(struct qp *qp, const struct mrc_address *peer);
 

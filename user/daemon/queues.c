@@ -146,15 +146,23 @@ int qp_tag_create(struct client *client, const struct mrc_tag_request *request,
 	return error;
 }
 
-void qp_tag_destroy(struct daemon *daemon, struct qp_tag *tag)
+void qp_tag_release_queues(struct qp_tag *tag)
 {
-	maps_give_back_entry(&daemon->maps.tags, tag->handle);
-	if (tag->has_index)
-		ids_give_back(&daemon->tag_indices, tag->setup.index);
 	ring_release(tag->send_piece, &tag->setup.sends);
 	ring_release(tag->receive_piece, &tag->setup.receives);
 	release(tag->send_cq);
 	release(tag->receive_cq);
 	release(tag->srq);
+	tag->send_piece = tag->receive_piece = NULL;
+	tag->send_cq = tag->receive_cq = NULL;
+	tag->srq = NULL;
+}
+
+void qp_tag_destroy(struct daemon *daemon, struct qp_tag *tag)
+{
+	maps_give_back_entry(&daemon->maps.tags, tag->handle);
+	if (tag->has_index)
+		ids_give_back(&daemon->tag_indices, tag->setup.index);
+	qp_tag_release_queues(tag);
 	free(tag);
 }

@@ -33,5 +33,8 @@ int srq_create(struct call *call);
 int qp_tag_create(struct client *client, const struct mrc_tag_request *request,
 		  struct qp_tag **created);
 
+/* Lets go of its rings, completion queues and SRQ, which nothing uses any more. */
+void qp_tag_release_queues(struct qp_tag *tag);
+
 /* The device does not know of it any more, and XDP has been waited out. */
 void qp_tag_destroy(struct daemon *daemon, struct qp_tag *tag);

@@ -14,7 +14,9 @@
 #include "daemon/ending.h"
 #include "daemon/listener.h"
 #include "daemon/memory.h"
+#include "daemon/modify.h"
 #include "daemon/ping.h"
+#include "daemon/port_info.h"
 #include "daemon/qp.h"
 #include "daemon/region.h"
 #include "daemon/stats.h"
@@ -42,6 +44,14 @@ static int (*const handlers[MRC_REQUEST_TYPES])(struct call *call) = {
 	[MRC_REQUEST_PING] = ping_start,
 	[MRC_REQUEST_PORT_DRAIN] = drain_begin,
 	[MRC_REQUEST_PORT_ENABLE] = drain_end,
+	[MRC_REQUEST_PORT_QUERY] = port_info_query,
+	[MRC_REQUEST_PORT_WATCH] = port_info_watch,
+	[MRC_REQUEST_PATH_FIND] = port_info_find_path,
+	[MRC_REQUEST_QP_CONFIGURE] = modify_settings,
+	[MRC_REQUEST_QP_FLUSH] = ending_flush,
+	[MRC_REQUEST_TAG_SEQUENCE] = modify_sequence,
+	[MRC_REQUEST_TAG_FLUSH] = ending_flush_tag,
+	[MRC_REQUEST_TAG_DESTROY] = ending_destroy_tag,
 };
 
 static int handle(struct call *call, size_t length)

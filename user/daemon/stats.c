@@ -142,17 +142,18 @@ static json_t *describe_pairs(const struct qp_snapshot *snapshot)
 	for (uint32_t i = 0; i < legs->count; i++) {
 		const struct path *path = legs->leg[i].path;
 		const struct mrc_envelope *envelope = &path->next_hop.envelope;
+		uint8_t peer_port = legs->leg[i].remote_port;
 
-		json_array_append_new(pairs,
-				      json_pack("{s:s, s:I, s:s, s:I, s:s, s:s, s:I}", "interface",
-						path->interface->name, "port",
-						(json_int_t)path->interface->number, "address",
-						address_format(&envelope->source).text, "peer_port",
-						(json_int_t)legs->leg[i].remote_port, "peer",
-						address_format(&envelope->dest).text, "state",
-						name_state(&legs->leg[i], snapshot->pairs[i].state),
-						"packets_sent",
-						(json_int_t)snapshot->pairs[i].packets_sent));
+		json_array_append_new(
+			pairs,
+			json_pack("{s:s, s:I, s:s, s:o?, s:s, s:s, s:I}", "interface",
+				  path->interface->name, "port",
+				  (json_int_t)path->interface->number, "address",
+				  address_format(&envelope->source).text, "peer_port",
+				  peer_port == UNNUMBERED_PORT ? NULL : json_integer(peer_port),
+				  "peer", address_format(&envelope->dest).text, "state",
+				  name_state(&legs->leg[i], snapshot->pairs[i].state),
+				  "packets_sent", (json_int_t)snapshot->pairs[i].packets_sent));
 	}
 	return pairs;
 }

@@ -1,4 +1,6 @@
 /* Connecting a QP by hand. */
+#include <string.h>
+
 #include "base/address.h"
 #include "base/error.h"
 #include "lib/host.h"
@@ -35,6 +37,7 @@ static int try_attach(struct mroce_context *context, struct mrc_request *request
 	int error = 0;
 
 	attach->options.peer_ports = NULL;
+	attach->options.paths = NULL;
 	for (uint32_t i = 0; !error && i < attach->options.peer_port_count; i++)
 		error = names[i] ? resolve_port(names[i], &attach->address, &attach->ports[i]) : 0;
 	return error ? error : context_call(context, &resolved, response, NULL, 0);
@@ -52,7 +55,24 @@ static int read_attach_options(struct mroce_attach_options *known,
 			    known->peer_port_count);
 	if (known->peer_port_count && !known->peer_ports)
 		return FAIL(EINVAL, "peer_port_count is set, but peer_ports is NULL");
+	if (known->path_count > MROCE_MAX_PATHS)
+		return FAIL(EINVAL, "a QP can have %d paths at most, not %u", MROCE_MAX_PATHS,
+			    known->path_count);
+	if (known->path_count && !known->paths)
+		return FAIL(EINVAL, "path_count is set, but paths is NULL");
+	if (known->path_count && known->peer_port_count)
+		return FAIL(EINVAL, "both paths and peer_ports are set; give one of them");
 	return 0;
+}
+
+static int attach_by_paths(struct mroce_context *context, struct mrc_request *request,
+			   struct mrc_response *response)
+{
+	struct mroce_attach_options *options = &request->attach.options;
+
+	memcpy(request->attach.paths, options->paths,
+	       options->path_count * sizeof(*options->paths));
+	return try_attach(context, request, response);
 }
 
 int mroce_qp_attach(struct mroce_qp *qp, const char *host, uint32_t peer_number,
@@ -65,7 +85,9 @@ int mroce_qp_attach(struct mroce_qp *qp, const char *host, uint32_t peer_number,
 	struct mrc_response response;
 	int error = read_attach_options(&request.attach.options, options);
 
-	if (!error)
+	if (!error && request.attach.options.path_count)
+		error = attach_by_paths(qp->handle.context, &request, &response);
+	else if (!error)
 		error = host_call(qp->handle.context, host, &call, &response);
 	if (!error)
 		mrc_store(&qp->max_message, response.qp.max_message);

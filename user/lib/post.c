@@ -257,6 +257,8 @@ uint32_t mroce_tag_hold_sends(struct mroce_tag *tag, int is_held)
 int mroce_qp_post_send(struct mroce_qp *qp, const struct mroce_send_request *requests,
 		       uint32_t count)
 {
+	if (qp->lacks_first_tag)
+		return FAIL(EINVAL, "the QP's tag 0 has been destroyed; post to another");
 	return mroce_tag_post_send(&qp->first_tag, requests, count);
 }
 
@@ -320,6 +322,8 @@ int mroce_tag_post_receive(struct mroce_tag *tag, const struct mroce_receive_req
 int mroce_qp_post_receive(struct mroce_qp *qp, const struct mroce_receive_request *requests,
 			  uint32_t count)
 {
+	if (qp->lacks_first_tag)
+		return FAIL(EINVAL, "the QP's tag 0 has been destroyed; post to another");
 	return mroce_tag_post_receive(&qp->first_tag, requests, count);
 }
 

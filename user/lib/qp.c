@@ -39,6 +39,14 @@ static struct mroce_tag_options first_tag_options(const struct mroce_qp_options 
 	};
 }
 
+int qp_copy_settings(char copy[MRC_SETTINGS_BYTES], const char *settings)
+{
+	if (settings && !memccpy(copy, settings, 0, MRC_SETTINGS_BYTES))
+		return FAIL(EINVAL, "a QP's settings can have %d characters at most",
+			    MRC_SETTINGS_BYTES - 1);
+	return 0;
+}
+
 static int set_up(struct mroce_qp *qp, const struct mroce_qp_options *options)
 {
 	struct mrc_request request = {
@@ -53,13 +61,13 @@ static int set_up(struct mroce_qp *qp, const struct mroce_qp_options *options)
 	qp->handle.user = options->user;
 	qp->send_cq = options->send_cq;
 	qp->receive_cq = options->receive_cq ? options->receive_cq : options->send_cq;
-	if (options->settings)
-		memcpy(request.qp.settings, options->settings, strlen(options->settings) + 1);
 	if (options->profile)
 		memcpy(request.qp.profile, options->profile, strlen(options->profile) + 1);
 
 	int error = tag_init(&qp->first_tag, qp, first_tag_options(options), &request.qp.tag);
 
+	if (!error)
+		error = qp_copy_settings(request.qp.settings, options->settings);
 	if (!error)
 		error = handle_create(&qp->handle, &request, &response, false);
 	if (error)
@@ -81,9 +89,6 @@ int mroce_qp_create(struct mroce_context *context, const struct mroce_qp_options
 		return FAIL(EINVAL, "a reserved field is set; make it zero");
 	if (!known.send_cq)
 		return FAIL(EINVAL, "a QP needs a completion queue; set send_cq");
-	if (known.settings && strlen(known.settings) >= MRC_SETTINGS_BYTES)
-		return FAIL(EINVAL, "a QP's settings can have %d characters at most",
-			    MRC_SETTINGS_BYTES - 1);
 	if (known.profile && strlen(known.profile) >= MRC_PROFILE_BYTES)
 		return FAIL(EINVAL, "a profile's name has %d characters at most",
 			    MRC_PROFILE_BYTES - 1);

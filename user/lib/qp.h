@@ -24,7 +24,11 @@ struct mroce_qp {
 	struct mroce_cq *send_cq;
 	struct mroce_cq *receive_cq;
 	uint32_t number;
+	bool lacks_first_tag; /* it has been destroyed */
 };
+
+/* Leaves `copy` as it is if `settings` is NULL. Errors: -EINVAL. */
+int qp_copy_settings(char copy[MRC_SETTINGS_BYTES], const char *settings);
 
 /* Frees the further tags, and leaves their rings to go with the heap. */
 void qp_forget_tags(struct mroce_qp *qp);

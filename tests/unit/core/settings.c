@@ -91,7 +91,7 @@ static void settings_assign_for_qp__nothing_of_the_host_or_its_share(void **stat
 		"min_rto max_rto sack sack_delay tail_probe entropy_timeouts qp_rtt_gain "
 		"retry_timeout retry_count work_timeout rnr_timeout hrnr_timeout rnr_backoff "
 		"max_reads max_served_reads send_last overflow_fails_tag "
-		"borrow_paths port_timeouts ";
+		"borrow_paths port_timeouts remote_write remote_read remote_atomic ";
 
 	for (size_t i = 0; i < settings_count; i++) {
 		struct settings settings = settings_defaults;

@@ -40,6 +40,9 @@ static void fix_settings(struct settings *settings)
 		.hrnr_backoff = 4,
 		.max_reads = 64,
 		.max_served_reads = 256,
+		.remote_write = true,
+		.remote_read = true,
+		.remote_atomic = true,
 		.send_last = true,
 	};
 }
