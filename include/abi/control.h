@@ -18,7 +18,7 @@
 #define MRC_QUEUE_FLAGS ((uint32_t)(MROCE_QUEUE_EMPTY_WRITES << 1) - 1)
 /*
  * Slots are freed in order. So an unordered queue gets MRC_MESSAGE_WINDOW more than were asked for,
- * for the requests that have completed ahead of their turn.
+ * for the requests that have completed ahead of their turn. A serial Write can take two slots.
  */
 #define MRC_MAX_RING_DEPTH (2 * MROCE_MAX_QUEUE_DEPTH)
 

@@ -46,12 +46,14 @@ struct mrc_segment {
 	uint32_t key;
 };
 
-/* The values of enum mroce_request_flag. */
+/* All but the last have the values of enum mroce_request_flag. */
 enum mrc_work_flag {
 	MRC_WORK_COMPLETION_FENCE = 1 << 0,
 	MRC_WORK_FENCE = 1 << 1,
 	MRC_WORK_UNSIGNALLED = 1 << 2,
 	MRC_WORK_INLINE = 1 << 3,
+	/* A serial Write whose tail is the next entry, which has the completion for both. */
+	MRC_WORK_BODY = 1 << 7,
 };
 
 /* A receive queue's entry, and the end of a send queue's. Segments or inline bytes follow it. */

@@ -19,7 +19,8 @@ struct message {
 	TAILQ_ENTRY(message) link;
 	TAILQ_ENTRY(message) finished_link;
 	struct stream *stream;
-	uint64_t order; /* its place among the stream's messages */
+	uint64_t order;	    /* its place among the stream's messages */
+	uint64_t starts_at; /* once every message before this order has completed */
 	uint64_t posted_at;
 	uint32_t packets;
 	uint32_t next_posn; /* the first that has never been sent */
@@ -48,6 +49,13 @@ struct message {
 
 TAILQ_HEAD(message_list, message);
 
+/* Of the segments or inline bytes that follow an entry. */
+static inline size_t message_extra_bytes(const struct mrc_work *work)
+{
+	return work->flags & MRC_WORK_INLINE ? work->length
+					     : work->segment_count * sizeof(struct mrc_segment);
+}
+
 /* Zeroed, with room for `extra_bytes` of segments. Returns NULL if there is no memory. */
 struct message *message_create(size_t extra_bytes);
 
@@ -60,6 +68,12 @@ bool message_asks(const struct message *message);
 bool message_takes_receive(const struct message *message);
 uint32_t message_payload_length(const struct message *message);
 uint8_t message_wire_opcode(const struct message *message, bool is_last, bool has_send_last);
+
+static inline bool message_is_atomic(const struct message *message)
+{
+	return message->entry.work.opcode == MROCE_OP_FETCH_ADD ||
+	       message->entry.work.opcode == MROCE_OP_COMPARE_SWAP;
+}
 
 /* The wire has no such thing (table 8.2), so it travels as an empty Read. */
 static inline bool message_is_empty_write(const struct message *message)

@@ -76,19 +76,21 @@ static bool has_packet(const struct message *message)
 	       (message->refused_count || message->next_posn < message->packets);
 }
 
-static bool is_atomic(const struct message *message)
+static bool may_start(const struct stream *stream, const struct message *message)
 {
-	return mrc_is_atomic(message_wire_opcode(message, false, false));
+	uint64_t oldest = stream_oldest(stream);
+	uint64_t ahead = message->order - oldest;
+
+	return ahead < stream->terms->peer_window && oldest >= message->starts_at &&
+	       !(ahead && message->entry.work.flags & MRC_WORK_FENCE);
 }
 
 /* Whether a request's next packet may leave. */
 static bool may_send(const struct stream *stream, const struct message *message)
 {
 	const struct stream_terms *terms = stream->terms;
-	uint64_t ahead = message->order - stream_oldest(stream);
 
-	if (!message->next_posn &&
-	    (ahead >= terms->peer_window || (ahead && message->entry.work.flags & MRC_WORK_FENCE)))
+	if (!message->next_posn && !may_start(stream, message))
 		return false;
 	if (message->has_slot || message->is_answered || !message_asks(message))
 		return true;
@@ -98,7 +100,7 @@ static bool may_send(const struct stream *stream, const struct message *message)
 	if (message->next_posn)
 		return true;
 	/* Behind a message that finds no receive, an atomic would hold a slot all that time. */
-	if (terms->has_several_tags && stream->unmatched && is_atomic(message))
+	if (terms->has_several_tags && stream->unmatched && message_is_atomic(message))
 		return false;
 	return stream->asked < terms->max_asked_by_one;
 }
@@ -110,7 +112,7 @@ static void set_slot(struct stream *stream, struct message *message, bool has_sl
 	message->has_slot = has_slot;
 	stream->terms->asked += change;
 	stream->asked += change;
-	stream->asked_atomics += is_atomic(message) ? change : 0;
+	stream->asked_atomics += message_is_atomic(message) ? change : 0;
 }
 
 static void set_unmatched(struct stream *stream, struct message *message, bool is_unmatched)
@@ -308,7 +310,7 @@ bool stream_hold(struct message *message, uint32_t backoff_code, uint64_t now)
 	/*
 	 * The slot can go to another tag, unless an atomic that has one may wait for this message.
 	 */
-	if (message->has_slot && stream->asked_atomics == is_atomic(message))
+	if (message->has_slot && stream->asked_atomics == message_is_atomic(message))
 		set_slot(stream, message, false);
 	/*
 	 * §4.10.2: a packet that was delivered shows that the receive is there by now. A peer that

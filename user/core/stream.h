@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/message.h"
+#include "core/order.h"
 #include "core/settings.h"
 
 /* What the streams of a QP have in common. */
@@ -46,9 +47,13 @@ struct stream {
 	struct message_list finished; /* those that need not wait for their turn */
 	struct message *cursor;	      /* no message before this one has a packet to send */
 	struct hold hold;
+	struct data_order data_order;
 	uint64_t next_order;
 	uint64_t failed_order; /* the first request that will not succeed, or NEVER */
 	enum mroce_status failed_status;
+	/* Of a Write's body that has completed, for its tail's completion. */
+	enum mroce_status body_status;
+	uint32_t body_length;
 	/* How many of its messages have the flag of that name, or have a slot. */
 	uint32_t awaiting_answer;
 	uint32_t unmatched;

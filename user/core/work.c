@@ -9,12 +9,6 @@ _Static_assert(MROCE_MAX_BUFFERS == MRC_MAX_SEGMENTS && MROCE_MAX_INLINE == MRC_
 		       MROCE_MAX_TAGS == MRC_MAX_TAGS,
 	       "the API's limits are the core's");
 
-static size_t extra_bytes(const struct mrc_work *work)
-{
-	return work->flags & MRC_WORK_INLINE ? work->length
-					     : work->segment_count * sizeof(struct mrc_segment);
-}
-
 static enum mroce_status check_segments(const struct endpoint *endpoint, struct message *message)
 {
 	uint32_t access = message_asks(message) ? MRC_ACCESS_LOCAL_WRITE : 0;
@@ -35,11 +29,18 @@ static enum mroce_status check_segments(const struct endpoint *endpoint, struct 
 						    : MROCE_STATUS_LOCAL_OPERATION;
 }
 
+static bool is_body(const struct tag *tag, const struct mrc_work *work)
+{
+	return work->flags & MRC_WORK_BODY && work->opcode == MROCE_OP_WRITE &&
+	       tag->setup.flags & MROCE_QUEUE_SERIAL_WRITES;
+}
+
 static bool is_well_formed(const struct tag *tag, const struct message *message)
 {
 	const struct mrc_work *work = &message->entry.work;
+	uint32_t known_flags = KNOWN_FLAGS | (is_body(tag, work) ? MRC_WORK_BODY : 0);
 
-	if (work->opcode > MROCE_OP_COMPARE_SWAP || work->flags & ~KNOWN_FLAGS ||
+	if (work->opcode > MROCE_OP_COMPARE_SWAP || work->flags & ~known_flags ||
 	    work->segment_count > MRC_MAX_SEGMENTS)
 		return false;
 	if (message_is_empty_write(message))
@@ -51,12 +52,11 @@ static enum mroce_status check(const struct tag *tag, struct message *message)
 {
 	const struct endpoint *endpoint = tag->endpoint;
 	const struct mrc_work *work = &message->entry.work;
-	bool is_atomic = mrc_is_atomic(message_wire_opcode(message, true, true));
 
 	if (!is_well_formed(tag, message))
 		return MROCE_STATUS_LOCAL_OPERATION;
 	if (work->length > (uint64_t)endpoint->shared->mtu * MRC_MAX_MESSAGE_PACKETS ||
-	    (is_atomic && work->length != MRC_ATOMIC_BYTES))
+	    (message_is_atomic(message) && work->length != MRC_ATOMIC_BYTES))
 		return MROCE_STATUS_LOCAL_LENGTH;
 	return work->flags & MRC_WORK_INLINE ? MROCE_STATUS_SUCCESS
 					     : check_segments(endpoint, message);
@@ -72,8 +72,9 @@ static bool take(struct tag *tag, const uint8_t *slot)
 	/* Keeps the compiler from going back to the client's memory for a field. */
 	__asm__ volatile("" : "+m"(entry));
 
-	bool fits = extra_bytes(&entry.work) <= tag->setup.sends.entry_bytes - sizeof(entry);
-	size_t extra = fits ? extra_bytes(&entry.work) : 0;
+	bool fits =
+		message_extra_bytes(&entry.work) <= tag->setup.sends.entry_bytes - sizeof(entry);
+	size_t extra = fits ? message_extra_bytes(&entry.work) : 0;
 	struct message *message = message_create(extra);
 
 	if (!message)
@@ -87,6 +88,8 @@ static bool take(struct tag *tag, const uint8_t *slot)
 	sender_post(&endpoint->sender, &tag->requests, message, endpoint->device->now);
 	if (status)
 		sender_fail_message(&endpoint->sender, message, status);
+	else if (!message->is_void)
+		order_place(message, tag->setup.flags);
 	return true;
 }
 
@@ -111,6 +114,37 @@ void work_fetch(struct tag *tag)
 	}
 }
 
+/* A body that has all arrived says nothing of its tail. */
+static void keep_for_tail(struct stream *requests, const struct message *body)
+{
+	requests->body_length += body->entry.work.length;
+	if (!requests->body_status && body->status != MROCE_STATUS_COMPLETE_FLUSHED)
+		requests->body_status = body->status;
+}
+
+static void report(struct tag *tag, const struct message *message)
+{
+	struct endpoint *endpoint = tag->endpoint;
+	struct stream *requests = &tag->requests;
+	const struct mrc_work *work = &message->entry.work;
+	enum mroce_status status = requests->body_status ? requests->body_status : message->status;
+	struct mrc_completion_entry completion = {
+		.id = work->id,
+		.length = status ? 0 : requests->body_length + work->length,
+		.qp_number = endpoint->shared->number,
+		.status = (uint8_t)status,
+		.source = MRC_FROM_SEND_QUEUE,
+		.opcode = work->opcode,
+		.tag = tag->setup.number,
+	};
+
+	requests->body_status = MROCE_STATUS_SUCCESS;
+	requests->body_length = 0;
+	if (status || !(work->flags & MRC_WORK_UNSIGNALLED))
+		receiver_complete(&endpoint->device->receiver, tag->shared, tag->setup.send_cq,
+				  &completion);
+}
+
 void work_complete(struct tag *tag)
 {
 	struct endpoint *endpoint = tag->endpoint;
@@ -118,23 +152,13 @@ void work_complete(struct tag *tag)
 	struct mrc_ring_header *header = tables_ring(device->tables, &tag->setup.sends);
 
 	for (struct message *message; (message = stream_complete(&tag->requests));) {
-		const struct mrc_work *work = &message->entry.work;
-		struct mrc_completion_entry completion = {
-			.id = work->id,
-			.length = message->status ? 0 : work->length,
-			.qp_number = endpoint->shared->number,
-			.status = (uint8_t)message->status,
-			.source = MRC_FROM_SEND_QUEUE,
-			.opcode = work->opcode,
-			.tag = tag->setup.number,
-		};
-
 		/* The slot is freed first, so that a client which sees the completion can post. */
 		mrc_store(&header->device_index.value, (uint32_t)stream_oldest(&tag->requests));
 		device->counters.tx_messages += !message->status;
-		if (message->status || !(work->flags & MRC_WORK_UNSIGNALLED))
-			receiver_complete(&device->receiver, tag->shared, tag->setup.send_cq,
-					  &completion);
+		if (is_body(tag, &message->entry.work))
+			keep_for_tail(&tag->requests, message);
+		else
+			report(tag, message);
 		sender_retire(&endpoint->sender, message);
 	}
 }

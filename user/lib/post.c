@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "lib/qp.h"
+#include "lib/tail.h"
 
 #define SEND_FLAGS                                                         \
 	((uint32_t)(MROCE_REQUEST_COMPLETION_FENCE | MROCE_REQUEST_FENCE | \
@@ -68,9 +69,10 @@ static void write_inline(struct mrc_work *work, const struct buffer_list *list)
 	}
 }
 
-static inline int check_room(struct mroce_context *context, const struct queue *queue)
+static inline int check_room(struct mroce_context *context, const struct queue *queue,
+			     uint32_t entries)
 {
-	if (queue->index - mrc_load(&queue->header->device_index.value) < queue->depth)
+	if (queue->index - mrc_load(&queue->header->device_index.value) <= queue->depth - entries)
 		return 0;
 
 	int error = context_check_daemon(context);
@@ -164,24 +166,39 @@ static void write_send(struct mrc_send_entry *entry, const struct mroce_send_req
 		write_segments(&entry->work, list);
 }
 
-static int add_send(struct mroce_tag *tag, const struct mroce_send_request *request)
+static int add_entries(struct mroce_tag *tag, const struct mroce_send_request *request,
+		       const struct buffer_list *list)
 {
 	struct queue *queue = &tag->sends;
+	uint32_t tail = tag->flags & MROCE_QUEUE_SERIAL_WRITES && request->opcode == MROCE_OP_WRITE
+				? tail_length(request->remote_address, list->length)
+				: 0;
+	int error = check_room(tag->qp->handle.context, queue, tail ? 2 : 1);
+
+	if (error)
+		return error;
+
+	struct mrc_send_entry *entry = queue_entry(queue, queue->index++);
+
+	write_send(entry, request, list);
+	if (tail)
+		tail_split(entry, queue_entry(queue, queue->index++), tail);
+	return 0;
+}
+
+static int add_send(struct mroce_tag *tag, const struct mroce_send_request *request)
+{
 	struct buffer_list list;
 	int error = check_fields(request);
 
 	if (!error)
-		error = read_list(&list, queue, &request->buffer, request->buffers,
+		error = read_list(&list, &tag->sends, &request->buffer, request->buffers,
 				  request->buffer_count);
 	if (!error)
 		error = check_operation(tag, request, list.length);
 	if (!error)
 		error = check_length(tag, request->flags, list.length);
-	if (!error)
-		error = check_room(tag->qp->handle.context, queue);
-	if (!error)
-		write_send(queue_entry(queue, queue->index++), request, &list);
-	return error;
+	return error ? error : add_entries(tag, request, &list);
 }
 
 /* Takes back the entries of linked requests whose last one could not be added. */
@@ -276,7 +293,7 @@ static int add_receive(struct mroce_context *context, struct queue *queue,
 	if (!error && list.length > UINT32_MAX)
 		error = FAIL(EINVAL, "a receive's buffers must add up to less than 4 GiB");
 	if (!error)
-		error = check_room(context, queue);
+		error = check_room(context, queue, 1);
 	if (error)
 		return error;
 

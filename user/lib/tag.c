@@ -41,9 +41,11 @@ static int make_rings(struct mroce_tag *tag, const struct mroce_tag_options *opt
 {
 	struct mroce_context *context = tag->qp->handle.context;
 	uint32_t flags = options->flags;
+	uint32_t entries_per_send = flags & MROCE_QUEUE_SERIAL_WRITES ? 2 : 1;
 	int error =
 		queue_init(&tag->sends, context,
-			   ring_depth(options->send_depth, flags & MROCE_QUEUE_UNORDERED_SENDS),
+			   ring_depth(options->send_depth * entries_per_send,
+				      flags & MROCE_QUEUE_UNORDERED_SENDS),
 			   mrc_send_entry_bytes(options->max_send_buffers, options->max_inline));
 
 	if (error)
