@@ -6,7 +6,7 @@ LINK_STAND_IN = $(LINK) -shared -Wl,-soname,$(@F),--version-script,$(filter %.ma
 	-Wl,-z,nodelete -L$(BUILD)/lib -lmroce -Wl,-rpath,'$$ORIGIN:$$ORIGIN/../..'
 STAND_IN_PARTS := $(call objects,user/verbs/*.c) $(BUILD)/obj/base.a $(BUILD)/lib/libmroce.so
 
-all:
+all: $(VERBS)/libibverbs.so
 
 # The system's headers declare what these define. The version scripts hide the rest.
 $(BUILD)/obj/user/verbs/%.o: HOST_FLAGS += -fvisibility=default
@@ -28,7 +28,7 @@ $(VERBS)/%.so: $(VERBS)/%.so.1
 FROM_SYSTEM = mkdir -p $(@D) && nm --dynamic --defined-only $(SYSTEM_IBVERBS) | awk -f $(filter %.awk,$^)
 
 $(BUILD)/gen/libibverbs.map: user/verbs/ibverbs/libibverbs.map user/verbs/ibverbs/providers.awk
-	$(FROM_SYSTEM) -v output=versions | cat $< - >$@
+	$(FROM_SYSTEM) -v output=versions >$@.private && cat $< $@.private >$@
 
 $(BUILD)/gen/providers.ld: user/verbs/ibverbs/providers.awk
 	$(FROM_SYSTEM) -v output=aliases >$@
