@@ -36,10 +36,13 @@ static void describe_message(const struct sender *sender, const struct sent_pack
 
 void sender_blank(const struct message *message, struct mrc_packet *packet)
 {
+	const struct mrc_tag *tag = message->stream->shared;
+	uint32_t next_msn = mrc_peek(&tag->next_tx_msn);
+
 	packet->opcode = MRC_OP_SEND;
 	packet->payload_length = packet->data.pad = packet->data.posn = packet->data.csn = 0;
-	packet->data.msn =
-		mrc_step(mrc_peek(&message->stream->shared->next_tx_msn), 0u - STALE_MSN_DISTANCE);
+	packet->data.msn = mrc_step(next_msn == MRC_UNKNOWN_MSN ? tag->first_tx_msn : next_msn,
+				    0u - STALE_MSN_DISTANCE);
 }
 
 static void describe(const struct sender *sender, const struct flow *flow, uint16_t fsn,
