@@ -208,6 +208,8 @@ struct buffer *buffer_create(struct memory *memory, uint32_t length, uint32_t co
 
 void buffer_release(struct buffer *list)
 {
+	if (list && list->is_kept)
+		return;
 	for (struct buffer *buffer = list, *next; buffer; buffer = next) {
 		struct arena *arena = &buffer->memory->arenas[buffer->is_ordinary];
 

@@ -33,6 +33,7 @@ struct buffer {
 	uint8_t size_class;
 	bool is_ordinary;
 	bool is_released;
+	bool is_kept; /* at the head of a list that others share: releasing it does nothing */
 	bool is_flawed;
 	bool is_sealed; /* `seal` is the CRC of its bytes since then */
 	uint32_t seal;

@@ -212,6 +212,10 @@ static void count(const struct operation *operation)
 		return;
 	(*by_opcode[operation->opcode])++;
 	totals->empty += !operation->length;
+	totals->empty_writes += operation_is_empty_write(operation);
+	totals->shared_writes += operation->is_on_board && operation_is_write(operation);
+	totals->shared_reads += operation->is_on_board && operation_is_read(operation);
+	totals->serial_writes += operation->follows && operation_is_write(operation);
 	totals->inlined += (operation->flags & MROCE_REQUEST_INLINE) != 0;
 	totals->unsignalled += (operation->flags & MROCE_REQUEST_UNSIGNALLED) != 0;
 	totals->fenced += (operation->flags & MROCE_REQUEST_FENCE) != 0;

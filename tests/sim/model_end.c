@@ -34,7 +34,7 @@ static void conclude_operation(const struct operation *operation)
 		atomics_check_word(operation);
 		EXPECT(operation, !is_denied || operation->word->seen == operation->word->initial,
 		       "was executed without the right");
-	} else if (operation_is_write(operation)) {
+	} else if (operation_is_write(operation) && !operation->is_on_board) {
 		EXPECT(operation,
 		       buffer_holds_at_most(operation->remote, operation->data,
 					    is_denied ? 0 : operation->length),

@@ -1,5 +1,6 @@
 #include "plan.h"
 
+#include "board.h"
 #include "draw.h"
 #include "scratch.h"
 
@@ -39,8 +40,10 @@ static uint32_t length_for(const struct operation *operation, const struct mix *
 		return MRC_ATOMIC_BYTES;
 	if (!operation_is_send(operation) || inbox->lane) {
 		uint32_t length = draw_length(mix->max_length, mtu);
+		bool can_be_empty = operation->opcode != MROCE_OP_WRITE ||
+				    operation->lane->setup.flags & MROCE_QUEUE_EMPTY_WRITES;
 
-		return MAX(length, operation->opcode == MROCE_OP_WRITE);
+		return MAX(length, !can_be_empty);
 	}
 
 	uint32_t length = draw_length(MIN(inbox->receive_length, mix->max_length), mtu);
@@ -74,7 +77,7 @@ static bool can_fail_at(const struct operation *operation, enum fault_site site,
 
 	if (site == FAULT_REMOTE && operation->opcode == MROCE_OP_SEND_INVALIDATE)
 		return flaw != FLAW_PAST_REGION && flaw != FLAW_UNMAPPED;
-	if (!operation->length)
+	if (!operation->length || operation->is_on_board)
 		return false;
 	if (site == FAULT_LOCAL)
 		return !(operation->flags & MROCE_REQUEST_INLINE) &&
@@ -88,8 +91,8 @@ static bool can_fail_at(const struct operation *operation, enum fault_site site,
 
 static bool can_race_invalidation(const struct operation *operation)
 {
-	return operation_is_write(operation) && operation->length && operation->order &&
-	       operation[-1].opcode == MROCE_OP_SEND_INVALIDATE;
+	return operation_is_write(operation) && operation->length && !operation->is_on_board &&
+	       operation->order && operation[-1].opcode == MROCE_OP_SEND_INVALIDATE;
 }
 
 static struct operation *draw_victim(const struct lane *lane)
@@ -124,30 +127,57 @@ static void plan_fault(struct lane *lane)
 	lane->side->connection->has_faults = true;
 }
 
+static void plan_waits(struct lane *lane)
+{
+	uint32_t after_change = 0;
+
+	for (uint32_t order = 0; order < lane->count; order++) {
+		struct operation *operation = &lane->operations[order];
+
+		if (operation_is_empty_write(operation))
+			continue;
+		if (operation_is_read(operation) || (operation_is_write(operation) &&
+						     lane->setup.flags & MROCE_QUEUE_SERIAL_WRITES))
+			operation->follows = after_change;
+		if (!operation_is_read(operation))
+			after_change = order + 1;
+	}
+}
+
+static void draw_operation(struct operation *operation, const struct mix *mix)
+{
+	operation->opcode = draw_opcode(mix);
+	operation->length = length_for(operation, mix);
+	operation->immediate = (uint32_t)draw_bits();
+	operation->data = memory_draw_data();
+	operation->fence = operation->order ? operation[-1].fence : 0;
+	board_plan(operation);
+	operation->flags |= draw_flags(operation, mix);
+	if (operation->flags & MROCE_REQUEST_FENCE)
+		operation->fence = operation->order;
+}
+
 void plan_lane(struct lane *lane, const struct mix *mix, uint32_t packets)
 {
-	uint32_t fence = 0;
+	bool is_ordered =
+		lane->setup.flags & (MROCE_QUEUE_ORDERED_DATA | MROCE_QUEUE_SERIAL_WRITES);
 
 	lane->operations = scratch_alloc(packets * sizeof(*lane->operations));
 	lane->takers = scratch_alloc(packets * sizeof(void *));
+	lane->board = is_ordered && packets ? board_create(lane) : NULL;
 	for (uint32_t planned = 0; planned < packets; lane->count++) {
 		struct operation *operation = &lane->operations[lane->count];
 
 		operation->lane = lane;
 		operation->order = lane->count;
-		operation->opcode = draw_opcode(mix);
-		operation->length = length_for(operation, mix);
-		operation->flags = draw_flags(operation, mix);
-		operation->immediate = (uint32_t)draw_bits();
-		operation->data = memory_draw_data();
-		if (operation->flags & MROCE_REQUEST_FENCE)
-			fence = operation->order;
-		operation->fence = fence;
+		draw_operation(operation, mix);
 		operation->receive_order = lane->taker_count;
 		if (operation_takes_receive(operation))
 			lane->takers[lane->taker_count++] = operation;
 		planned += operation_packets(operation);
 	}
+	if (is_ordered)
+		plan_waits(lane);
 	if (!lane->count || !draw_percent(mix->fault_percent))
 		return;
 	for (uint32_t tries = 0; tries < 8 && !lane->faulty; tries++)

@@ -7,58 +7,63 @@
 #include "base/util.h"
 
 /* Each must happen at least once in the quick set. */
-#define TOTALS(X)                                                                    \
-	X(sends, "Sends that succeeded")                                             \
-	X(send_immediates, "with immediate")                                         \
-	X(send_invalidates, "with invalidate")                                       \
-	X(writes, "Writes that succeeded")                                           \
-	X(write_immediates, "with immediate")                                        \
-	X(reads, "Reads that succeeded")                                             \
-	X(read_immediates, "with immediate")                                         \
-	X(fetch_adds, "FetchAdds that succeeded")                                    \
-	X(compare_swaps, "CmpSwaps that succeeded")                                  \
-	X(swaps, "those that swapped")                                               \
-	X(empty, "requests of no bytes")                                             \
-	X(inlined, "inline requests")                                                \
-	X(gathered, "requests with several buffers")                                 \
-	X(unsignalled, "unsignalled requests")                                       \
-	X(fenced, "requests with a fence")                                           \
-	X(completion_fenced, "requests with a completion fence")                     \
-	X(early_sends, "requests that completed ahead of earlier ones")              \
-	X(early_receives, "receives that did")                                       \
-	X(shared_receives, "receives completed from an SRQ")                         \
-	X(scattered, "receives with several buffers")                                \
-	X(looped, "requests that never left their device")                           \
-	X(failed_locally, "requests that failed for their own buffers")              \
-	X(failed_remotely, "requests that the peer failed")                          \
-	X(timed_out, "requests that ran out of time")                                \
-	X(flushed, "requests flushed")                                               \
-	X(complete_flushed, "requests flushed with all their data there")            \
-	X(failed_receives, "receives that failed, but for flushes")                  \
-	X(deregistrations, "regions deregistered under their work")                  \
-	X(raced_invalidations, "keys invalidated with a Write to them close behind") \
-	X(late_tags, "tags made on a connected QP")                                  \
-	X(full_qps, "QPs with 256 tags")                                             \
-	X(ended_qps, "QPs ended in mid-run")                                         \
-	X(destroyed_qps, "QPs destroyed in mid-run")                                 \
-	X(farewells, "farewells taken")                                              \
-	X(tag_farewells, "tags ended by the news that their peer had failed")        \
-	X(slow_batches, "batches of copies that frames arrived during")              \
-	X(acks_checked, "acknowledged packets compared with memory")                 \
-	X(given_up, "FSNs given up")                                                 \
-	X(full_windows, "packets on the last FSN of a window")                       \
-	X(reads_at_limit, "Reads and atomics that reached the limit")                \
-	X(reads_held, "HRNRs for one Read too many")                                 \
-	X(fsn_laps, "flows that went through all 65,536 FSNs")                       \
-	X(fsn_wraps, "wraps of an FSN")                                              \
-	X(msn_wraps, "of an MSN")                                                    \
-	X(csn_wraps, "of a CSN")                                                     \
-	X(clock_wraps, "of the timestamp, with work under way")                      \
-	X(dropped, "frames that links dropped")                                      \
-	X(duplicated, "duplicated")                                                  \
-	X(delayed, "let others overtake")                                            \
-	X(corrupted, "corrupted")                                                    \
-	X(blackouts, "blackouts")                                                    \
+#define TOTALS(X)                                                                     \
+	X(sends, "Sends that succeeded")                                              \
+	X(send_immediates, "with immediate")                                          \
+	X(send_invalidates, "with invalidate")                                        \
+	X(writes, "Writes that succeeded")                                            \
+	X(write_immediates, "with immediate")                                         \
+	X(reads, "Reads that succeeded")                                              \
+	X(read_immediates, "with immediate")                                          \
+	X(fetch_adds, "FetchAdds that succeeded")                                     \
+	X(compare_swaps, "CmpSwaps that succeeded")                                   \
+	X(swaps, "those that swapped")                                                \
+	X(empty, "requests of no bytes")                                              \
+	X(empty_writes, "plain Writes among those")                                   \
+	X(shared_writes, "ordered Writes to bytes that others use")                   \
+	X(shared_reads, "ordered Reads of such bytes")                                \
+	X(early_repeats, "Writes that left before one that they repeat was complete") \
+	X(serial_writes, "Writes that followed all earlier changes")                  \
+	X(inlined, "inline requests")                                                 \
+	X(gathered, "requests with several buffers")                                  \
+	X(unsignalled, "unsignalled requests")                                        \
+	X(fenced, "requests with a fence")                                            \
+	X(completion_fenced, "requests with a completion fence")                      \
+	X(early_sends, "requests that completed ahead of earlier ones")               \
+	X(early_receives, "receives that did")                                        \
+	X(shared_receives, "receives completed from an SRQ")                          \
+	X(scattered, "receives with several buffers")                                 \
+	X(looped, "requests that never left their device")                            \
+	X(failed_locally, "requests that failed for their own buffers")               \
+	X(failed_remotely, "requests that the peer failed")                           \
+	X(timed_out, "requests that ran out of time")                                 \
+	X(flushed, "requests flushed")                                                \
+	X(complete_flushed, "requests flushed with all their data there")             \
+	X(failed_receives, "receives that failed, but for flushes")                   \
+	X(deregistrations, "regions deregistered under their work")                   \
+	X(raced_invalidations, "keys invalidated with a Write to them close behind")  \
+	X(late_tags, "tags made on a connected QP")                                   \
+	X(full_qps, "QPs with 256 tags")                                              \
+	X(ended_qps, "QPs ended in mid-run")                                          \
+	X(destroyed_qps, "QPs destroyed in mid-run")                                  \
+	X(farewells, "farewells taken")                                               \
+	X(tag_farewells, "tags ended by the news that their peer had failed")         \
+	X(slow_batches, "batches of copies that frames arrived during")               \
+	X(acks_checked, "acknowledged packets compared with memory")                  \
+	X(given_up, "FSNs given up")                                                  \
+	X(full_windows, "packets on the last FSN of a window")                        \
+	X(reads_at_limit, "Reads and atomics that reached the limit")                 \
+	X(reads_held, "HRNRs for one Read too many")                                  \
+	X(fsn_laps, "flows that went through all 65,536 FSNs")                        \
+	X(fsn_wraps, "wraps of an FSN")                                               \
+	X(msn_wraps, "of an MSN")                                                     \
+	X(csn_wraps, "of a CSN")                                                      \
+	X(clock_wraps, "of the timestamp, with work under way")                       \
+	X(dropped, "frames that links dropped")                                       \
+	X(duplicated, "duplicated")                                                   \
+	X(delayed, "let others overtake")                                             \
+	X(corrupted, "corrupted")                                                     \
+	X(blackouts, "blackouts")                                                     \
 	X(delay_jumps, "jumps of a link's delay")
 
 /* And so must these of the core's own counters. */

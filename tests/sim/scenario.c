@@ -208,6 +208,17 @@ static void draw_receive_queue(const struct scenario *scenario, struct lane *lan
 		lane->setup.flags |= MROCE_QUEUE_UNORDERED_RECEIVES;
 }
 
+static uint32_t draw_send_flags(void)
+{
+	uint32_t flags = draw_percent(30) ? MROCE_QUEUE_EMPTY_WRITES : 0;
+
+	if (draw_percent(30))
+		return flags | MROCE_QUEUE_UNORDERED_SENDS;
+	if (draw_percent(60))
+		return flags;
+	return flags | (draw_percent(75) ? MROCE_QUEUE_ORDERED_DATA : MROCE_QUEUE_SERIAL_WRITES);
+}
+
 static void draw_lane(const struct scenario *scenario, struct side *side, uint32_t index,
 		      uint8_t number)
 {
@@ -226,7 +237,7 @@ static void draw_lane(const struct scenario *scenario, struct side *side, uint32
 		.sends = lane->sends.ring,
 		.send_cq = app->client.memory.process.number,
 		.receive_cq = app->client.memory.process.number,
-		.flags = draw_percent(30) ? MROCE_QUEUE_UNORDERED_SENDS : 0,
+		.flags = draw_send_flags(),
 		.number = number,
 	};
 	draw_receive_queue(scenario, lane);

@@ -88,6 +88,8 @@ static void check_request(struct operation *operation, const struct mrc_packet *
 
 	EXPECT(operation, lane->side->is_started, "left before its QP was started");
 	EXPECT(operation, lane->complete >= operation->fence, "left ahead of its fence");
+	EXPECT(operation, lane->complete >= operation->follows,
+	       "left ahead of a change that it follows");
 	EXPECT(operation,
 	       operation->order < lane->complete + lane->side->terms.limits.message_window,
 	       "left while the peer could not track it");
@@ -97,6 +99,8 @@ static void check_request(struct operation *operation, const struct mrc_packet *
 			       packet->payload_length == MIN(mtu, operation->length - offset) &&
 			       !memcmp(payload, operation->data + offset, packet->payload_length),
 		       "left with wrong bytes");
+	totals->early_repeats +=
+		!operation->is_sent && operation->twin && !operation->twin->is_complete;
 	operation->is_sent = true;
 	lane->sent = MAX(lane->sent, operation->order + 1);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "atomics.h"
+#include "board.h"
 #include "draw.h"
 #include "report.h"
 
@@ -28,12 +29,20 @@ static void prepare_local(struct operation *operation)
 {
 	struct lane *lane = operation->lane;
 
+	if (operation->twin) {
+		operation->local = operation->source = operation->twin->source;
+		return;
+	}
 	operation->local = buffer_create(&lane->side->app->client.memory, operation->length,
 					 draw_count(&lane->sends));
 	if (!operation_asks(operation))
 		buffer_fill(operation->local, operation->data);
 	if (operation->fault == FAULT_LOCAL)
 		spoil(operation->local, operation);
+	if (operation->is_on_board && operation_is_write(operation)) {
+		operation->source = operation->local;
+		operation->source->is_kept = true;
+	}
 }
 
 /* Returns the buffer that the request names at its peer, or NULL. */
@@ -49,6 +58,8 @@ static struct buffer *prepare_remote(struct operation *operation)
 	}
 	if (operation->remote)
 		return operation->remote;
+	if (operation->is_on_board)
+		return operation->remote = board_range(operation);
 	if (operation_is_atomic(operation))
 		return atomics_assign(operation, peer);
 	if (operation->opcode == MROCE_OP_SEND_INVALIDATE) {

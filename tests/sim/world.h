@@ -24,6 +24,7 @@ struct operation {
 	uint32_t order;
 	uint32_t receive_order; /* among those of its lane that take a receive */
 	uint32_t fence;		/* the order of the latest fenced one, up to this */
+	uint32_t follows; /* the order after the latest Write, Send or atomic that it awaits */
 	uint32_t length;
 	uint32_t immediate; /* or the key that it invalidates */
 	uint8_t opcode;	    /* enum mroce_opcode */
@@ -36,6 +37,11 @@ struct operation {
 	struct buffer *local;
 	struct buffer *remote;
 	struct receive *receive; /* unless that is from an SRQ */
+
+	bool is_on_board;
+	uint32_t board_offset;
+	struct operation *twin; /* an earlier Write with the same source and target, or NULL */
+	struct buffer *source;	/* of a Write to the board, for its twins */
 
 	struct word *word;
 	uint64_t mark; /* what it adds to that */
@@ -111,6 +117,7 @@ struct lane {
 	struct operation *operations;
 	struct operation **takers; /* by their `receive_order` */
 	struct operation *faulty;  /* or NULL */
+	struct board *board;	   /* or NULL */
 	uint32_t count;
 	uint32_t taker_count;
 
@@ -242,9 +249,15 @@ static inline bool operation_is_atomic(const struct operation *operation)
 	       operation->opcode == MROCE_OP_COMPARE_SWAP;
 }
 
+static inline bool operation_is_empty_write(const struct operation *operation)
+{
+	return operation->opcode == MROCE_OP_WRITE && !operation->length;
+}
+
 static inline bool operation_asks(const struct operation *operation)
 {
-	return operation_is_read(operation) || operation_is_atomic(operation);
+	return operation_is_read(operation) || operation_is_atomic(operation) ||
+	       operation_is_empty_write(operation);
 }
 
 static inline bool operation_takes_receive(const struct operation *operation)
