@@ -152,7 +152,7 @@ static int ask_for_tag(struct mrc_tag_request tag)
 TEST(control__refuses_tags_that_the_library_would_never_ask_for)
 {
 	const struct mrc_location start = new_piece();
-	struct mrc_tag_request tags[12];
+	struct mrc_tag_request tags[14];
 	struct mroce_srq *srq;
 
 	assert_ok(mroce_srq_create(client.context,
@@ -171,6 +171,8 @@ TEST(control__refuses_tags_that_the_library_would_never_ask_for)
 	tags[9].receive_cq = start.piece;
 	tags[10].srq = client.cq->handle.id;
 	tags[11].srq = srq->handle.id; /* whose entries are larger */
+	tags[12].flags = MROCE_QUEUE_UNORDERED_SENDS | MROCE_QUEUE_ORDERED_DATA;
+	tags[13].flags = MROCE_QUEUE_UNORDERED_SENDS | MROCE_QUEUE_SERIAL_WRITES;
 	for (size_t i = 0; i < ARRAY_LENGTH(tags); i++) {
 		if (ask_for_tag(tags[i]) != -EINVAL)
 			fail_msg("tag %zu was not refused as invalid", i);
