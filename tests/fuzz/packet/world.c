@@ -88,6 +88,9 @@ static void set_up_tag(struct qp *qp, uint32_t number)
 	};
 	if (number == 1 || is_last)
 		setup->flags = MROCE_QUEUE_UNORDERED_SENDS | MROCE_QUEUE_UNORDERED_RECEIVES;
+	else if (number == 2)
+		setup->flags = MROCE_QUEUE_EMPTY_WRITES |
+			       (index % 2 ? MROCE_QUEUE_SERIAL_WRITES : MROCE_QUEUE_ORDERED_DATA);
 	setup->sends = make_ring(&tag->sends, RING_DEPTH, mrc_send_entry_bytes(QUEUE_SEGMENTS, 0));
 	setup->receives =
 		make_ring(&tag->receives, RING_DEPTH, mrc_receive_entry_bytes(QUEUE_SEGMENTS));

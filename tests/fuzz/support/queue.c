@@ -93,6 +93,8 @@ const struct mrc_work *queue_post_send(const struct queue *queue, struct input *
 	};
 	entry->work.flags =
 		flags < RARE ? flags % MRC_WORK_INLINE : flags % (2 * MRC_WORK_INLINE + 1);
+	if (flags == UINT8_MAX)
+		entry->work.flags = MRC_WORK_BODY;
 	scatter(&entry->work, queue->entry_bytes - sizeof(*entry), input, local);
 	return &entry->work;
 }
