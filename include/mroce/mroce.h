@@ -749,6 +749,7 @@ enum mroce_event_flag {
 	MROCE_EVENT_WAS_REJECTED = 1 << 0,  /* by the peer's application */
 	MROCE_EVENT_REMOTE_ACCESS = 1 << 1, /* the error was the peer's wrong key, range or right */
 	MROCE_EVENT_INVALID_REQUEST = 1 << 2, /* or some other fault in its request */
+	MROCE_EVENT_WAS_ANSWERED = 1 << 3,    /* the peer's daemon heard the request to connect */
 };
 
 struct mroce_event {
