@@ -93,25 +93,62 @@ static bool is_connecting(const struct connection *connection)
 	return connection->state <= CONNECTION_REQUESTED;
 }
 
-/* Tells the client that is waiting in mroce_qp_connect(). */
-static void give_result(struct connection *connection, int error, const struct handshake *answer)
+static bool has_reached_peer(const struct handshake *answer)
+{
+	return answer && answer->reason != REASON_UNSERVED_ADDRESS;
+}
+
+/* For a client that is waiting in mroce_qp_connect(). */
+static void respond_with_result(struct connection *connection, int error,
+				const struct handshake *answer)
 {
 	struct engine *engine = &connection->daemon->engine;
-	struct call call = {0};
+	struct call call = {.response.peer_answered = has_reached_peer(answer)};
 
-	if (answer) {
-		call.response.peer_answered = answer->reason != REASON_UNSERVED_ADDRESS;
+	if (answer)
 		call.response.private_data = answer->private_data;
-	}
-	if (error) {
-		connection->qp->state = MROCE_QP_NEW;
-	} else {
+	if (!error) {
 		engine_lock(engine);
 		call.response.qp = qp_info(connection->qp);
 		engine_unlock(engine);
 	}
 	call_respond(&call, connection->result_fd, error);
 	close_fd(&connection->result_fd);
+}
+
+static void announce_result(const struct connection *connection, int error,
+			    const struct handshake *answer)
+{
+	const struct qp *qp = connection->qp;
+	struct mrc_event event = {
+		.type = error ? MROCE_EVENT_CONNECT_FAILED : MROCE_EVENT_CONNECTED,
+		.resets = qp->resets,
+		.object = qp->object.id,
+		.error = error,
+		.flags = has_reached_peer(answer) ? MROCE_EVENT_WAS_ANSWERED : 0,
+		.path = route_describe(&connection->route),
+	};
+
+	if (answer)
+		event.private_data = answer->private_data;
+	if (answer && answer->type == HANDSHAKE_REJECT && answer->reason == REASON_APPLICATION)
+		event.flags |= MROCE_EVENT_WAS_REJECTED;
+	if (error)
+		snprintf(event.message, sizeof(event.message), "%s", error_message());
+	else
+		snprintf(event.message, sizeof(event.message), "connected to port %u of %s",
+			 connection->request->port, address_format(&connection->route.peer).text);
+	client_send_event(qp->object.client, &event);
+}
+
+static void give_result(struct connection *connection, int error, const struct handshake *answer)
+{
+	if (error)
+		connection->qp->state = MROCE_QP_NEW;
+	if (connection->result_fd >= 0)
+		respond_with_result(connection, error, answer);
+	else
+		announce_result(connection, error, answer);
 	free(connection->request);
 	connection->request = NULL;
 }
@@ -365,10 +402,21 @@ static struct connection *create(struct daemon *daemon)
 	return connection;
 }
 
+static int open_result_socket(struct call *call, struct connection *connection)
+{
+	int fds[2];
+	int error = channel_pair(fds);
+
+	if (error)
+		return error;
+	connection->result_fd = fds[0];
+	call_pass(call, fds[1]);
+	return 0;
+}
+
 static int begin(struct call *call, struct connection *connection)
 {
 	const struct mrc_connect_request *request = &call->request->connect;
-	int fds[2];
 
 	connection->request = malloc(sizeof(*connection->request));
 	if (!connection->request)
@@ -379,12 +427,11 @@ static int begin(struct call *call, struct connection *connection)
 		.private_data = request->private_data,
 	};
 
-	int error = channel_pair(fds);
+	int error =
+		request->flags & MROCE_CONNECT_NO_WAIT ? 0 : open_result_socket(call, connection);
 
 	if (error)
 		return error;
-	connection->result_fd = fds[0];
-	call_pass(call, fds[1]);
 	connection->deadline =
 		clock_now() +
 		(request->timeout_ms ? request->timeout_ms : DEFAULT_TIMEOUT_MS) * MILLISECOND;

@@ -27,7 +27,7 @@ struct connection {
 	struct route route; /* of the first TCP connection */
 	struct port_list peer_ports;
 	struct handshake *request; /* the active end's, until it is answered */
-	int result_fd;		   /* where the active end's client waits */
+	int result_fd;		   /* where the active end's client waits, if it does */
 	uint32_t dial_ports;	   /* a bit for each that it may yet get through on */
 	uint64_t deadline;	   /* for its answer */
 };

@@ -12,13 +12,15 @@ struct mroce_listener {
 };
 
 static int read_options(struct mrc_connect_request *request,
-			const struct mroce_connect_options *options)
+			const struct mroce_connect_options *options, uint64_t allowed_flags)
 {
 	struct mroce_connect_options known;
 	int error = sized_read(&known, sizeof(known), options);
 
 	if (error)
 		return error;
+	if (known.flags & ~allowed_flags)
+		return FAIL(EINVAL, "the flags have a bit that this call does not know");
 	if (known.private_length > MROCE_MAX_PRIVATE_DATA)
 		return FAIL(EINVAL, "private data can have %d bytes at most, not %u",
 			    MROCE_MAX_PRIVATE_DATA, known.private_length);
@@ -28,6 +30,7 @@ static int read_options(struct mrc_connect_request *request,
 		memcpy(request->private_data.bytes, known.private_data, known.private_length);
 	request->private_data.length = known.private_length;
 	request->timeout_ms = known.timeout_ms;
+	request->flags = (uint32_t)known.flags;
 	return 0;
 }
 
@@ -45,6 +48,12 @@ static int try_connect(struct mroce_context *context, struct mrc_request *reques
 	return error;
 }
 
+static int try_begin(struct mroce_context *context, struct mrc_request *request,
+		     struct mrc_response *response)
+{
+	return context_call(context, request, response, NULL, 0);
+}
+
 /* Any other address would only reach the same daemon, or find the QP ended. */
 static bool is_settled(int error, const struct mrc_response *result)
 {
@@ -58,13 +67,18 @@ int mroce_qp_connect(struct mroce_qp *qp, const char *host, uint16_t port,
 		.type = MRC_REQUEST_QP_CONNECT, .object = qp->handle.id, .connect.port = port};
 	struct host_call call = {&request, &request.connect.address, try_connect, is_settled};
 	struct mrc_response result = {0};
-	int error = read_options(&request.connect, options);
+	int error = read_options(&request.connect, options, MROCE_CONNECT_NO_WAIT);
+	bool waits = !(request.connect.flags & MROCE_CONNECT_NO_WAIT);
 
+	if (!waits) {
+		call.attempt = try_begin;
+		call.is_final = host_has_route;
+	}
 	if (!error)
 		error = host_call(qp->handle.context, host, &call, &result);
 	if (answer)
 		*answer = result.private_data;
-	if (!error)
+	if (!error && waits)
 		mrc_store(&qp->max_message, result.qp.max_message);
 	return error;
 }
@@ -75,7 +89,7 @@ int mroce_qp_accept(struct mroce_qp *qp, uint64_t request,
 	struct mrc_request accept = {
 		.type = MRC_REQUEST_QP_ACCEPT, .object = qp->handle.id, .connect.request = request};
 	struct mrc_response response;
-	int error = read_options(&accept.connect, options);
+	int error = read_options(&accept.connect, options, 0);
 
 	if (!error)
 		error = context_call(qp->handle.context, &accept, &response, NULL, 0);
@@ -89,7 +103,7 @@ int mroce_request_reject(struct mroce_context *context, uint64_t request,
 {
 	struct mrc_request reject = {.type = MRC_REQUEST_REJECT, .connect.request = request};
 	struct mrc_response response;
-	int error = read_options(&reject.connect, options);
+	int error = read_options(&reject.connect, options, 0);
 
 	return error ? error : context_call(context, &reject, &response, NULL, 0);
 }
