@@ -6,7 +6,7 @@ LINK_STAND_IN = $(LINK) -shared -Wl,-soname,$(@F),--version-script,$(filter %.ma
 	-Wl,-z,nodelete -L$(BUILD)/lib -lmroce -Wl,-rpath,'$$ORIGIN:$$ORIGIN/../..'
 STAND_IN_PARTS := $(call objects,user/verbs/*.c) $(BUILD)/obj/base.a $(BUILD)/lib/libmroce.so
 
-all: $(VERBS)/libibverbs.so
+all: $(VERBS)/libibverbs.so $(VERBS)/librdmacm.so
 
 # The system's headers declare what these define. The version scripts hide the rest.
 $(BUILD)/obj/user/verbs/%.o: HOST_FLAGS += -fvisibility=default
