@@ -24,6 +24,10 @@ struct space_job {
 	/* For a frame: the receiver's and the device's, when it came. */
 	uint64_t purges_done;
 	uint32_t ingress_port;
+	uint16_t flow;
+	uint16_t fsn;
+	bool is_duplicate; /* of an earlier frame in its batch */
+	SLIST_ENTRY(space_job) bucket_link;
 	/* Where each packet's copies start, and the last one's end. A frame or atomic is one. */
 	uint16_t copies[MAX_BURST + 1];
 	uint32_t denied; /* a bit for each packet of a burst */
@@ -174,6 +178,26 @@ static enum mrc_verdict retake(struct device *device, const struct space_job *jo
 	return verdict;
 }
 
+/* Returns false if another frame of the batch has the same FSN, which is not recorded yet. */
+static bool claim_fsn(struct space *space, struct space_job *job, const struct mrc_packet *packet)
+{
+	uint32_t hash =
+		(job->endpoint->shared->index + packet->flow) * MAX_BURST + packet->data.fsn;
+	struct space_bucket *bucket = &space->frames[hash % SPACE_BUCKETS];
+	const struct space_job *other;
+
+	SLIST_FOREACH(other, bucket, bucket_link)
+	{
+		if (other->endpoint == job->endpoint && other->flow == packet->flow &&
+		    other->fsn == packet->data.fsn)
+			return false;
+	}
+	job->flow = packet->flow;
+	job->fsn = packet->data.fsn;
+	SLIST_INSERT_HEAD(bucket, job, bucket_link);
+	return true;
+}
+
 /* Each begin_ function returns false if nothing is left of the job. */
 static bool begin_frame(struct space *space, struct space_job *job)
 {
@@ -181,6 +205,10 @@ static bool begin_frame(struct space *space, struct space_job *job)
 
 	if (retake(space->device, job, PARTS_UNWRITTEN) != MRC_FOR_DAEMON)
 		return false;
+	/* A program that polls a flag and clears it must not see it set again. */
+	job->is_duplicate = !claim_fsn(space, job, &receiver->arrival.packet);
+	if (job->is_duplicate)
+		return true;
 
 	uint8_t *payload = (uint8_t *)receiver_payload(receiver);
 
@@ -193,6 +221,16 @@ static bool begin_frame(struct space *space, struct space_job *job)
 	}
 	job->copies[1] = (uint16_t)space->copy_count;
 	return true;
+}
+
+static void finish_frame(struct space *space, const struct space_job *job)
+{
+	/* It is answered as one by now, or else is lost like a packet. */
+	if (job->is_duplicate)
+		retake(space->device, job, PARTS_UNWRITTEN);
+	else
+		retake(space->device, job,
+		       has_copied(space, job, 0) ? PARTS_WRITTEN : PARTS_UNWRITABLE);
 }
 
 static bool plan_payload(struct space *space, const struct endpoint *endpoint,
@@ -293,6 +331,7 @@ struct space *space_begin_next(struct device *device)
 		return NULL;
 	space->is_running = true;
 	space->copy_count = 0;
+	memset(space->frames, 0, sizeof(space->frames));
 	update_listing(space);
 	while (space->copy_count <= SPACE_MAX_COPIES - MAX_BURST * MRC_MAX_SEGMENTS &&
 	       (job = take_first(&space->waiting))) {
@@ -327,8 +366,7 @@ void space_finish(struct space *space)
 	space->is_running = false;
 	for (struct space_job *job; (job = take_first(&space->running));) {
 		if (job->kind == JOB_FRAME)
-			retake(space->device, job,
-			       has_copied(space, job, 0) ? PARTS_WRITTEN : PARTS_UNWRITABLE);
+			finish_frame(space, job);
 		else if (job->kind == JOB_BURST)
 			finish_burst(space, job);
 		else

@@ -10,6 +10,7 @@
 #include "core/endpoint.h"
 
 #define SPACE_MAX_COPIES (2 * MAX_BURST * MRC_MAX_SEGMENTS)
+#define SPACE_BUCKETS 127
 
 enum copy_kind {
 	COPY_FROM_CLIENT,
@@ -34,6 +35,7 @@ struct copy {
 };
 
 STAILQ_HEAD(space_jobs, space_job);
+SLIST_HEAD(space_bucket, space_job);
 
 struct space {
 	TAILQ_ENTRY(space) busy_link;
@@ -41,6 +43,7 @@ struct space {
 	LIST_HEAD(, endpoint) endpoints;
 	struct space_jobs waiting;
 	struct space_jobs running;
+	struct space_bucket frames[SPACE_BUCKETS]; /* of the batch that is beginning, by FSN */
 	size_t waiting_bytes;
 	bool is_listed; /* among the device's busy spaces */
 	bool is_running;

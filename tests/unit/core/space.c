@@ -106,6 +106,35 @@ static void space_finish__a_duplicate_within_the_batch_counts_once(void **state)
 	assert_int_equal(rig->responder.counters->rx_duplicate, 1);
 }
 
+/* A program that polls a flag and clears it must not see it set again. */
+static void space_begin_next__a_duplicate_within_the_batch_is_not_copied(void **state)
+{
+	struct rig *rig = pause_responder(state);
+	struct held send = hold_a_send(rig);
+
+	rig_inject(rig, &send);
+	rig_inject(rig, &send);
+	host_begin_batch(&rig->responder);
+	assert_int_equal(rig->responder.space.copy_count, 1);
+	finish_batch(rig, &rig->responder);
+	rig_finish(rig);
+	assert_int_equal(rig->responder.counters->ordinary_bytes, 100);
+}
+
+static void space_finish__a_duplicate_does_not_make_up_for_a_failed_copy(void **state)
+{
+	struct rig *rig = pause_responder(state);
+	struct held send = hold_a_send(rig);
+
+	rig->responder.is_unmapped = true;
+	rig_inject(rig, &send);
+	rig_inject(rig, &send);
+	host_begin_batch(&rig->responder);
+	finish_batch(rig, &rig->responder);
+	assert_int_equal(rig->responder.counters->rx_data, 0);
+	assert_receives(rig->jobs, MROCE_STATUS_LOCAL_PROTECTION);
+}
+
 static void space_begin_next__a_duplicate_from_during_the_last_batch_is_not_copied(void **state)
 {
 	struct rig *rig = pause_responder(state);
@@ -318,6 +347,8 @@ int main(void)
 		RIG_TEST(space_finish__nothing_is_acknowledged_or_completed_before_it),
 		RIG_TEST(space_add_frame__a_packet_that_overtakes_it_does_not_make_it_look_lost),
 		RIG_TEST(space_finish__a_duplicate_within_the_batch_counts_once),
+		RIG_TEST(space_begin_next__a_duplicate_within_the_batch_is_not_copied),
+		RIG_TEST(space_finish__a_duplicate_does_not_make_up_for_a_failed_copy),
 		RIG_TEST(space_begin_next__a_duplicate_from_during_the_last_batch_is_not_copied),
 		RIG_TEST(space_finish__what_waited_for_an_invalidation_succeeds_in_an_ended_qp),
 		RIG_TEST(space__a_batch_does_not_hold_the_invalidation_of_kernel_mapped_memory),
