@@ -69,10 +69,10 @@ struct mrc_region_request {
 	uint64_t iova;		      /* as work requests and peers name that */
 	uint64_t length;
 	uint64_t access; /* enum mroce_access */
-	uint32_t domain;
 	/* With a location: the bytes of ordinary memory before and after that part. */
-	uint32_t head;
-	uint32_t tail;
+	uint64_t head;
+	uint64_t tail;
+	uint32_t domain;
 };
 
 struct mrc_cq_request {

@@ -21,11 +21,13 @@ MRC_STEP int mrc_place(mrc_env *env, const struct mrc_arrival *arrival, uint32_t
 	if (!region || !mrc_region_allows(region, segment->key, domain, target->access,
 					  segment->address, segment->length))
 		return MRC_DENIED;
+
+	struct mrc_spot spot = mrc_region_spot(
+		region, segment->address - region->address + target->offset, target->length);
+
 	return (int)mrc_env_place(
 		env, arrival->udp_offset + arrival->packet.layout.header_bytes + target->from,
-		region->piece,
-		region->offset + (segment->address - region->address) + target->offset,
-		target->length);
+		spot.piece, spot.offset, target->length);
 }
 
 /* Copies out the struct mrc_work at an offset that is a multiple of a cell. */

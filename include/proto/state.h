@@ -91,7 +91,16 @@ struct mrc_region {
 	uint32_t piece;
 	uint64_t address; /* of the first byte, as work requests and peers name it */
 	uint64_t length;
-	uint64_t offset; /* of the first byte in its piece */
+	uint64_t offset; /* in its piece, of the first byte after `head` */
+	/* Only with a piece: the bytes at each end that are in ordinary memory all the same. */
+	uint64_t head;
+	uint64_t tail;
+	uint64_t client_address; /* of the first byte, if it has either */
+};
+
+struct mrc_spot {
+	uint32_t piece;
+	uint64_t offset;
 };
 
 struct mrc_cq {
@@ -333,4 +342,16 @@ MRC_INLINE bool mrc_region_allows(struct mrc_region *region, uint32_t key, uint3
 	return region->domain == domain && (mrc_peek(&region->access) & access) == access &&
 	       address >= region->address && length <= region->length &&
 	       address - region->address <= region->length - length;
+}
+
+/*
+ * Where the bytes are that start `at` bytes into a region and end inside it. If they touch its head
+ * or tail they all count as ordinary, since the client has the piece mapped in between.
+ */
+MRC_INLINE struct mrc_spot mrc_region_spot(const struct mrc_region *region, uint64_t at,
+					   uint64_t length)
+{
+	if (at < region->head || at + length > region->length - region->tail)
+		return (struct mrc_spot){MRC_ORDINARY, region->client_address + at};
+	return (struct mrc_spot){region->piece, region->offset + (at - region->head)};
 }

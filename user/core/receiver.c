@@ -257,8 +257,9 @@ bool receiver_revoke(struct receiver *receiver, const struct mrc_qp *qp, struct 
 bool receiver_revoked_ordinary(struct receiver *receiver, struct mrc_tag *tag)
 {
 	uint32_t key = mrc_tag_message(tag, mrc_load(&tag->cdmsn) + 1)->immediate;
+	const struct mrc_region *region = mrc_env_region(receiver, key);
 
-	return mrc_env_region(receiver, key)->piece == MRC_ORDINARY;
+	return mrc_region_spot(region, 0, region->length).piece == MRC_ORDINARY;
 }
 
 void receiver_release(struct receiver *receiver, const struct mrc_qp *qp, struct mrc_tag *tag,

@@ -90,7 +90,7 @@ void receiver_advance(struct receiver *receiver, const struct mrc_qp *qp, struct
  */
 bool receiver_revoke(struct receiver *receiver, const struct mrc_qp *qp, struct mrc_tag *tag);
 
-/* After that: whether the key is that of ordinary memory. */
+/* After that: whether any of the key's memory is ordinary. */
 bool receiver_revoked_ordinary(struct receiver *receiver, struct mrc_tag *tag);
 
 /* Lets an atomic or a Read with immediate complete. */

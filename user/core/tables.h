@@ -50,21 +50,32 @@ static inline struct mrc_ring_header *tables_ring(const struct tables *tables,
 
 /* Where a range is that a key allows. */
 struct location {
-	uint8_t *bytes;	  /* NULL in ordinary memory */
-	uint64_t address; /* in the client, in ordinary memory */
+	uint8_t *bytes;	  /* NULL if any of it is in ordinary memory */
+	uint64_t address; /* in the client, in that case */
 };
 
-static inline bool tables_locate(const struct tables *tables, uint32_t domain, uint32_t access,
-				 const struct mrc_segment *segment, struct location *location)
+/* For `length` bytes from `offset` of a segment, all of which the key must allow. */
+static inline bool tables_locate_part(const struct tables *tables, uint32_t domain, uint32_t access,
+				      const struct mrc_segment *segment, uint32_t offset,
+				      uint32_t length, struct location *location)
 {
 	struct mrc_region *region = tables_region(tables, segment->key);
 
 	if (!mrc_region_allows(region, segment->key, domain, access, segment->address,
 			       segment->length))
 		return false;
-	location->address = region->offset + (segment->address - region->address);
-	location->bytes = region->piece == MRC_ORDINARY
-				  ? NULL
-				  : tables->pieces[region->piece] + location->address;
+
+	struct mrc_spot spot =
+		mrc_region_spot(region, segment->address - region->address + offset, length);
+
+	location->address = spot.offset;
+	location->bytes =
+		spot.piece == MRC_ORDINARY ? NULL : tables->pieces[spot.piece] + spot.offset;
 	return true;
+}
+
+static inline bool tables_locate(const struct tables *tables, uint32_t domain, uint32_t access,
+				 const struct mrc_segment *segment, struct location *location)
+{
+	return tables_locate_part(tables, domain, access, segment, 0, segment->length, location);
 }

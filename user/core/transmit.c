@@ -27,13 +27,10 @@ uint32_t transmit_locate(const struct endpoint *endpoint, const struct outgoing 
 
 		struct source_part *part = &parts[count++];
 
-		if (!tables_locate(endpoint->device->tables, endpoint->shared->domain, access,
-				   segment, &part->location))
-			return 0;
-		if (part->location.bytes)
-			part->location.bytes += offset;
-		part->location.address += offset;
 		part->length = MIN(left, segment->length - offset);
+		if (!tables_locate_part(endpoint->device->tables, endpoint->shared->domain, access,
+					segment, offset, part->length, &part->location))
+			return 0;
 		left -= part->length;
 		offset = 0;
 	}
@@ -89,10 +86,23 @@ void transmit_packet(struct endpoint *endpoint, const struct burst *burst,
 		endpoint->device->counters.tx_no_next_hop++;
 }
 
-static bool needs_space(const struct burst *burst)
+static bool is_ordinary(const struct endpoint *endpoint, const struct outgoing *outgoing)
+{
+	struct source_part parts[MRC_MAX_SEGMENTS];
+
+	if (!outgoing->message->is_ordinary || !outgoing->packet.payload_length)
+		return false;
+	for (uint32_t count = transmit_locate(endpoint, outgoing, parts); count; count--) {
+		if (!parts[count - 1].location.bytes)
+			return true;
+	}
+	return false;
+}
+
+static bool needs_space(const struct endpoint *endpoint, const struct burst *burst)
 {
 	for (uint32_t i = 0; i < burst->count; i++) {
-		if (burst->packets[i].message->is_ordinary)
+		if (is_ordinary(endpoint, &burst->packets[i]))
 			return true;
 	}
 	return false;
@@ -104,7 +114,7 @@ static void send_burst(struct endpoint *endpoint, const struct burst *burst)
 		endpoint->device->counters.tx_no_next_hop += burst->count;
 		return;
 	}
-	if (needs_space(burst)) {
+	if (needs_space(endpoint, burst)) {
 		endpoint->awaits_burst = space_add_burst(endpoint, burst);
 		return;
 	}

@@ -19,7 +19,7 @@ _Static_assert(IS_SAME_BIT(REMOTE_WRITE) && IS_SAME_BIT(REMOTE_READ) &&
 
 struct region {
 	struct object object;
-	struct piece *piece; /* NULL in ordinary memory */
+	struct piece *piece; /* NULL if it is all in ordinary memory */
 	uint32_t key;
 };
 
@@ -81,7 +81,8 @@ static int check_access(const struct mrc_region_request *request)
 
 static int check_iova(const struct mrc_region_request *request)
 {
-	uint64_t memory = request->location.piece ? request->location.offset : request->address;
+	uint64_t memory = request->location.piece ? request->location.offset - request->head
+						  : request->address;
 
 	if (request->length && request->length - 1 > UINT64_MAX - request->iova)
 		return FAIL(EINVAL, "the region would run past the highest iova");
@@ -106,15 +107,11 @@ static bool is_space_owner(const struct client *client, const struct ucred *send
 	       (owner->pid || (sender->uid == owner->uid && sender->gid == owner->gid));
 }
 
-static int find_memory(struct call *call, struct piece **piece)
+static int check_ordinary(const struct call *call)
 {
 	const struct mrc_region_request *request = &call->request->region;
-	struct client *client = call->client;
+	const struct client *client = call->client;
 
-	if (request->location.piece) {
-		*piece = piece_find_range(client, &request->location, request->length);
-		return *piece ? 0 : -EINVAL;
-	}
 	if (client->engine.space->fd < 0)
 		return FAIL(EINVAL, "the context has not opened its ordinary memory to the daemon");
 	if (!is_space_owner(client, &call->extras.sender))
@@ -122,6 +119,23 @@ static int find_memory(struct call *call, struct piece **piece)
 	if (request->address > INT64_MAX || request->length > INT64_MAX - request->address)
 		return FAIL(EINVAL, "the range reaches outside the address space");
 	return 0;
+}
+
+static int find_memory(struct call *call, struct piece **piece)
+{
+	const struct mrc_region_request *request = &call->request->region;
+	bool has_edges = request->head || request->tail;
+
+	if (has_edges && (!request->location.piece || request->head >= request->length ||
+			  request->tail >= request->length - request->head))
+		return FAIL(EINVAL, "the region has no kernel-mapped part between its ends");
+	if (request->location.piece) {
+		*piece = piece_find_range(call->client, &request->location,
+					  request->length - request->head - request->tail);
+		if (!*piece)
+			return -EINVAL;
+	}
+	return *piece && !has_edges ? 0 : check_ordinary(call);
 }
 
 int region_create(struct call *call)
@@ -160,6 +174,9 @@ int region_create(struct call *call)
 	shared->address = request->iova;
 	shared->length = request->length;
 	shared->offset = piece ? request->location.offset : request->address;
+	shared->head = request->head;
+	shared->tail = request->tail;
+	shared->client_address = request->address;
 	mrc_store(&shared->key, region->key);
 	return 0;
 }

@@ -28,6 +28,7 @@ static void add_memory(struct scene *scene)
 		       MRC_ACCESS_REMOTE_ATOMIC;
 	uint32_t revocable = all | MRC_ACCESS_REMOTE_INVALIDATE;
 	struct mrc_region *ordinary = tables_region(scene->target->tables, ORDINARY_KEY);
+	struct mrc_region *remapped = tables_region(scene->target->tables, REMAPPED_KEY);
 
 	scene->memory = scene->target->tables->pieces[DATA_PIECE];
 	memset(scene->memory, GUARD_BYTE, PIECE_BYTES);
@@ -44,6 +45,10 @@ static void add_memory(struct scene *scene)
 	add_region(scene, ORDINARY_KEY, DOMAIN, all, 0, REGION_BYTES);
 	ordinary->piece = MRC_ORDINARY;
 	ordinary->offset += ORDINARY_ADDRESS;
+	add_region(scene, REMAPPED_KEY, DOMAIN, all, 0, REGION_BYTES);
+	remapped->head = remapped->tail = EDGE_BYTES;
+	remapped->offset += EDGE_BYTES;
+	remapped->client_address = ordinary->offset;
 }
 
 static void add_tag(struct scene *scene, uint32_t stream)

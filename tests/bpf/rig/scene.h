@@ -45,7 +45,10 @@
 #define REVOCABLE_KEY \
 	0xc0de0707 /* the peer may invalidate it; OTHER_DOMAIN_KEY has that right too */
 #define ORDINARY_KEY 0xc0de0808
-#define KEY_COUNT 8
+/* Kernel-mapped, but for EDGE_BYTES at each end. */
+#define REMAPPED_KEY 0xc0de0909
+#define EDGE_BYTES 3000
+#define KEY_COUNT 9
 #define NTH_KEY(n) (GOOD_KEY + (n)*0x0101u)
 #define UNKNOWN_KEY (GOOD_KEY + 1)
 /* A region as long as the longest message, of which only the last 4096 bytes have memory. */

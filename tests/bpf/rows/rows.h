@@ -22,6 +22,7 @@ extern const struct table order_rows;
 extern const struct table srq_rows;
 extern const struct table hint_rows;
 extern const struct table ordinary_rows;
+extern const struct table remapped_rows;
 
 #define MTU 1024
 #define IMMEDIATE 0xfeedface

@@ -10,6 +10,7 @@
 
 #define PIECE_BYTES ((uint64_t)2 * MRC_ELEMENT_BYTES)
 #define REGION_BYTES (16 * KIB)
+#define EDGE_BYTES 1000
 #define MAPPED_ADDRESS 0x7f1200000000u
 #define ALL_REMOTE_RIGHTS                                                                    \
 	(MROCE_ACCESS_REMOTE_WRITE | MROCE_ACCESS_REMOTE_READ | MROCE_ACCESS_REMOTE_ATOMIC | \
@@ -96,7 +97,8 @@ static void write_piece(struct mrc_request *request, struct user *user UNUSED, s
 static void write_region(struct mrc_request *request, struct user *user, struct input *input)
 {
 	struct mrc_region_request *region = &request->region;
-	bool is_ordinary = input_byte(input) & 1;
+	uint8_t kind = input_byte(input);
+	bool is_ordinary = kind & 1;
 
 	region->access = input_near(input, ALL_REMOTE_RIGHTS ^ input_below(input, 32));
 	region->length = input_near(input, REGION_BYTES);
@@ -105,6 +107,12 @@ static void write_region(struct mrc_request *request, struct user *user, struct 
 	region->iova = region->address;
 	if (!is_ordinary)
 		region->location = place(user, region->length, input);
+	if (kind & 2)
+		region->iova = input_near(input, 0);
+	if (kind & 4) {
+		region->head = input_near(input, EDGE_BYTES);
+		region->tail = input_near(input, EDGE_BYTES);
+	}
 }
 
 static void write_cq(struct mrc_request *request, struct user *user, struct input *input)
