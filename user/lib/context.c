@@ -11,7 +11,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/status.h"
+#include "lib/memory.h"
 #include "lib/qp.h"
+#include "lib/remap.h"
 #include "lib/sized.h"
 
 #define HELLO_TIMEOUT_S 5
@@ -299,8 +301,11 @@ void mroce_context_close(struct mroce_context *context)
 		next = LIST_NEXT(handle, link);
 		if (handle->kind == HANDLE_QP)
 			qp_forget_tags(CONTAINER_OF(handle, struct mroce_qp, handle));
+		else if (handle->kind == HANDLE_ORDINARY_REGION)
+			mr_release_memory(handle);
 		handle_free(handle);
 	}
+	remap_leave_heap(&context->heap);
 	heap_free(&context->heap);
 	/* There is nothing to wait for: what XDP may still write to is no longer mapped here. */
 	channel_send(context->socket, &goodbye, sizeof(goodbye), NULL);

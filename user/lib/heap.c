@@ -19,6 +19,7 @@ struct heap_piece {
 	LIST_ENTRY(heap_piece) link;
 	TAILQ_HEAD(block_list, block) blocks;
 	uint64_t id;
+	int fd;
 	uint8_t *memory;
 	size_t bytes;
 	uint8_t *untouched; /* from here on it has never been handed out, and is still zero */
@@ -51,6 +52,7 @@ static void unmap_piece(struct heap *heap, struct heap_piece *piece)
 		free(block);
 	}
 	munmap(piece->memory, piece->bytes);
+	close_fd(&piece->fd);
 	heap->mapped_bytes -= piece->bytes;
 	LIST_REMOVE(piece, link);
 	free(piece);
@@ -76,14 +78,19 @@ static int map_piece(struct heap *heap, size_t bytes, struct heap_piece *piece)
 
 	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptors.fd[0], 0);
 
-	descriptors_close(&descriptors);
 	if (memory == MAP_FAILED) {
+		descriptors_close(&descriptors);
 		context_destroy_object(heap->context, response.object);
 		return FAIL(ENOMEM, "cannot map %zu MiB from the daemon; check ulimit -v",
 			    bytes >> 20);
 	}
 	*piece = (struct heap_piece){
-		.id = response.object, .memory = memory, .bytes = bytes, .untouched = memory};
+		.id = response.object,
+		.fd = descriptors.fd[0],
+		.memory = memory,
+		.bytes = bytes,
+		.untouched = memory,
+	};
 	return 0;
 }
 
@@ -275,6 +282,11 @@ struct mrc_location block_location(const struct block *block, const void *addres
 {
 	return (struct mrc_location){block->piece->id,
 				     (uint64_t)((const uint8_t *)address - block->piece->memory)};
+}
+
+int block_fd(const struct block *block)
+{
+	return block->piece->fd;
 }
 
 int heap_release_public(struct heap *heap, void *address)

@@ -12,7 +12,7 @@
 
 enum block_owner {
 	BLOCK_FREE,
-	BLOCK_LIBRARY,	   /* a queue */
+	BLOCK_LIBRARY,	   /* a queue, or remapped pages */
 	BLOCK_APPLICATION, /* until mroce_memory_free() */
 	BLOCK_REGIONS,	   /* until the last region in it is deregistered */
 };
@@ -60,3 +60,6 @@ int heap_pin(struct heap *heap, void *address, size_t length, struct block **blo
 void heap_unpin(struct heap *heap, struct block *block);
 
 struct mrc_location block_location(const struct block *block, const void *address);
+
+/* The descriptor of the block's piece, which stays the heap's. */
+int block_fd(const struct block *block);

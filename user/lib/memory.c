@@ -1,15 +1,18 @@
-/* Allocation and memory regions. */
+#include "lib/memory.h"
+
 #include "base/error.h"
-#include "lib/context.h"
 #include "lib/ordinary.h"
+#include "lib/remap.h"
 #include "lib/sized.h"
 
 struct mroce_mr {
 	struct handle handle;
-	struct block *block; /* NULL for ordinary memory */
+	struct block *block; /* NULL outside the heap */
+	struct claim claim;  /* only outside it */
 	void *address;
 	uint64_t iova;
 	size_t length;
+	size_t mapped_length;
 	uint32_t key;
 };
 
@@ -28,10 +31,36 @@ int mroce_memory_free(struct mroce_context *context, void *address)
 	return address ? heap_release_public(&context->heap, address) : 0;
 }
 
+void mr_release_memory(struct handle *handle)
+{
+	struct mroce_mr *mr = CONTAINER_OF(handle, struct mroce_mr, handle);
+
+	heap_unpin(&handle->context->heap, mr->block);
+	remap_release(&mr->claim);
+}
+
 static void free_mr(struct mroce_mr *mr)
 {
-	heap_unpin(&mr->handle.context->heap, mr->block);
+	mr_release_memory(&mr->handle);
 	handle_free(&mr->handle);
+}
+
+static void claim_range(struct mroce_mr *mr, bool may_remap, struct mrc_region_request *region)
+{
+	struct span whole = {region->address, region->address + region->length};
+
+	mr->handle.kind = HANDLE_ORDINARY_REGION;
+	remap_claim(&mr->claim, whole, !(region->access & MROCE_ACCESS_READ_ONLY));
+
+	struct span mapped =
+		may_remap ? remap_pages(&mr->claim, &mr->handle.context->heap, &region->location)
+			  : (struct span){0};
+
+	mr->mapped_length = span_length(mapped);
+	if (mr->mapped_length) {
+		region->head = mapped.start - whole.start;
+		region->tail = whole.end - mapped.end;
+	}
 }
 
 /* Takes over a pin on `block`, even if it fails. */
@@ -55,10 +84,12 @@ static int create_mr(struct mroce_context *context, struct block *block, void *a
 		return -ENOMEM;
 	}
 	self->block = block;
-	if (block)
+	if (block) {
 		request.region.location = block_location(block, address);
-	else
-		self->handle.kind = HANDLE_ORDINARY_REGION;
+		self->mapped_length = length;
+	} else {
+		claim_range(self, options->flags & MROCE_MR_REMAP, &request.region);
+	}
 
 	int error = handle_create(&self->handle, &request, &response, false);
 
@@ -142,7 +173,7 @@ size_t mroce_mr_length(const struct mroce_mr *mr)
 
 size_t mroce_mr_mapped_length(const struct mroce_mr *mr)
 {
-	return mr->block ? mr->length : 0;
+	return mr->mapped_length;
 }
 
 uint32_t mroce_mr_key(const struct mroce_mr *mr)

@@ -2,21 +2,11 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/error.h"
-
-#define MEMORY_PATH "/proc/self/mem"
-#define MAPS_PATH "/proc/self/maps"
-
-struct mapping {
-	uintptr_t start;
-	uintptr_t end;
-	bool is_readable;
-	bool is_writable;
-};
+#include "lib/mappings.h"
 
 /* What is still to be checked of a range. */
 struct walk {
@@ -39,18 +29,6 @@ static int cannot_open(const char *path)
 	return FAIL_ERRNO("cannot open %s", path);
 }
 
-/* A line starts like "7f00-7f80 rw-p". */
-static struct mapping parse_mapping(char *line)
-{
-	struct mapping mapping = {.start = strtoul(line, &line, 16)};
-
-	if (*line == '-')
-		mapping.end = strtoul(line + 1, &line, 16);
-	mapping.is_readable = line[0] == ' ' && line[1] == 'r';
-	mapping.is_writable = mapping.is_readable && line[2] == 'w';
-	return mapping;
-}
-
 static int refuse(const struct walk *walk, const char *reason)
 {
 	return FAIL(EFAULT, "the memory at %#" PRIxPTR " %s", walk->next, reason);
@@ -61,9 +39,9 @@ static int check_mapping(const struct walk *walk, const struct mapping *mapping)
 {
 	uint8_t byte;
 
-	if (!mapping->is_readable)
+	if (!(mapping->protection & PROT_READ))
 		return refuse(walk, "is not readable; register a range that is");
-	if (walk->must_be_writable && !mapping->is_writable)
+	if (walk->must_be_writable && !(mapping->protection & PROT_WRITE))
 		return refuse(walk, "is not writable; register it with MROCE_ACCESS_READ_ONLY");
 	if (pread(walk->memory_fd, &byte, sizeof(byte), (off_t)walk->next) != sizeof(byte))
 		return refuse(walk, "is out of the daemon's reach, like a device's or that past a "
@@ -73,29 +51,20 @@ static int check_mapping(const struct walk *walk, const struct mapping *mapping)
 
 static int check_range(struct walk *walk)
 {
-	FILE *maps = fopen(MAPS_PATH, "re");
-	size_t capacity = 0;
-	char *line = NULL;
+	struct mappings mappings;
+	struct mapping mapping;
 	int error = 0;
 
-	if (!maps)
-		return cannot_open(MAPS_PATH);
-	while (!error && walk->next < walk->end && getline(&line, &capacity, maps) > 0) {
-		struct mapping mapping = parse_mapping(line);
-
-		if (mapping.start > walk->next)
-			break;
-		if (mapping.end > walk->next) {
-			error = check_mapping(walk, &mapping);
-			walk->next = mapping.end;
-		}
+	if (!mappings_open(&mappings, (struct span){walk->next, walk->end}))
+		return cannot_open(MAPPINGS_PATH);
+	while (!error && mappings_next(&mappings, &mapping) && mapping.span.start <= walk->next) {
+		error = check_mapping(walk, &mapping);
+		walk->next = mapping.span.end;
 	}
-	if (!error && ferror(maps))
-		error = FAIL_ERRNO("cannot read " MAPS_PATH);
+	if (!mappings_close(&mappings) && !error)
+		error = FAIL_ERRNO("cannot read " MAPPINGS_PATH);
 	if (!error && walk->next < walk->end)
 		error = refuse(walk, "is not mapped; check the region's address and length");
-	free(line);
-	fclose(maps);
 	return error;
 }
 
