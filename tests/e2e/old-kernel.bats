@@ -8,7 +8,8 @@
 	[[ $(uname -m) == x86_64 ]] || skip "the guest needs an x86-64 machine"
 	script=$BATS_TEST_DIRNAME/lib/in-guest.sh
 	results=$("$PROJECT_ROOT/scripts/guest" --kernel 6.1 --timeout "$PATIENCE" --file "$script" \
-		--file "$BUILD_DIR/bin" --file "$BUILD_DIR/lib" -- sh "$script" "$BUILD_DIR/bin")
+		--file "$BUILD_DIR/bin" --file "$BUILD_DIR/lib" --file "$BUILD_DIR/e2e/api" \
+		-- sh "$script" "$BUILD_DIR/bin")
 	results=$(jq --slurp . <<<"$results")
 	holds "$results" 'length == 3'
 	holds "$results" '.[:2] | all(.verified == true and .messages == 8 and .mtu == 2048)'

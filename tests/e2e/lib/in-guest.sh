@@ -44,6 +44,16 @@ await $! grep -qs serving /run/server.log
 (become a mroce perf write 192.0.2.2 --size 256K --depth 2 --count 8 --verify --json)
 (become a mroce perf send 2001:db8::2 --size 256K --depth 2 --count 8 --verify --json)
 (become b mroce stats --json)
+kill $!
+wait $! || true
+
+# Packets at a remapped region's ends reach kernel memory through /proc/self/mem.
+CLIENT_SOCKET=/run/a.sock CLIENT_ADDRESS=192.0.2.1 SERVER_SOCKET=/run/b.sock SERVER_ADDRESS=192.0.2.2 \
+	"$1/../e2e/api" 'remap__leaves_only_the_packets_at_the_ends_to_be_copied' >/run/api.log 2>&1 || true
+if ! grep -q 'PASSED.* 1 test' /run/api.log; then
+	cat /run/api.log >&2
+	exit 1
+fi
 
 kill $daemon_a $daemon_b
 wait $daemon_a
