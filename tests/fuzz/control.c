@@ -23,6 +23,17 @@ static void step_destroy(struct input *body)
 	user_request(pick_user(body), MRC_REQUEST_DESTROY, body);
 }
 
+static void step_modify(struct input *body)
+{
+	static const uint32_t types[] = {
+		MRC_REQUEST_TAG_DESTROY,  MRC_REQUEST_TAG_FLUSH, MRC_REQUEST_TAG_SEQUENCE,
+		MRC_REQUEST_QP_CONFIGURE, MRC_REQUEST_QP_FLUSH,	 MRC_REQUEST_QP_RESET,
+	};
+	struct user *user = pick_user(body);
+
+	user_request(user, INPUT_PICK(body, types), body);
+}
+
 /*
  * A request of a wrong length or version, or with other descriptors or bytes than it should have.
  */
@@ -102,10 +113,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	/* The kept inputs name steps by their place here. */
 	static step_fn *const steps[] = {
-		step_request, step_pair,     step_post_send, step_post_receive,
-		step_read,    step_scribble, step_wait,	     step_hold,
-		step_garble,  step_desert,   step_dial,	     step_furnish,
-		step_give_up, step_request,  step_add_tag,   step_destroy,
+		step_request,  step_pair,    step_post_send, step_post_receive, step_read,
+		step_scribble, step_wait,    step_hold,	     step_garble,	step_desert,
+		step_dial,     step_furnish, step_give_up,   step_request,	step_add_tag,
+		step_destroy,  step_modify,
 	};
 
 	rig_begin();

@@ -118,6 +118,9 @@ static void send_reply(struct device *device)
 static void tell_sender(struct device *device, struct endpoint *endpoint,
 			const struct mrc_packet *packet)
 {
+	/* A QP that lingers has no sender. */
+	if (!endpoint)
+		return;
 	if (packet->opcode == MRC_OP_RNR_CANCEL)
 		sender_on_cancel(&endpoint->sender, packet, device->now);
 	else

@@ -8,10 +8,9 @@
 
 static const char bad_opcode[] = "the peer sent an opcode that MetaRoCE does not define";
 
-static mrc_handle *index_slot(const struct endpoint *endpoint)
+static mrc_handle *index_slot(const struct tables *tables, const struct mrc_qp *shared)
 {
-	return &endpoint->device->tables->qp_index
-			->by_number[endpoint->shared->number % MRC_RANDOM_SLOTS];
+	return &tables->qp_index->by_number[shared->number % MRC_RANDOM_SLOTS];
 }
 
 static void share_settings(struct endpoint *endpoint)
@@ -43,7 +42,7 @@ void endpoint_init(struct endpoint *endpoint, struct device *device, struct spac
 	device->endpoints[shared->index] = endpoint;
 	share_settings(endpoint);
 	shared->state = MRC_QP_CREATED;
-	mrc_store(index_slot(endpoint), handle);
+	mrc_store(index_slot(device->tables, shared), handle);
 }
 
 int endpoint_connect(struct endpoint *endpoint, const struct endpoint_terms *terms,
@@ -240,12 +239,11 @@ void endpoint_on_deadline(struct endpoint *endpoint)
 	endpoint_service(endpoint);
 }
 
-void endpoint_remove(struct endpoint *endpoint)
+static void take_out(struct endpoint *endpoint)
 {
 	struct device *device = endpoint->device;
 	struct tag *tag;
 
-	mrc_store(index_slot(endpoint), 0);
 	close_tags(endpoint);
 	TAILQ_FOREACH(tag, &endpoint->tag_list, link)
 		tag_remove(tag);
@@ -255,4 +253,24 @@ void endpoint_remove(struct endpoint *endpoint)
 	timers_set(&device->timers, &endpoint->timer, NEVER);
 	sender_free(&endpoint->sender);
 	device->endpoints[endpoint->shared->index] = NULL;
+}
+
+void endpoint_unpublish(const struct tables *tables, const struct mrc_qp *shared)
+{
+	mrc_store(index_slot(tables, shared), 0);
+}
+
+void endpoint_remove(struct endpoint *endpoint)
+{
+	endpoint_unpublish(endpoint->device->tables, endpoint->shared);
+	take_out(endpoint);
+}
+
+bool endpoint_retire(struct endpoint *endpoint)
+{
+	take_out(endpoint);
+	if (!endpoint->terms.has_farewell && receiver_packets_taken(endpoint->shared))
+		return true;
+	endpoint_unpublish(endpoint->device->tables, endpoint->shared);
+	return false;
 }

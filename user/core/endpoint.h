@@ -78,6 +78,17 @@ uint8_t endpoint_failure_nak(const struct endpoint *endpoint);
  */
 void endpoint_remove(struct endpoint *endpoint);
 
+/*
+ * The same, but returns true if the peer may lack an acknowledgment that no farewell will make up
+ * for. Packets then find the shared state of the QP and its tags until endpoint_unpublish(), and no
+ * other QP may have its index. Duplicates are acknowledged, new data draws a NAK, and nothing of
+ * the client's is touched.
+ */
+bool endpoint_retire(struct endpoint *endpoint);
+
+/* Rule 5 of proto/state.h applies after it. */
+void endpoint_unpublish(const struct tables *tables, const struct mrc_qp *shared);
+
 /* For the core's own files. */
 
 /* Applies acknowledgments, completes what can be, and gives it a turn to send. */

@@ -208,6 +208,15 @@ void receiver_quiesce(struct mrc_qp *qp)
 	}
 }
 
+uint64_t receiver_packets_taken(const struct mrc_qp *qp)
+{
+	uint64_t packets = 0;
+
+	for (uint32_t i = 0; i < qp->rx_flow_count; i++)
+		packets += mrc_peek(&qp->rx_flows[i].packets);
+	return packets;
+}
+
 void receiver_complete(struct receiver *receiver, struct mrc_tag *tag, uint32_t cq_index,
 		       const struct mrc_completion_entry *completion)
 {

@@ -75,6 +75,9 @@ void receiver_prepare_tag(struct mrc_tag *tag, uint16_t first_msn, uint16_t firs
 /* Returns once no packet of the QP acts on what was stored before. Rule 8 of proto/state.h. */
 void receiver_quiesce(struct mrc_qp *qp);
 
+/* The data packets that the QP has ever delivered. */
+uint64_t receiver_packets_taken(const struct mrc_qp *qp);
+
 void receiver_complete(struct receiver *receiver, struct mrc_tag *tag, uint32_t cq_index,
 		       const struct mrc_completion_entry *completion);
 

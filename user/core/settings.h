@@ -130,6 +130,8 @@ enum setting_scope {
 	X(send_last, QP, SWITCH, 1, 0, 1, "mark the last packet of a plain Send")                 \
 	X(overflow_fails_tag, QP, SWITCH, 0, 0, 1,                                                \
 	  "a tag fails when its completion finds the queue full")                                 \
+	X(linger, HOST, TIME, 2 * SECOND, 0, 3600 * SECOND,                                       \
+	  "time a QP that was attached by hand acknowledges duplicates after it has gone")        \
 	X(spin, HOST, TIME, 100 * MICROSECOND, 0, SECOND,                                         \
 	  "time an idle daemon polls before it sleeps")                                           \
 	X(memory_limit, HOST, BYTES, 0, 0, 64 * TIB,                                              \

@@ -1,4 +1,5 @@
 /* What time does to the sender: retransmission timers, holds, and the limits of §5.4. */
+#include "core/receiver.h"
 #include "core/sender.h"
 
 /* So many times within the QP's patience. */
@@ -108,10 +109,8 @@ static void check_answers(struct sender *sender, uint64_t now)
 {
 	struct answer_watch *watch = &sender->answer_watch;
 	const struct stream *stream = find_unanswered(sender);
-	uint64_t packets = 0;
+	uint64_t packets = receiver_packets_taken(sender->shared);
 
-	for (uint32_t i = 0; i < sender->shared->rx_flow_count; i++)
-		packets += mrc_peek(&sender->shared->rx_flows[i].packets);
 	watch->silent_checks = stream && packets == watch->packets ? watch->silent_checks + 1 : 0;
 	watch->packets = packets;
 	watch->check_at = NEVER;

@@ -154,6 +154,7 @@ static int start(struct daemon *daemon, const struct daemon_options *options)
 static bool stop(struct daemon *daemon)
 {
 	server_close(daemon);
+	linger_end_all(daemon);
 	pings_close(daemon);
 	connections_close(daemon);
 	worker_stop(&daemon->worker);
@@ -224,6 +225,7 @@ int daemon_open(struct daemon *daemon, const struct daemon_options *options)
 	daemon->entropy = (uint16_t)daemon_random();
 	daemon->port_seed = daemon_random();
 	daemon->wiring = options->wiring;
+	linger_init(&daemon->lingering);
 	raise_descriptor_limit();
 	/* Frames that wait for ordinary memory come and go by the megabyte. */
 	mallopt(M_TRIM_THRESHOLD, 64 * MIB);

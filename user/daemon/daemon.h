@@ -4,6 +4,7 @@
 #include "daemon/datapath.h"
 #include "daemon/engine.h"
 #include "daemon/interface.h"
+#include "daemon/linger.h"
 #include "daemon/profile.h"
 #include "daemon/wiring.h"
 #include "io/acceptor.h"
@@ -40,6 +41,7 @@ struct daemon {
 	LIST_HEAD(, connection) connections;
 	LIST_HEAD(, listener) listeners;
 	LIST_HEAD(, path) paths;
+	struct lingering lingering;
 	uint32_t loose_connections;
 	uint32_t path_count;
 	uint32_t ping_count;

@@ -87,12 +87,17 @@ static void publish(struct qp *qp, uint32_t number)
 	engine_unlock(engine);
 }
 
-static void withdraw(struct qp *qp)
+/* Returns whether it is to linger. */
+static bool withdraw(struct qp *qp, bool may_linger)
 {
 	struct daemon *daemon = qp_daemon(qp);
+	bool lingers = false;
 
 	engine_lock(&daemon->engine);
-	endpoint_remove(&qp->endpoint);
+	if (may_linger && daemon->settings.linger)
+		lingers = endpoint_retire(&qp->endpoint);
+	else
+		endpoint_remove(&qp->endpoint);
 	engine_unlock(&daemon->engine);
 	maps_quiesce(&daemon->maps);
 	if (qp->connection)
@@ -102,6 +107,7 @@ static void withdraw(struct qp *qp)
 		legs_stop_proving(qp->legs);
 	legs_put(qp->legs);
 	qp->legs = NULL;
+	return lingers;
 }
 
 void qp_free_tag(struct qp *qp, struct qp_tag *tag)
@@ -124,8 +130,8 @@ static void destroy_qp(struct object *object)
 	struct qp *qp = CONTAINER_OF(object, struct qp, object);
 	struct daemon *daemon = qp_daemon(qp);
 
-	if (qp->is_published)
-		withdraw(qp);
+	if (qp->is_published && withdraw(qp, true))
+		linger_begin(qp, false);
 	for (struct qp_tag *tag = TAILQ_FIRST(&qp->tags), *next; tag; tag = next) {
 		next = TAILQ_NEXT(tag, link);
 		qp_tag_destroy(daemon, tag);
@@ -172,14 +178,12 @@ static int set_up(struct call *call, struct qp *qp)
 	struct qp_tag *tag;
 	int error = read_options(qp, &call->request->qp);
 
+	error = error ? error : linger_claim_index(daemon, &qp->index);
 	if (error)
 		return error;
-	qp->has_index = ids_take(&daemon->qp_indices, MRC_MAX_QPS, &qp->index);
-	if (!qp->has_index)
-		return FAIL(ENOSPC, "the daemon holds its limit of %d QPs; destroy some",
-			    MRC_MAX_QPS);
+	qp->has_index = true;
 	error = add_tag(call, qp, &call->request->qp.tag, &tag);
-	return error ? error : maps_take_entry(&daemon->maps, &daemon->maps.qps, &qp->handle);
+	return error ? error : linger_claim_entry(daemon, &daemon->maps.qps, &qp->handle);
 }
 
 int qp_create(struct call *call)
@@ -251,12 +255,13 @@ int qp_reset(struct call *call)
 
 	uint32_t number = flags & MROCE_RESET_KEEP_NUMBER ? qp->terms.number : draw_number(tables);
 
-	withdraw(qp);
+	if (withdraw(qp, number != qp->terms.number))
+		linger_begin(qp, true);
 	free_discarded_tags(qp);
 	client_forget_events(call->client, qp->object.id);
-	memset(qp->endpoint.shared, 0, sizeof(struct mrc_qp));
+	memset(tables_qp(tables, qp->handle), 0, sizeof(struct mrc_qp));
 	TAILQ_FOREACH(tag, &qp->tags, link)
-		memset(tag->core.shared, 0, sizeof(struct mrc_tag));
+		memset(tables_tag(tables, tag->handle), 0, sizeof(struct mrc_tag));
 	qp->resets++;
 	find_settings(qp, NULL); /* this has been tried, so it cannot fail */
 	publish(qp, number);

@@ -126,7 +126,7 @@ static int set_up_tag(struct client *client, const struct mrc_tag_request *reque
 	tag->has_index = ids_take(&daemon->tag_indices, MRC_MAX_ALL_TAGS, &setup->index);
 	if (!tag->has_index)
 		return FAIL(ENOSPC, "the daemon holds its limit of tags; destroy some QPs");
-	return maps_take_entry(&daemon->maps, &daemon->maps.tags, &tag->handle);
+	return linger_claim_entry(daemon, &daemon->maps.tags, &tag->handle);
 }
 
 int qp_tag_create(struct client *client, const struct mrc_tag_request *request,

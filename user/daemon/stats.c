@@ -262,6 +262,7 @@ int stats_report(struct call *call)
 
 	json_t *report = describe(call->client->daemon, call->client->uid, &kernel);
 
+	set_number(report, "lingering_qps", call->client->daemon->lingering.count);
 	json_object_update_new(report, profiles_describe(call->client->daemon->profiles));
 
 	char *text = json_dumps(report, JSON_INDENT(2));

@@ -187,6 +187,22 @@ static void write_tag(struct mrc_request *request, struct user *user, struct inp
 	pick_tag(&request->tag, user, input);
 }
 
+static void write_settings(struct mrc_request *request, struct user *user, struct input *input)
+{
+	write_qp_name(request, user, input);
+	input_settings(input, request->settings);
+	if (input_is_odd(input))
+		garble_settings(request->settings, input);
+}
+
+/* To flush or destroy it, or to give it a sequence. */
+static void write_tag_name(struct mrc_request *request, struct user *user, struct input *input)
+{
+	write_qp_name(request, user, input);
+	request->tag.number = near32(input, input_below(input, user->tag_count + 1));
+	input_fill(input, &request->tag.sequence, sizeof(request->tag.sequence));
+}
+
 static void write_listener(struct mrc_request *request, struct user *user, struct input *input)
 {
 	request->listener.port = (uint16_t)input_near(input, USER_PORT + (uint64_t)(user - users));
@@ -224,6 +240,19 @@ struct mrc_address pick_port_address(struct input *input)
 	return address_from_bytes(&address, sizeof(address));
 }
 
+static void pick_paths(struct mrc_attach_request *request, struct input *input)
+{
+	request->options.path_count = near32(input, input_below(input, 4));
+	for (uint32_t i = 0; i < MIN(request->options.path_count, MROCE_MAX_PATHS); i++) {
+		struct mrc_address local = pick_address(input);
+		struct mrc_address peer =
+			input_byte(input) & 1 ? pick_port_address(input) : pick_address(input);
+
+		request->paths[i] = (struct mroce_path){
+			near32(input, 0), mrc_address_to_api(&local), mrc_address_to_api(&peer)};
+	}
+}
+
 static void write_attach(struct mrc_request *request, struct user *user, struct input *input)
 {
 	struct mroce_attach_options *options = &request->attach.options;
@@ -237,8 +266,10 @@ static void write_attach(struct mrc_request *request, struct user *user, struct 
 	options->peer_reads = near32(input, 0);
 	input_fill(input, &options->sequence, sizeof(options->sequence));
 	options->peer_port_count = input_below(input, MRC_MAX_PORTS + 2);
-	if (!options->peer_port_count)
+	if (!options->peer_port_count) {
+		pick_paths(&request->attach, input);
 		return;
+	}
 	for (uint32_t i = 0; i < MRC_MAX_PORTS; i++)
 		request->attach.ports[i] = pick_port_address(input);
 	if (!input_is_odd(input))
@@ -251,6 +282,17 @@ static void write_port(struct mrc_request *request, struct user *user UNUSED, st
 	request->port.flags = near32(input, 0);
 	if (input_is_odd(input))
 		memset(request->port.interface, input_byte(input), sizeof(request->port.interface));
+}
+
+static void write_port_number(struct mrc_request *request, struct user *user UNUSED,
+			      struct input *input)
+{
+	request->port_number = near32(input, 0);
+}
+
+static void write_peer(struct mrc_request *request, struct user *user UNUSED, struct input *input)
+{
+	request->peer = pick_address(input);
 }
 
 static void write_reset(struct mrc_request *request, struct user *user, struct input *input)
@@ -300,6 +342,13 @@ void letter_write(struct letter *letter, struct user *user, uint32_t type, struc
 		[MRC_REQUEST_PING] = write_ping,
 		[MRC_REQUEST_PORT_DRAIN] = write_port,
 		[MRC_REQUEST_PORT_ENABLE] = write_port,
+		[MRC_REQUEST_PORT_QUERY] = write_port_number,
+		[MRC_REQUEST_PATH_FIND] = write_peer,
+		[MRC_REQUEST_QP_CONFIGURE] = write_settings,
+		[MRC_REQUEST_QP_FLUSH] = write_qp_name,
+		[MRC_REQUEST_TAG_SEQUENCE] = write_tag_name,
+		[MRC_REQUEST_TAG_FLUSH] = write_tag_name,
+		[MRC_REQUEST_TAG_DESTROY] = write_tag_name,
 	};
 
 	memset(letter, 0, sizeof(*letter));

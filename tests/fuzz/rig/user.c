@@ -190,7 +190,8 @@ static void note_creation(struct user *user, const struct mrc_request *request,
 static bool names_qp(uint32_t type)
 {
 	return (type >= MRC_REQUEST_QP_CONNECT && type <= MRC_REQUEST_QP_QUERY) ||
-	       (type >= MRC_REQUEST_TAG_CREATE && type <= MRC_REQUEST_QP_RESET);
+	       (type >= MRC_REQUEST_TAG_CREATE && type <= MRC_REQUEST_QP_RESET) ||
+	       (type >= MRC_REQUEST_QP_CONFIGURE && type <= MRC_REQUEST_TAG_DESTROY);
 }
 
 static void note_success(struct user *user, const struct mrc_request *request,

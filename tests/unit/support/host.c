@@ -120,7 +120,8 @@ void host_free(struct host *host)
 {
 	if (!host->counters)
 		return;
-	endpoint_remove(&host->endpoint);
+	if (!host->has_retired)
+		endpoint_remove(&host->endpoint);
 	device_remove_srq(&host->device, &host->srq);
 	space_free(&host->space);
 	device_free(&host->device);

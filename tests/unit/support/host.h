@@ -66,6 +66,7 @@ struct host {
 	struct next_hop next_hop;
 	struct next_hop further_hops[HOST_MAX_PORTS * HOST_MAX_PORTS - 1];
 	bool is_unmapped;    /* every copy to or from ordinary memory fails */
+	bool has_retired;    /* the test has taken its endpoint out */
 	bool is_inattentive; /* its client takes no completions */
 
 	/* The frame being written, and who gets it. */
