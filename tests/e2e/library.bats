@@ -62,8 +62,8 @@ api_passes() {
 
 # api_daemons_up xdp|udp: libmroce/fixture.h describes these settings.
 api_daemons_up() {
-	daemon_up_with a "$1" --set memory_limit=64M
-	daemon_up_with b "$1" --set rnr_timeout=200ms
+	daemon_up_with a "$1" --set memory_limit=64M --set linger=10ms
+	daemon_up_with b "$1" --set rnr_timeout=200ms --set linger=600s
 }
 
 @test "API: keeps its promises through loss, duplication and corruption" {

@@ -1,25 +1,10 @@
 /* QPs that are connected by hand, and reset. */
 #include <poll.h>
 
+#include "by_hand.h"
 #include "exercise.h"
 #include "refusal.h"
 #include "tag_pair.h"
-
-#define TERMS(...) MROCE_OPTIONS(mroce_attach_options, __VA_ARGS__)
-
-static int try_attach(const struct end *end, const struct mroce_attach_options *options)
-{
-	const struct end *peer = end == &client ? &server : &client;
-
-	return mroce_qp_attach(end->qp, peer->address, mroce_qp_number(peer->qp), options);
-}
-
-static void attach_both(const struct mroce_attach_options *at_client,
-			const struct mroce_attach_options *at_server)
-{
-	assert_ok(try_attach(&server, at_server));
-	assert_ok(try_attach(&client, at_client));
-}
 
 TEST_WITH_LOSS(attach__connects_with_defaults)
 {

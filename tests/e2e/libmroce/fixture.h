@@ -20,7 +20,10 @@
 #define MTU 4096
 /* Only a failure waits this long. */
 #define PATIENCE_MS 20000
-/* The client's daemon has this memory_limit. The server's has an rnr_timeout. */
+/*
+ * The client's daemon has this memory_limit, and a short linger. The server's has an rnr_timeout,
+ * and a linger that outlasts the tests.
+ */
 #define CLIENT_MEMORY_LIMIT (64 * MIB)
 
 #define REMOTE_RIGHTS \

@@ -8,13 +8,14 @@
 #include "base/clock.h"
 #include "daemon/handshake.h"
 #include "exercise.h"
+#include "planes.h"
 #include "tag_pair.h"
 
 #define PORTS(...)                                                                       \
 	MROCE_OPTIONS(mroce_attach_options, .peer_ports = (const char *[]){__VA_ARGS__}, \
 		      .peer_port_count = sizeof((const char *[]){__VA_ARGS__}) / sizeof(char *))
 
-static void set_links(const char *settings)
+void set_links(const char *settings)
 {
 	char command[1024];
 
@@ -22,13 +23,17 @@ static void set_links(const char *settings)
 	assert_int_equal(system(command), 0);
 }
 
-static void mend_links(void)
+void mend_links(void)
 {
 	set_links("--state up");
 }
 
-/* "PEER-PORT STATE," for each pair of the end's QP, with a + if it has carried data. */
-static const char *pairs_of(const struct end *end)
+static char port_digit(const json_t *port)
+{
+	return json_is_integer(port) ? (char)('0' + json_integer_value(port)) : '-';
+}
+
+const char *pairs_of(const struct end *end)
 {
 	static char text[512];
 	json_t *stats = read_stats(end);
@@ -38,15 +43,15 @@ static const char *pairs_of(const struct end *end)
 
 	json_array_foreach(json_object_get(own_qp(stats, end), "pairs"), i, pair)
 		length += (size_t)snprintf(
-			text + length, sizeof(text) - length, "%d %s%s,",
-			(int)json_integer_value(json_object_get(pair, "peer_port")),
+			text + length, sizeof(text) - length, "%c %s%s,",
+			port_digit(json_object_get(pair, "peer_port")),
 			json_string_value(json_object_get(pair, "state")),
 			json_integer_value(json_object_get(pair, "packets_sent")) ? "+" : "");
 	json_decref(stats);
 	return text;
 }
 
-static void await_pairs(const struct end *end, const char *expected, void (*meanwhile)(void))
+void await_pairs(const struct end *end, const char *expected, void (*meanwhile)(void))
 {
 	uint64_t deadline = clock_deadline(PATIENCE_MS);
 
@@ -55,7 +60,7 @@ static void await_pairs(const struct end *end, const char *expected, void (*mean
 	assert_string_equal(pairs_of(end), expected);
 }
 
-static void write_some(void)
+void write_some(void)
 {
 	exercise(MROCE_OP_WRITE, REGION_BYTES / 4);
 }
