@@ -5,6 +5,7 @@
 #include "verbs/rdmacm/binding.h"
 #include "verbs/rdmacm/carrier.h"
 #include "verbs/rdmacm/queues.h"
+#include "verbs/rdmacm/redial.h"
 #include "verbs/rdmacm/route.h"
 
 /* For the peer's program to answer, which may be busy. A silent host is given up much sooner. */
@@ -62,19 +63,24 @@ static void on_connected(struct id *id, const struct mroce_event *news)
 	event_post(&id->outcome);
 }
 
+/* Returns an enum rejection. */
+static uint8_t rejection_of(const struct mroce_event *news)
+{
+	struct greeting greeting;
+
+	if (!greeting_read(&greeting, &news->private_data) && greeting.rejection)
+		return greeting.rejection;
+	return news->flags & MROCE_EVENT_WAS_REJECTED ? REJECTED_BY_PROGRAM : REJECTED_NO_LISTENER;
+}
+
 static void on_rejected(struct id *id, const struct mroce_event *news)
 {
-	bool is_by_program = news->flags & MROCE_EVENT_WAS_REJECTED;
-	struct event *event =
-		prepare_failure(id, RDMA_CM_EVENT_REJECTED,
-				is_by_program ? REJECTED_BY_PROGRAM : REJECTED_NO_LISTENER);
+	struct event *event = prepare_failure(id, RDMA_CM_EVENT_REJECTED, rejection_of(news));
 	struct greeting greeting;
 
 	event->public.param.conn.private_data = event->private_data;
-	if (!greeting_read(&greeting, &news->private_data) && greeting.rejection) {
+	if (!greeting_read(&greeting, &news->private_data) && greeting.rejection)
 		greeting_describe(&greeting, &news->private_data, event);
-		event->public.status = greeting.rejection;
-	}
 	if (id->public.qp)
 		carrier_end(id);
 	event_post(event);
@@ -93,6 +99,8 @@ static void on_failed(struct id *id, const struct mroce_event *news)
 	if (!(news->flags & MROCE_EVENT_WAS_ANSWERED)) {
 		on_unreachable(id, news->error, news->message);
 	} else if (news->error == -ECONNREFUSED) {
+		if (rejection_of(news) == REJECTED_NO_LISTENER && redial_later(id))
+			return;
 		on_rejected(id, news);
 	} else {
 		report_line("rdma_connect: %s", news->message);
@@ -199,8 +207,9 @@ static int prepare(struct id *id, const struct rdma_conn_param *given,
 	return 0;
 }
 
-static int dial(struct id *id, const struct mroce_private_data *message)
+static int dial(struct id *id)
 {
+	const struct mroce_private_data *message = &id->own_request;
 	struct mrc_address peer = mrc_address_from_api(&id->path.peer);
 
 	return from_mroce(mroce_qp_connect(
@@ -211,19 +220,29 @@ static int dial(struct id *id, const struct mroce_private_data *message)
 		NULL));
 }
 
+void connection_dial_again(struct id *id)
+{
+	int error = dial(id);
+
+	if (!report("rdma_connect", error))
+		return;
+	connection_lose(id, error);
+	if (!id->public.qp)
+		carrier_release(id);
+}
+
 static int connect_id(struct id *id, const struct rdma_conn_param *given)
 {
-	struct mroce_private_data message;
 	int error = id_check_state(id, ID_ROUTE_RESOLVED);
 
 	if (error)
 		return error;
 	id->responder_resources = id->device->max_responder_resources;
 	id->initiator_depth = id->device->max_initiator_depth;
-	error = prepare(id, given, &message);
+	error = prepare(id, given, &id->own_request);
 	if (error)
 		return error;
-	error = dial(id, &message);
+	error = dial(id);
 	if (error)
 		carrier_release(id);
 	else

@@ -17,6 +17,7 @@ struct device {
 	uint8_t max_responder_resources;
 	uint8_t max_initiator_depth;
 	bool is_lost;
+	bool will_redial;
 	LIST_HEAD(, id) ids;
 	LIST_HEAD(, binding) bindings;
 	struct device *earlier; /* one that was lost or inherited */

@@ -51,6 +51,10 @@ struct id {
 	uint8_t retry_count;
 	struct ibv_ece ece;
 
+	struct mroce_private_data own_request; /* the active end's */
+	uint64_t redials_until;
+	bool awaits_redial;
+
 	struct bridge_owner owner;
 	struct ibv_qp *claimed;	  /* the program's QP, if that is the carrier */
 	struct mroce_qp *carrier; /* of the daemon's connection */
