@@ -297,10 +297,8 @@ static void unmapped__a_requests_own_buffer_fails_it(void **state)
 	assert_true(jobs_is_untouched(&rig->jobs, 0));
 }
 
-static struct rig *invalidate_during_a_batch(void **state, uint32_t key)
+static struct rig *invalidate_during_a_batch(struct rig *rig, uint32_t key)
 {
-	struct rig *rig = pause_responder(state);
-
 	tables_region(&rig->responder.tables, key)->access |= MRC_ACCESS_REMOTE_INVALIDATE;
 	RIG_POST(rig, MROCE_OP_WRITE, 100, .tag = 1, ORDINARY_TARGET);
 	rig_run_for(rig, RIG_DELAY);
@@ -314,7 +312,7 @@ static struct rig *invalidate_during_a_batch(void **state, uint32_t key)
 /* §8.8.4: the application may reuse the region as soon as it sees that completion. */
 static void space_finish__a_send_with_invalidate_completes_only_then(void **state)
 {
-	struct rig *rig = invalidate_during_a_batch(state, HOST_ORDINARY_KEY);
+	struct rig *rig = invalidate_during_a_batch(pause_responder(state), HOST_ORDINARY_KEY);
 
 	assert_int_equal(rig->responder.counters->rx_data, 2);
 	assert_receives(rig->jobs, NONE, NONE, NONE);
@@ -324,7 +322,7 @@ static void space_finish__a_send_with_invalidate_completes_only_then(void **stat
 
 static void space_finish__what_waited_for_an_invalidation_succeeds_in_an_ended_qp(void **state)
 {
-	struct rig *rig = invalidate_during_a_batch(state, HOST_ORDINARY_KEY);
+	struct rig *rig = invalidate_during_a_batch(pause_responder(state), HOST_ORDINARY_KEY);
 
 	endpoint_end(&rig->responder.endpoint);
 	assert_receives(rig->jobs, NONE, NONE, NONE);
@@ -334,10 +332,46 @@ static void space_finish__what_waited_for_an_invalidation_succeeds_in_an_ended_q
 
 static void space__a_batch_does_not_hold_the_invalidation_of_kernel_mapped_memory(void **state)
 {
-	struct rig *rig = invalidate_during_a_batch(state, HOST_SPARE_KEY);
+	struct rig *rig = invalidate_during_a_batch(pause_responder(state), HOST_SPARE_KEY);
 
 	assert_receives(rig->jobs, NONE, OK, OK);
 	finish_batch(rig, &rig->responder);
+}
+
+static void give_ordinary_head(struct host *host, uint32_t key, uint64_t bytes)
+{
+	struct mrc_region *region = tables_region(&host->tables, key);
+
+	region->head = bytes;
+	region->offset += bytes;
+	region->client_address = (uintptr_t)host->client.memory;
+}
+
+static void space_finish__the_invalidation_of_a_region_with_an_ordinary_end_waits(void **state)
+{
+	struct rig *rig = pause_responder(state);
+
+	give_ordinary_head(&rig->responder, HOST_SPARE_KEY, 1);
+	invalidate_during_a_batch(rig, HOST_SPARE_KEY);
+	assert_receives(rig->jobs, NONE, NONE, NONE);
+	finish_batch(rig, &rig->responder);
+	assert_receives(rig->jobs, NONE, OK, OK);
+}
+
+static void space_add_burst__is_only_for_bursts_that_touch_an_ordinary_end(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->settings.burst = 1;
+	pause_requester(state);
+	give_ordinary_head(&rig->requester, HOST_KEY,
+			   (uint64_t)HOST_ASKS * HOST_AREA_BYTES + RIG_MTU);
+	rig_post(rig, MROCE_OP_WRITE, 4 * RIG_MTU);
+	assert_int_equal(rig_service(rig), 0);
+	host_begin_batch(&rig->requester);
+	host_finish_batch(&rig->requester);
+	rig_finish(rig);
+	assert_int_equal(rig->requester.counters->ordinary_bytes, RIG_MTU);
 }
 
 int main(void)
@@ -352,6 +386,8 @@ int main(void)
 		RIG_TEST(space_begin_next__a_duplicate_from_during_the_last_batch_is_not_copied),
 		RIG_TEST(space_finish__what_waited_for_an_invalidation_succeeds_in_an_ended_qp),
 		RIG_TEST(space__a_batch_does_not_hold_the_invalidation_of_kernel_mapped_memory),
+		RIG_TEST(space_finish__the_invalidation_of_a_region_with_an_ordinary_end_waits),
+		RIG_TEST(space_add_burst__is_only_for_bursts_that_touch_an_ordinary_end),
 		RIG_TEST(space_begin_next__one_batch_at_a_time),
 		RIG_TEST(space_begin_next__a_key_that_went_while_the_frame_waited),
 		RIG_TEST(space_finish__an_ended_qp_gets_its_receives_back_only_then),
