@@ -149,10 +149,10 @@ bool endpoint_send_control(struct endpoint *endpoint, uint32_t flow,
 	return false;
 }
 
-/* With no farewell on its way, only a NAK can tell the peer (§5.2.6). */
-static void close_tags(struct endpoint *endpoint)
+/* Unless the peer will learn it in another way, a NAK has to tell it (§5.2.6). */
+static void close_tags(struct endpoint *endpoint, bool will_peer_learn)
 {
-	bool is_orderly = !endpoint->failure && endpoint->terms.has_farewell;
+	bool is_orderly = !endpoint->failure && will_peer_learn;
 	struct tag *tag;
 
 	sender_harvest(&endpoint->sender, endpoint->device->now);
@@ -167,7 +167,7 @@ void endpoint_end(struct endpoint *endpoint)
 	if (endpoint->has_ended)
 		return;
 	endpoint->has_ended = true;
-	close_tags(endpoint);
+	close_tags(endpoint, endpoint->terms.has_farewell);
 	TAILQ_FOREACH(tag, &endpoint->tag_list, link)
 		tag_close(tag);
 	sender_abort(&endpoint->sender, MROCE_STATUS_FLUSHED, 0);
@@ -244,7 +244,8 @@ static void take_out(struct endpoint *endpoint)
 	struct device *device = endpoint->device;
 	struct tag *tag;
 
-	close_tags(endpoint);
+	/* Once the QP has gone, its packets draw HRNRs. */
+	close_tags(endpoint, true);
 	TAILQ_FOREACH(tag, &endpoint->tag_list, link)
 		tag_remove(tag);
 	space_forget(endpoint);

@@ -81,8 +81,9 @@ void endpoint_remove(struct endpoint *endpoint);
 /*
  * The same, but returns true if the peer may lack an acknowledgment that no farewell will make up
  * for. Packets then find the shared state of the QP and its tags until endpoint_unpublish(), and no
- * other QP may have its index. Duplicates are acknowledged, new data draws a NAK, and nothing of
- * the client's is touched.
+ * other QP may have its index. Duplicates are acknowledged, and nothing of the client's is
+ * touched. New data is only refused, since a NAK could fail a peer that has sent more than it needs
+ * to, while it still waits for an acknowledgment on another QP.
  */
 bool endpoint_retire(struct endpoint *endpoint);
 

@@ -19,7 +19,7 @@ static uint64_t count_lingering(const struct end *end)
 /* Returns the number of the server's QP. */
 static uint32_t send_one_message(void)
 {
-	renew_qp(&client, QP(.flows = 1, .settings = "hrnr_timeout=20ms"));
+	renew_qp(&client, QP(.flows = 1, .settings = "hrnr_timeout=20ms rnr_timeout=20ms"));
 	renew_qp(&server, QP());
 	attach_both(NULL, NULL);
 	expect_working_connection();
@@ -35,11 +35,11 @@ static void repeat_that_message(uint32_t peer_number, enum mroce_status status)
 	expect_completion(&client, 1, status);
 }
 
-static void expect_only_duplicates_to_succeed(uint32_t peer_number)
+static void expect_only_duplicates_to_succeed(uint32_t peer_number, enum mroce_status of_new_data)
 {
 	repeat_that_message(peer_number, MROCE_STATUS_SUCCESS);
 	post(request_for(2, MROCE_OP_WRITE, 0, 100));
-	expect_completion(&client, 2, MROCE_STATUS_REMOTE_OPERATION);
+	expect_completion(&client, 2, of_new_data);
 }
 
 TEST(linger__after_a_qp_is_destroyed)
@@ -48,7 +48,7 @@ TEST(linger__after_a_qp_is_destroyed)
 
 	post_receive(&server, 1, 0, 100);
 	assert_ok(mroce_qp_destroy(server.qp));
-	expect_only_duplicates_to_succeed(number);
+	expect_only_duplicates_to_succeed(number, MROCE_STATUS_RNR_RETRY_EXCEEDED);
 	expect_no_completion(&server);
 	assert_zeroed(server.bytes, 100);
 }
@@ -62,7 +62,7 @@ TEST(linger__after_its_context_has_gone_with_all_its_memory)
 	await_statistic(&server, "in_use", "memory_bytes", 0, 0);
 	server.mr = new_region(server.context, REGION_BYTES, REMOTE_RIGHTS);
 	server.bytes = mroce_mr_address(server.mr);
-	expect_only_duplicates_to_succeed(number);
+	expect_only_duplicates_to_succeed(number, MROCE_STATUS_RNR_RETRY_EXCEEDED);
 }
 
 TEST(linger__after_a_reset_while_the_qp_serves_another_connection)
@@ -78,7 +78,7 @@ TEST(linger__after_a_reset_while_the_qp_serves_another_connection)
 	struct mroce_qp *second = client.qp;
 
 	client.qp = first;
-	expect_only_duplicates_to_succeed(number);
+	expect_only_duplicates_to_succeed(number, MROCE_STATUS_RNR_RETRY_EXCEEDED);
 	client.qp = second;
 	expect_working_connection();
 }
@@ -88,7 +88,7 @@ TEST(linger__is_not_needed_by_a_qp_that_is_flushed_and_stays)
 	uint32_t number = send_one_message();
 
 	assert_ok(mroce_qp_flush(server.qp));
-	expect_only_duplicates_to_succeed(number);
+	expect_only_duplicates_to_succeed(number, MROCE_STATUS_REMOTE_OPERATION);
 }
 
 TEST(linger__not_after_a_reset_that_keeps_the_number)

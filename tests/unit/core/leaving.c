@@ -53,7 +53,7 @@ static void endpoint_end__acknowledges_the_last_message_again(void **state)
 	rig_finish(rig);
 }
 
-static void endpoint_retire__fails_new_data_and_not_the_old(void **state)
+static void endpoint_retire__refuses_new_data_until_it_has_gone(void **state)
 {
 	struct rig *rig = lose_the_last_acknowledgment(state);
 
@@ -61,8 +61,11 @@ static void endpoint_retire__fails_new_data_and_not_the_old(void **state)
 	rig_post(rig, MROCE_OP_SEND, 1);
 	rig_post(rig, MROCE_OP_WRITE, 1);
 	rig_post(rig, MROCE_OP_FETCH_ADD, 8);
+	rig_run_for(rig, 20 * RIG_RTO);
+	assert_requests(rig->jobs, OK, NONE, NONE, NONE);
+	endpoint_unpublish(&rig->responder.tables, &rig->responder.qp);
 	rig_settle(rig);
-	assert_requests(rig->jobs, OK, MROCE_STATUS_REMOTE_OPERATION, FLUSHED, FLUSHED);
+	assert_requests(rig->jobs, OK, MROCE_STATUS_RNR_RETRY_EXCEEDED, FLUSHED, FLUSHED);
 	assert_receives(rig->jobs, OK, NONE, NONE, NONE);
 	assert_true(jobs_is_untouched(&rig->jobs, 1) && jobs_is_untouched(&rig->jobs, 2));
 	assert_int_equal(jobs_executions(&rig->jobs, 3), 0);
@@ -81,7 +84,8 @@ static void endpoint_retire__takes_no_late_response_or_nak(void **state)
 	for (struct frame *frame; (frame = link_take_first(&rig->link));)
 		rig_arrive(rig, frame);
 	assert_int_equal(rig->responder.counters->naks_sent_access, 1);
-	assert_int_equal(rig->requester.counters->naks_sent_operational, 1);
+	assert_int_equal(rig->requester.counters->naks_sent, 0);
+	assert_int_equal(rig->requester.counters->drop_unexpected, 1);
 	assert_true(jobs_is_untouched(&rig->jobs, 1));
 }
 
@@ -166,7 +170,7 @@ int main(void)
 		RIG_TEST(endpoint_retire__acknowledges_the_last_message_again),
 		RIG_TEST(endpoint_unpublish__leaves_that_message_to_fail),
 		RIG_TEST(endpoint_end__acknowledges_the_last_message_again),
-		RIG_TEST(endpoint_retire__fails_new_data_and_not_the_old),
+		RIG_TEST(endpoint_retire__refuses_new_data_until_it_has_gone),
 		RIG_TEST(endpoint_retire__takes_no_late_response_or_nak),
 		RIG_TEST(endpoint_retire__is_only_for_a_receiver_with_no_farewell),
 		RIG_TEST(tag_discard__completes_nothing_and_frees_the_flow),
