@@ -54,6 +54,8 @@ enum mrc_request_type {
 	MRC_REQUEST_TAG_SEQUENCE, /* [QP]; these three name the tag by `tag.number` */
 	MRC_REQUEST_TAG_FLUSH,	  /* [QP] */
 	MRC_REQUEST_TAG_DESTROY,  /* [QP] */
+	/* [CQ]; the new ring's first slots, as many as the old had, are left to the client. */
+	MRC_REQUEST_CQ_GROW,
 	MRC_REQUEST_TYPES,
 };
 

@@ -290,6 +290,12 @@ struct mroce_cq_options {
 MROCE_API int mroce_cq_create(struct mroce_context *context, const struct mroce_cq_options *options,
 			      struct mroce_cq **cq);
 
+/*
+ * Makes it hold `depth` or more, while it is in use and with nothing lost. If it was armed, it may
+ * notify once too often. Errors: -EINVAL, -ENOMEM, -ENOSPC, -EOVERFLOW (too late).
+ */
+MROCE_API int mroce_cq_grow(struct mroce_cq *cq, uint32_t depth);
+
 /* Accepts NULL. Errors: -EBUSY (a QP uses it). */
 MROCE_API int mroce_cq_destroy(struct mroce_cq *cq);
 
@@ -423,6 +429,7 @@ struct mroce_qp_info {
 	uint64_t retransmits;
 	uint32_t max_reads; /* Reads and atomics under way at once; later ones wait their turn */
 	uint32_t failed_tags;
+	uint64_t ended_tags[MROCE_MAX_TAGS / 64]; /* a bit for each */
 };
 
 MROCE_API int mroce_qp_query(struct mroce_qp *qp, struct mroce_qp_info *info);
@@ -494,8 +501,9 @@ struct mroce_receive_request {
  * A request completes when all of it is in the peer's memory, or for a Read or atomic in this
  * end's. Packets land in any order, so Writes and Reads of the same bytes race unless a fence parts
  * them, and the peer may look at a Write only after a later Send, Write with immediate or atomic of
- * the same tag. A Send waits for the peer to post a receive. A plain Write cannot be empty. Further
- * errors: -ENOTCONN, -EMSGSIZE (longer than max_message, or than max_inline).
+ * the same tag. A Send waits for the peer to post a receive. A plain Write cannot be empty, but
+ * with MROCE_QUEUE_EMPTY_WRITES. Further errors: -ENOTCONN, -EMSGSIZE (longer than max_message, or
+ * than max_inline).
  */
 MROCE_API int mroce_qp_post_send(struct mroce_qp *qp, const struct mroce_send_request *requests,
 				 uint32_t count);

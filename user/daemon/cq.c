@@ -4,44 +4,68 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "daemon/qp.h"
 
-/* No QP uses it, and each was quiesced as it went, so XDP is not writing to it. */
+/* XDP is not writing to the ring. */
+static void release_ring(struct daemon *daemon, const struct cq_ring *ring)
+{
+	if (ring->has_index) {
+		engine_lock(&daemon->engine);
+		daemon->engine.cqs[ring->index] = NULL;
+		daemon->maps.tables.cqs[ring->index] = (struct mrc_cq){0};
+		engine_unlock(&daemon->engine);
+		ids_give_back(&daemon->cq_indices, ring->index);
+	}
+	ring_release(ring->piece, &ring->place);
+}
+
+/* No QP uses it, and each was quiesced as it went. */
 static void destroy_cq(struct object *object)
 {
 	struct cq *cq = CONTAINER_OF(object, struct cq, object);
-	struct daemon *daemon = object->client->daemon;
 
-	if (cq->has_index) {
-		engine_lock(&daemon->engine);
-		daemon->engine.cqs[cq->index] = NULL;
-		daemon->maps.tables.cqs[cq->index] = (struct mrc_cq){0};
-		engine_unlock(&daemon->engine);
-		ids_give_back(&daemon->cq_indices, cq->index);
-	}
+	release_ring(object->client->daemon, &cq->ring);
 	close_fd(&cq->engine.wake_fd);
-	ring_release(cq->piece, &cq->ring);
 	free(cq);
 }
 
-static int set_up(struct call *call, struct cq *cq)
+/* After a failure the caller still releases it. */
+static int claim_ring(struct call *call, struct cq_ring *ring)
 {
 	const struct mrc_cq_request *request = &call->request->cq;
-	struct daemon *daemon = call->client->daemon;
-	int fds[2];
 	int error = ring_locate(
 		call->client,
 		&(struct mrc_queue_request){request->ring, request->depth, MRC_CELL_BYTES},
 		&(struct ring_limits){MROCE_MAX_CQ_DEPTH, MRC_CELL_BYTES, MRC_CELL_BYTES},
-		&cq->ring, &cq->piece);
+		&ring->place, &ring->piece);
 
 	if (error)
 		return error;
-	cq->has_index = ids_take(&daemon->cq_indices, MRC_MAX_CQS, &cq->index);
-	if (!cq->has_index)
+	ring->has_index = ids_take(&call->client->daemon->cq_indices, MRC_MAX_CQS, &ring->index);
+	if (!ring->has_index)
 		return FAIL(ENOSPC,
 			    "the daemon holds its limit of %d completion queues; destroy some",
 			    MRC_MAX_CQS);
-	if (request->can_wake) {
+	return 0;
+}
+
+/* Needs the engine's lock. */
+static void publish(struct daemon *daemon, struct cq *cq, uint32_t first_slot)
+{
+	daemon->maps.tables.cqs[cq->ring.index] =
+		(struct mrc_cq){.ring = cq->ring.place, .produced = first_slot};
+	daemon->engine.cqs[cq->ring.index] = &cq->engine;
+}
+
+static int set_up(struct call *call, struct cq *cq)
+{
+	struct daemon *daemon = call->client->daemon;
+	int fds[2];
+	int error = claim_ring(call, &cq->ring);
+
+	if (error)
+		return error;
+	if (call->request->cq.can_wake) {
 		error = channel_pair(fds);
 		if (error)
 			return error;
@@ -49,8 +73,7 @@ static int set_up(struct call *call, struct cq *cq)
 		call_pass(call, fds[1]);
 	}
 	engine_lock(&daemon->engine);
-	daemon->maps.tables.cqs[cq->index].ring = cq->ring;
-	daemon->engine.cqs[cq->index] = &cq->engine;
+	publish(daemon, cq, 0);
 	engine_unlock(&daemon->engine);
 	return 0;
 }
@@ -68,6 +91,58 @@ int cq_create(struct call *call)
 	if (error)
 		object_destroy(&cq->object);
 	return error;
+}
+
+/* Needs the engine's lock. */
+static void redirect_tags(const struct cq *cq)
+{
+	struct object *object;
+	struct qp_tag *tag;
+
+	LIST_FOREACH(object, &cq->object.client->objects_of_kind[OBJECT_QP], link) {
+		TAILQ_FOREACH(tag, &CONTAINER_OF(object, struct qp, object)->tags, link) {
+			if (tag->send_cq == cq)
+				tag->setup.send_cq = tag->core.setup.send_cq = cq->ring.index;
+			if (tag->receive_cq != cq)
+				continue;
+			tag->setup.receive_cq = tag->core.setup.receive_cq = cq->ring.index;
+			mrc_store(&tag->core.shared->receive_cq, cq->ring.index);
+		}
+	}
+}
+
+/* The new ring gets an index of its own, since XDP reads a ring's place with no lock. */
+int cq_grow(struct call *call)
+{
+	struct cq *cq = object_find(call->client, call->request->object, OBJECT_CQ);
+	struct daemon *daemon = call->client->daemon;
+	struct cq_ring spare = {0};
+
+	if (!cq)
+		return -EINVAL;
+
+	struct cq_ring old = cq->ring;
+	int error = call->request->cq.depth > old.place.depth
+			    ? claim_ring(call, &spare)
+			    : FAIL(EINVAL, "the new ring is no deeper");
+
+	if (error) {
+		release_ring(daemon, &spare);
+		return error;
+	}
+	engine_lock(&daemon->engine);
+	cq->ring = spare;
+	publish(daemon, cq, old.place.depth);
+	redirect_tags(cq);
+	engine_unlock(&daemon->engine);
+	maps_quiesce(&daemon->maps);
+	/* News of the old ring is passed on while its index still leads here. */
+	engine_lock(&daemon->engine);
+	engine_take_cq_news(&daemon->engine);
+	engine_unlock(&daemon->engine);
+	mrc_pending_drain(&daemon->engine.reports.cqs, cq_on_report, daemon);
+	release_ring(daemon, &old);
+	return 0;
 }
 
 void cq_on_report(void *context, uint32_t index)

@@ -115,6 +115,11 @@ static void on_cq_news(void *context, uint32_t index)
 	}
 }
 
+bool engine_take_cq_news(struct engine *engine)
+{
+	return mrc_pending_drain(&engine->device.tables->bell->cqs, on_cq_news, engine);
+}
+
 static void on_frame(void *context, const uint8_t *frame, uint32_t length)
 {
 	struct device *device = context;
@@ -183,6 +188,17 @@ static bool transmit(struct engine *engine)
 	return queued;
 }
 
+void engine_catch_up(struct engine *engine)
+{
+	struct device *device = &engine->device;
+
+	device->now = clock_now();
+	device_take_looped(device);
+	for (uint32_t round = 0; round < PORT_DRAIN_ROUNDS && receive_frames(engine); round++)
+		continue;
+	flush(engine, device->now);
+}
+
 bool engine_run_round(struct engine *engine, uint64_t now)
 {
 	struct device *device = &engine->device;
@@ -195,7 +211,7 @@ bool engine_run_round(struct engine *engine, uint64_t now)
 	was_busy |= receive_frames(engine);
 	was_busy |= device_take_news(device);
 	device_run_timers(device);
-	was_busy |= mrc_pending_drain(&device->tables->bell->cqs, on_cq_news, engine);
+	was_busy |= engine_take_cq_news(engine);
 	LIST_FOREACH(client, &engine->clients, link)
 		was_busy |= device_take_doorbell(device, &client->space->core, client->doorbell);
 	was_busy |= transmit(engine);

@@ -105,6 +105,12 @@ void engine_remove_port(struct engine *engine, uint32_t number);
 void engine_send_ping(struct engine *engine, struct engine_ping *ping,
 		      const struct next_hop *next_hop);
 
+/* Wakes the clients whose queues have had a completion. Returns whether there were any. */
+bool engine_take_cq_news(struct engine *engine);
+
+/* Takes the frames that have come, for the control thread, which can outrun the engine's. */
+void engine_catch_up(struct engine *engine);
+
 int engine_add_client(struct engine *engine, struct engine_client *client);
 void engine_remove_client(struct engine *engine, struct engine_client *client);
 

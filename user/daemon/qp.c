@@ -239,6 +239,14 @@ int qp_add_tag(struct call *call)
 	return FAIL(ENOTCONN, "the QP has ended; reset it first");
 }
 
+/* While the QP cannot be found. FSNs start at 0 again, so a late frame would spoil a new flow. */
+static void drop_waiting_frames(struct engine *engine)
+{
+	engine_lock(engine);
+	engine_catch_up(engine);
+	engine_unlock(engine);
+}
+
 int qp_reset(struct call *call)
 {
 	struct qp *qp = object_find(call->client, call->request->object, OBJECT_QP);
@@ -257,6 +265,8 @@ int qp_reset(struct call *call)
 
 	if (withdraw(qp, number != qp->terms.number))
 		linger_begin(qp, true);
+	if (flags & MROCE_RESET_KEEP_NUMBER)
+		drop_waiting_frames(&call->client->daemon->engine);
 	free_discarded_tags(qp);
 	client_forget_events(call->client, qp->object.id);
 	memset(tables_qp(tables, qp->handle), 0, sizeof(struct mrc_qp));
@@ -365,8 +375,8 @@ struct mroce_qp_info qp_info(const struct qp *qp)
 {
 	const struct endpoint *endpoint = &qp->endpoint;
 	const struct mrc_qp *shared = endpoint->shared;
-
-	return (struct mroce_qp_info){
+	const struct tag *tag;
+	struct mroce_qp_info info = {
 		/* The client can have seen the error before the control thread has. */
 		.state = endpoint->failure ? MROCE_QP_FAILED : qp->state,
 		.peer_number = shared->peer_number,
@@ -378,6 +388,11 @@ struct mroce_qp_info qp_info(const struct qp *qp)
 		.max_reads = endpoint->sender.terms.max_asked,
 		.failed_tags = endpoint->failed_tags,
 	};
+
+	TAILQ_FOREACH(tag, &endpoint->tag_list, link)
+		info.ended_tags[tag->setup.number / 64] |=
+			tag->is_closed ? mrc_bit(tag->setup.number) : 0;
+	return info;
 }
 
 int qp_query(struct call *call)

@@ -117,8 +117,8 @@ static int set_up_tag(struct client *client, const struct mrc_tag_request *reque
 	if (error)
 		return error;
 	setup->srq = tag->srq ? &tag->srq->core : NULL;
-	setup->send_cq = tag->send_cq->index;
-	setup->receive_cq = tag->receive_cq->index;
+	setup->send_cq = tag->send_cq->ring.index;
+	setup->receive_cq = tag->receive_cq->ring.index;
 	setup->flags = request->flags;
 	setup->number = (uint8_t)request->number;
 	setup->has_sequence = request->has_sequence;

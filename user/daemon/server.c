@@ -52,6 +52,7 @@ static int (*const handlers[MRC_REQUEST_TYPES])(struct call *call) = {
 	[MRC_REQUEST_TAG_SEQUENCE] = modify_sequence,
 	[MRC_REQUEST_TAG_FLUSH] = ending_flush_tag,
 	[MRC_REQUEST_TAG_DESTROY] = ending_destroy_tag,
+	[MRC_REQUEST_CQ_GROW] = cq_grow,
 };
 
 static int handle(struct call *call, size_t length)

@@ -74,6 +74,82 @@ int mroce_cq_destroy(struct mroce_cq *cq)
 	return error;
 }
 
+static int overflow_error(const struct queue *queue)
+{
+	return FAIL(
+		EOVERFLOW,
+		"a completion queue of %u entries overflowed; make it deeper, or poll it sooner",
+		queue->depth);
+}
+
+static bool is_written(const struct queue *queue, uint32_t index)
+{
+	return mrc_load(&((struct mrc_completion_entry *)queue_entry(queue, index))->stamp) ==
+	       index + 1;
+}
+
+/* The device writes `new` from slot `old->depth` on, so what is unread goes just before that. */
+static void carry_over(const struct queue *old, struct queue *new)
+{
+	uint32_t count = 0;
+
+	while (count < old->depth && is_written(old, old->index + count))
+		count++;
+	new->index = old->depth - count;
+	for (uint32_t i = 0; i < count; i++) {
+		struct mrc_completion_entry *entry = queue_entry(new, new->index + i);
+
+		*entry = *(struct mrc_completion_entry *)queue_entry(old, old->index + i);
+		entry->stamp = new->index + i + 1;
+	}
+	mrc_store(&new->header->client_index.value, new->index);
+	if (mrc_load(&old->header->failed.value))
+		mrc_store(&new->header->failed.value, 1);
+}
+
+/* Leaves in `ring` whichever of the two is not the queue's. */
+static int move_to(struct mroce_cq *cq, struct queue *ring)
+{
+	struct queue *queue = &cq->completions;
+	struct mrc_request request = {.type = MRC_REQUEST_CQ_GROW,
+				      .object = cq->handle.id,
+				      .cq = {queue_location(ring), ring->depth}};
+	struct mrc_response response;
+	struct block *old = queue->block;
+
+	ring->header->armed.value = mrc_load(&queue->header->armed.value);
+
+	int error = context_call(cq->handle.context, &request, &response, NULL, 0);
+
+	if (error)
+		return error;
+	carry_over(queue, ring);
+	queue->block = ring->block;
+	queue->header = ring->header;
+	queue->depth = ring->depth;
+	queue->index = ring->index;
+	ring->block = old;
+	return 0;
+}
+
+int mroce_cq_grow(struct mroce_cq *cq, uint32_t depth)
+{
+	struct queue *queue = &cq->completions;
+	struct queue ring = {0};
+	int error = queue_choose(&depth, "a completion queue's depth", 0, MROCE_MAX_CQ_DEPTH);
+
+	pthread_mutex_lock(&queue->lock);
+	if (!error && mrc_load(&queue->header->failed.value))
+		error = overflow_error(queue);
+	if (!error && depth > queue->depth) {
+		error = queue_init(&ring, cq->handle.context, depth, queue->entry_bytes);
+		error = error ? error : move_to(cq, &ring);
+	}
+	pthread_mutex_unlock(&queue->lock);
+	queue_free(&ring, cq->handle.context);
+	return error;
+}
+
 static enum mroce_opcode receive_opcode(uint8_t wire_opcode)
 {
 	switch (wire_opcode) {
@@ -112,36 +188,26 @@ static struct mroce_completion translate(const struct mrc_completion_entry *entr
 
 static int take(struct queue *queue, struct mroce_completion *completions, uint32_t count)
 {
+	/* Errors are looked for first, so that all that came before one is still delivered. */
+	bool has_overflowed = mrc_load(&queue->header->failed.value);
 	uint32_t taken = 0;
 
-	pthread_mutex_lock(&queue->lock);
-	for (; taken < count; taken++, queue->index++) {
-		struct mrc_completion_entry *entry = queue_entry(queue, queue->index);
-
-		if (mrc_load(&entry->stamp) != queue->index + 1)
-			break;
-		completions[taken] = translate(entry);
-	}
+	for (; taken < MIN(count, queue->depth) && is_written(queue, queue->index); taken++)
+		completions[taken] = translate(queue_entry(queue, queue->index++));
 	if (taken)
 		mrc_store(&queue->header->client_index.value, queue->index);
-	pthread_mutex_unlock(&queue->lock);
-	return (int)taken;
+	return taken || !has_overflowed ? (int)taken : overflow_error(queue);
 }
 
 int mroce_cq_poll(struct mroce_cq *cq, struct mroce_completion *completions, uint32_t count)
 {
-	struct queue *queue = &cq->completions;
-	/* Errors are looked for first, so that all that came before one is still delivered. */
-	bool has_overflowed = mrc_load(&queue->header->failed.value);
 	int error = context_check_daemon(cq->handle.context);
-	int taken = take(queue, completions, MIN(count, queue->depth));
 
-	if (taken || !has_overflowed)
-		return taken ? taken : error;
-	return FAIL(
-		EOVERFLOW,
-		"a completion queue of %u entries overflowed; make it deeper, or poll it sooner",
-		queue->depth);
+	pthread_mutex_lock(&cq->completions.lock);
+	int taken = take(&cq->completions, completions, count);
+	pthread_mutex_unlock(&cq->completions.lock);
+
+	return taken ? taken : error;
 }
 
 int mroce_cq_fd(const struct mroce_cq *cq)
@@ -157,8 +223,10 @@ int mroce_cq_notify(struct mroce_cq *cq)
 
 	if (fd < 0)
 		return fd;
+	pthread_mutex_lock(&cq->completions.lock);
 	/* A full barrier: the device writes a completion and then looks at this flag. */
 	mrc_exchange(&cq->completions.header->armed.value, 1);
+	pthread_mutex_unlock(&cq->completions.lock);
 	return 0;
 }
 

@@ -87,8 +87,9 @@ int ibv_resize_cq(struct ibv_cq *cq, int cqe)
 	int error = session_enter(cq->context);
 
 	error = error ? error : check_depth((uint32_t)cqe);
+	error = error ? error : from_mroce(mroce_cq_grow(cq_of(cq)->mroce, (uint32_t)cqe));
 	if (!error && cqe > cq->cqe)
-		error = FAIL(EOPNOTSUPP, "a completion queue cannot grow");
+		cq->cqe = (int)round_up_to_power_of_two((uint32_t)cqe);
 	return session_leave(__func__, error);
 }
 

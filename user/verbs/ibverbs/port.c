@@ -46,9 +46,9 @@ static uint16_t own_lid(const struct mroce_port_info *info)
 {
 	const struct mroce_address *first = &info->addresses[0];
 
-	return info->address_count && is_ipv4(first)
-		       ? (uint16_t)(first->bytes[14] << 8 | first->bytes[15])
-		       : 0;
+	if (!info->address_count || !is_ipv4(first))
+		return 0;
+	return (uint16_t)(first->bytes[14] << 8 | first->bytes[15]);
 }
 
 int port_find_lid(const struct mroce_address *own, uint16_t lid, struct mroce_address *peer)

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "verbs/ibverbs/async.h"
+#include "verbs/ibverbs/port.h"
 #include "verbs/ibverbs/qp.h"
 
 static void store_state(struct qp *qp, enum ibv_qp_state state)
@@ -37,16 +38,22 @@ void pair_set_state(struct pair *pair, enum ibv_qp_state state)
 int pair_refresh(struct pair *pair)
 {
 	struct mroce_qp_info info = {.size = sizeof(info)};
+	struct qp *qp;
 
 	if (pair->state == IBV_QPS_RESET || pair->state == IBV_QPS_ERR)
 		return 0;
 
 	int error = from_mroce(mroce_qp_query(pair->mroce, &info));
 
-	if (error == -EPIPE || (!error && info.state >= MROCE_QP_CLOSED))
+	if (error == -EPIPE || info.state >= MROCE_QP_CLOSED)
 		pair_set_state(pair, IBV_QPS_ERR);
-	else if (!error && info.mtu && !pair->is_attached)
-		pair->attr.path_mtu = (enum ibv_mtu)(__builtin_ctz(info.mtu) - 7);
+	LIST_FOREACH(qp, &pair->tags, link) {
+		if (info.ended_tags[qp_tag_number(qp) / 64] >> qp_tag_number(qp) % 64 & 1)
+			qp_note_failure(qp);
+	}
+	/* The daemons have chosen it. */
+	if (info.mtu && !pair->is_attached)
+		pair->attr.path_mtu = (enum ibv_mtu)(__builtin_ctz(info.mtu / mtu_bytes(0)));
 	return error == -EPIPE ? 0 : error;
 }
 
