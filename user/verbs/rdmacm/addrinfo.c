@@ -56,6 +56,17 @@ static void take_hints(struct rdma_addrinfo *info, const struct rdma_addrinfo *h
 		info->ai_port_space = is_datagram ? RDMA_PS_UDP : RDMA_PS_TCP;
 }
 
+static void free_entry(struct rdma_addrinfo *info)
+{
+	free(info->ai_src_addr);
+	free(info->ai_dst_addr);
+	free(info->ai_src_canonname);
+	free(info->ai_dst_canonname);
+	free(info->ai_route);
+	free(info->ai_connect);
+	free(info);
+}
+
 /* A name that is not found gives getaddrinfo()'s code, for gai_strerror(). */
 int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_addrinfo *hints,
 		     struct rdma_addrinfo **res)
@@ -85,7 +96,7 @@ int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_ad
 		*res = info;
 		return 0;
 	}
-	rdma_freeaddrinfo(info);
+	free_entry(info);
 	/* For the programs that call perror(). */
 	if (error != EAI_SYSTEM)
 		errno = error == EAI_MEMORY ? ENOMEM : ENXIO;
@@ -96,12 +107,6 @@ void rdma_freeaddrinfo(struct rdma_addrinfo *res)
 {
 	for (struct rdma_addrinfo *next; res; res = next) {
 		next = res->ai_next;
-		free(res->ai_src_addr);
-		free(res->ai_dst_addr);
-		free(res->ai_src_canonname);
-		free(res->ai_dst_canonname);
-		free(res->ai_route);
-		free(res->ai_connect);
-		free(res);
+		free_entry(res);
 	}
 }

@@ -112,8 +112,9 @@ static void on_event(struct bridge_owner *owner, const struct mroce_event *event
 		id_destroy(id);
 }
 
-static int create(struct device *device, __be16 port, struct binding **created)
+static int join_new(struct id *id, __be16 port)
 {
+	struct device *device = id->device;
 	struct binding *binding = calloc(1, sizeof(*binding));
 
 	if (!binding)
@@ -134,27 +135,31 @@ static int create(struct device *device, __be16 port, struct binding **created)
 	binding->owner.on_event = on_event;
 	binding->port = htobe16(mroce_listener_port(binding->listener));
 	LIST_INSERT_HEAD(&device->bindings, binding, link);
-	*created = binding;
+	join(id, binding);
 	return 0;
 }
 
-static int find_or_create(struct id *id, const struct sockaddr *address, struct binding **binding)
+static int take_port(struct id *id, const struct sockaddr *address)
 {
-	__be16 port = route_port(address);
+	struct binding *binding;
 
-	if (port) {
-		LIST_FOREACH(*binding, &id->device->bindings, link) {
-			if ((*binding)->port == port)
-				return check_conflicts(*binding, id, address, id->reuses_address);
-		}
+	LIST_FOREACH(binding, &id->device->bindings, link) {
+		if (binding->port == route_port(address))
+			break;
 	}
-	return create(id->device, port, binding);
+	if (!binding)
+		return join_new(id, route_port(address));
+
+	int error = check_conflicts(binding, id, address, id->reuses_address);
+
+	if (!error)
+		join(id, binding);
+	return error;
 }
 
 int binding_bind(struct id *id, const struct sockaddr *address)
 {
 	struct rdma_addr *ends = &id->public.route.addr;
-	struct binding *binding;
 	int error = route_check_address(address);
 
 	error = error ? error : id_check_state(id, ID_NEW);
@@ -166,12 +171,11 @@ int binding_bind(struct id *id, const struct sockaddr *address)
 
 	if (names_port)
 		error = device_find_port(id->device, &path.local, &path.port);
-	error = error ? error : find_or_create(id, address, &binding);
+	error = error ? error : take_port(id, address);
 	if (error)
 		return error;
-	join(id, binding);
 	route_copy_address(&ends->src_storage, address);
-	route_set_port(&ends->src_addr, binding->port);
+	route_set_port(&ends->src_addr, id->binding->port);
 	if (names_port)
 		route_take_path(id, &path);
 	id->state = ID_BOUND;

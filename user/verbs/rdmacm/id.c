@@ -72,17 +72,6 @@ int id_lock(struct rdma_cm_id *id)
 	return 0;
 }
 
-static int error_of(const struct rdma_cm_event *event)
-{
-	const char *name = rdma_event_str(event->event);
-
-	if (event->event == RDMA_CM_EVENT_REJECTED)
-		return FAIL(ECONNREFUSED, "the peer %s",
-			    event->status == REJECTED_NO_LISTENER ? "has no listener on that port"
-								  : "rejected the connection");
-	return event->status ? FAIL(-event->status, "%s: %s", name, strerror(-event->status)) : 0;
-}
-
 int id_complete(const char *call, struct rdma_cm_id *id, int error)
 {
 	if (error || !id_of(id)->is_synchronous)
@@ -90,7 +79,11 @@ int id_complete(const char *call, struct rdma_cm_id *id, int error)
 	id_ack_own_event(id_of(id));
 	mroce_verbs_unlock();
 	error = channel_read(channel_of(id->channel), &id->event);
-	return conclude(call, error ? error : error_of(id->event));
+	if (error || !id->event->status)
+		return conclude(call, error);
+	/* A fault of the host was reported when it became an event. */
+	errno = id->event->event == RDMA_CM_EVENT_REJECTED ? ECONNREFUSED : -id->event->status;
+	return -1;
 }
 
 int id_check_state(const struct id *id, enum id_state state)
