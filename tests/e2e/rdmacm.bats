@@ -1,0 +1,49 @@
+#!/usr/bin/env bats
+# The stand-in for librdmacm, where Debian's programs do not reach. The tests are in rdmacm/.
+
+# shellcheck source=lib/harness.sh
+. "$BATS_TEST_DIRNAME/lib/harness.sh"
+
+UNSERVED=198.51.100.9
+
+# Sets TESTS to the words that run them on a, with no privilege. UNSERVED_ADDRESS is a's, but on
+# an interface that its daemon does not serve. Tests called alone_* run only when they are named.
+prepare_tests() {
+	on a ip address add "$UNSERVED/32" dev lo
+	publish_build
+	TESTS=("${AS_NOBODY[@]}" CMOCKA_MESSAGE_OUTPUT=TAP
+		OWN_ADDRESS="$(lab address a)" OWN_ADDRESS_6="$(lab address a 6)"
+		UNSERVED_ADDRESS="$UNSERVED" PEER_ADDRESS="$B4" PEER_SOCKET="$(host_socket "$LAB" b)"
+		"$PUBLIC/bin/mroce" run -- "$PUBLIC/e2e/rdmacm")
+}
+
+# versioned_functions LIBRARY
+versioned_functions() {
+	nm --dynamic --defined-only "$1" | awk '$2 != "A" { print $3 }' | sort
+}
+
+@test "rdmacm: exports the system library's symbols, under the same versions" {
+	theirs=$(versioned_functions "$(cc -print-file-name=librdmacm.so)")
+	matches "$theirs" '*rdma_connect@@RDMACM_1.0*'
+	diff <(echo "$theirs") <(versioned_functions "$BUILD_DIR/lib/mroce/verbs/librdmacm.so.1")
+}
+
+@test "rdmacm: keeps its promises" {
+	lab up
+	daemon_up a
+	daemon_up b
+	prepare_tests
+	on a "${TESTS[@]}"
+}
+
+@test "rdmacm: tells of a peer with no daemon, and of the loss of its own" {
+	lab up
+	daemon_up_with a udp
+	prepare_tests
+	run -0 on a "${TESTS[@]}" 'alone_connect__*'
+	matches "$output" '*no daemon answers*ok 1 - alone_connect__*'
+	start_job tests a "${TESTS[@]}" 'alone_daemon__*'
+	eventually grep -q 'ready for the daemon to be killed' "$BATS_TEST_TMPDIR/tests.out"
+	daemon_kill a
+	await_job tests 0
+}
