@@ -557,7 +557,8 @@ MROCE_API int mroce_tag_set_sequence(struct mroce_tag *tag, const struct mroce_s
 MROCE_API int mroce_tag_flush(struct mroce_tag *tag);
 
 /*
- * Ends the tag with no completions; its buffers, completion queues and SRQ are free again. So is
+ * Ends the tag with no completions, but for receives that it had taken from an SRQ. Its buffers,
+ * completion queues and SRQ are free again. So is
  * its number, if the QP is new or once it is reset. Without tag 0 a QP cannot be connected again.
  * Accepts NULL. Errors: -EBUSY (the QP is connecting).
  */

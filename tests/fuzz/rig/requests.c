@@ -123,6 +123,12 @@ static void write_cq(struct mrc_request *request, struct user *user, struct inpu
 	request->cq = (struct mrc_cq_request){queue.ring, queue.depth, can_wake};
 }
 
+static void write_cq_growth(struct mrc_request *request, struct user *user, struct input *input)
+{
+	request->object = pick_id(user, OBJECT_CQ, input);
+	write_cq(request, user, input);
+}
+
 static void write_srq(struct mrc_request *request, struct user *user, struct input *input)
 {
 	request->srq = pick_queue(user, mrc_receive_entry_bytes(QUEUE_SEGMENTS), input);
@@ -349,6 +355,7 @@ void letter_write(struct letter *letter, struct user *user, uint32_t type, struc
 		[MRC_REQUEST_TAG_SEQUENCE] = write_tag_name,
 		[MRC_REQUEST_TAG_FLUSH] = write_tag_name,
 		[MRC_REQUEST_TAG_DESTROY] = write_tag_name,
+		[MRC_REQUEST_CQ_GROW] = write_cq_growth,
 	};
 
 	memset(letter, 0, sizeof(*letter));

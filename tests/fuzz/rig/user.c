@@ -212,6 +212,8 @@ static void note_success(struct user *user, const struct mrc_request *request,
 
 		CHECK(record);
 		record->is_gone = true;
+	} else if (type == MRC_REQUEST_CQ_GROW) {
+		owned(user, request->object, OBJECT_CQ);
 	} else if (type == MRC_REQUEST_TAG_CREATE) {
 		note_tag(user, &request->tag, response->doorbell_index);
 	} else if (type == MRC_REQUEST_QP_CONNECT || type == MRC_REQUEST_PING) {
