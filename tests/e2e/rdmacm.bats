@@ -6,14 +6,19 @@
 
 UNSERVED=198.51.100.9
 
-# Sets TESTS to the words that run them on a, with no privilege. UNSERVED_ADDRESS is a's, but on
-# an interface that its daemon does not serve. Tests called alone_* run only when they are named.
+# prepare_tests PORT: sets TESTS to the words that run them on a, with no privilege and with the
+# addresses of that port. UNSERVED_ADDRESS is a's, but on an interface that its daemon does not
+# serve. Tests called alone_* run only when they are named.
 prepare_tests() {
+	local port=$1
 	on a ip address add "$UNSERVED/32" dev lo
 	publish_build
+	# With locals on the real stack, AddressSanitizer trips over the frames of a cancelled thread.
 	TESTS=("${AS_NOBODY[@]}" CMOCKA_MESSAGE_OUTPUT=TAP
-		OWN_ADDRESS="$(lab address a)" OWN_ADDRESS_6="$(lab address a 6)"
-		UNSERVED_ADDRESS="$UNSERVED" PEER_ADDRESS="$B4" PEER_SOCKET="$(host_socket "$LAB" b)"
+		ASAN_OPTIONS="${ASAN_OPTIONS:-}:detect_stack_use_after_return=1"
+		OWN_ADDRESS="$(lab address a 4 "$port")" OWN_ADDRESS_6="$(lab address a 6 "$port")"
+		UNSERVED_ADDRESS="$UNSERVED" PEER_ADDRESS="$(lab address b 4 "$port")"
+		PEER_SOCKET="$(host_socket "$LAB" b)"
 		"$PUBLIC/bin/mroce" run -- "$PUBLIC/e2e/rdmacm")
 }
 
@@ -32,14 +37,23 @@ versioned_functions() {
 	lab up
 	daemon_up a
 	daemon_up b
-	prepare_tests
+	prepare_tests 0
 	on a "${TESTS[@]}"
+}
+
+@test "rdmacm: knows a second port, and calls from afar arrive there" {
+	lab up --planes 2
+	daemon_up a
+	daemon_up b
+	prepare_tests 1
+	run -0 on a "${TESTS[@]}" 'alone_ports__*'
+	matches "$output" '*ok 1 - alone_ports__*'
 }
 
 @test "rdmacm: tells of a peer with no daemon, and of the loss of its own" {
 	lab up
 	daemon_up_with a udp
-	prepare_tests
+	prepare_tests 0
 	run -0 on a "${TESTS[@]}" 'alone_connect__*'
 	matches "$output" '*no daemon answers*ok 1 - alone_connect__*'
 	start_job tests a "${TESTS[@]}" 'alone_daemon__*'

@@ -96,6 +96,29 @@ TEST(peer__that_is_killed_disconnects)
 	expect_no_event(&server);
 }
 
+TEST(alone_ports__are_numbered_from_one)
+{
+	parent_port = port_of(listener);
+
+	pid_t child = spawn(call_from_afar_and_stay);
+
+	answer();
+	assert_int_equal(server.id->port_num, 2);
+	assert_int_equal(query_qp(server.id->qp).port_num, 2);
+	expect_address(rdma_get_local_addr(server.id), OWN_ADDRESS, parent_port);
+	post_receive(&server);
+	expect_text(&server, "from afar");
+	assert_ok(kill(child, SIGKILL));
+	assert_int_equal(waitpid(child, NULL, 0), child);
+
+	resolve(variable("PEER_ADDRESS"), 1);
+	assert_int_equal(client.id->port_num, 2);
+	drop_id(&client);
+	client.id = new_id(client.channel);
+	assert_ok(rdma_bind_addr(client.id, at(variable("OWN_ADDRESS_6"), 0)));
+	assert_int_equal(client.id->port_num, 2);
+}
+
 TEST(peer__that_does_not_use_rdma_cm_is_told_apart)
 {
 	struct mroce_event event = {.size = sizeof(event)};
