@@ -113,7 +113,7 @@ static int move_to(struct mroce_cq *cq, struct queue *ring)
 	struct queue *queue = &cq->completions;
 	struct mrc_request request = {.type = MRC_REQUEST_CQ_GROW,
 				      .object = cq->handle.id,
-				      .cq = {queue_location(ring), ring->depth}};
+				      .cq = {.ring = queue_location(ring), .depth = ring->depth}};
 	struct mrc_response response;
 	struct block *old = queue->block;
 

@@ -194,7 +194,8 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 
 	if (error)
 		free(context);
-	return session_leave(__func__, error) ? NULL : &context->verbs.context;
+	session_leave(__func__, error);
+	return error ? NULL : &context->verbs.context;
 }
 
 int ibv_close_device(struct ibv_context *context)

@@ -129,7 +129,7 @@ int post_sends(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **b
 		int taken =
 			count ? from_mroce(mroce_tag_post_send(self->tag, requests, count)) : error;
 
-		for (error = MIN(taken, 0); taken > 0; taken--)
+		for (error = MIN(taken, 0); wr && taken > 0; taken--)
 			wr = wr->next;
 	}
 	if (error && bad_wr)
@@ -157,7 +157,7 @@ static int post_receive_list(struct mroce_srq *srq, struct mroce_tag *tag, struc
 
 		if (taken < 0)
 			return taken;
-		while (taken--)
+		while (*wr && taken--)
 			*wr = (*wr)->next;
 	}
 	return 0;
