@@ -98,7 +98,10 @@ static int find_stand_ins(char folder[PATH_MAX])
 	if (special)
 		return FAIL(EINVAL, SEARCH_PATH " cannot name a folder with '%c' in it; move %s",
 			    *special, folder);
-	return check_stand_in(folder, "libibverbs.so.1");
+
+	int error = check_stand_in(folder, "libibverbs.so.1");
+
+	return error ? error : check_stand_in(folder, "librdmacm.so.1");
 }
 
 /* An empty entry means the working folder, so none is added and none is dropped. */
