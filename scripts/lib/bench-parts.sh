@@ -6,6 +6,9 @@ LOSSES=(0 1 5)
 # The longest that a sender can be asked to wait: 5 us << 15.
 LONG_BACKOFF_CODE=15
 LONG_BACKOFF_US=$((5 << LONG_BACKOFF_CODE))
+PERFTEST_PORT=18515
+# What mroce perf chooses for 1 MiB messages.
+VERBS_DEPTH=16
 
 # pair_up LAB [MROCED-OPTION...]
 pair_up() {
@@ -104,4 +107,30 @@ datapaths_round() {
 			latency "$datapath ${operation^}, 64 B, p50" "$lab" $operation
 		done
 	done
+}
+
+verbs_up() {
+	pair_up "$RDMA_LAB" "$@"
+}
+
+perftest_listens() {
+	is_listening "$1" "$2" "$PERFTEST_PORT"
+}
+
+# perftest_goodput NAME SECONDS [RUN-OPTION...]
+perftest_goodput() {
+	local value command=(timeout --foreground $(($2 + GRACE_SECONDS)) mroce run "${@:3}"
+		ib_write_bw --size $((1 << 20)) --tx-depth "$VERBS_DEPTH" --duration "$2" --margin 0
+		--CPU-freq --report_gbits --output bandwidth)
+	start_on_host "$RDMA_LAB" b perftest perftest_listens "${command[@]}"
+	value=$(on_host "$RDMA_LAB" a "${command[@]}" "$SERVER_ADDRESS" | jq -e numbers)
+	wait "$STARTED_PID"
+	sample "$1" Gb/s "$value"
+}
+
+verbs_round() {
+	perftest_goodput "ib_write_bw, remap" "$1" --remap
+	goodput "mroce perf write" "$RDMA_LAB" "$1" write --depth "$VERBS_DEPTH"
+	perftest_goodput ib_write_bw "$1"
+	perftest_goodput "ib_write_bw, remap, ordered" "$1" --remap --ordered
 }

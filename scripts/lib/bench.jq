@@ -18,6 +18,10 @@ def comparisons: [
 		{of: "Write, by a starved tag", to: "Write, alone", target: 0.9},
 		{of: "Send, by a starved tag", to: "Send, alone", target: 0.9},
 		{of: "starved tag's resume, p50", to: "its backoff", target: 0.1, at_most: true}),
+	in_part("verbs";
+		{of: "ib_write_bw, remap", to: "mroce perf write", target: 0.9},
+		{of: "ib_write_bw", to: "mroce perf write"},
+		{of: "ib_write_bw, remap, ordered", to: "mroce perf write"}),
 	in_part("ecmp"; {of: "4 links, \("CE", "tail drop")", to: "4 links, TCP cubic", target: 3.6}),
 	in_part("planes"; {of: "4 planes", to: "1 plane", target: 3.6})
 ];
