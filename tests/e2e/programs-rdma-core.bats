@@ -94,7 +94,7 @@ connections_work() {
 
 @test "rdma_client: is refused if nothing comes to listen" {
 	programs_up xdp
-	program a 255 rdma_client -s "$B4"
+	program a 255 --verbose rdma_client -s "$B4"
 	matches "$ERRORS" '*no listener on that port*Connection refused'
 }
 
