@@ -17,7 +17,7 @@ mpi_labs_up() {
 		mpi_up "$lab"
 	done
 	for host in "${MPI_HOSTS[@]}"; do
-		start_daemon "$RDMA_LAB" "$host" --datapath xdp
+		start_daemon "$RDMA_LAB" "$host" --datapath xdp "${MPI_DAEMON_OPTIONS[@]}"
 	done
 }
 
@@ -56,7 +56,8 @@ demo_mpi() {
 	mpi_labs_up
 
 	printf '\nOpen MPI on four hosts, as the user nobody: %s rounds of each size. There are four\n' "$rounds"
-	printf 'paths of 200 Mb/s between any two hosts, and 1%% of packets are lost.\n\n'
+	printf 'paths of 200 Mb/s between any two hosts, and 1%% of packets are lost. The four\n'
+	printf 'ranks and their daemons share %s cores, and wait for each other.\n\n' "$(nproc)"
 	mroce=$(collectives_over_mroce "$RDMA_LAB" "$rounds") || die "the run over mroce failed: $mroce"
 	tcp=$(collectives_over_tcp "$TCP_LAB" "$rounds") || die "the run over TCP failed: $tcp"
 	show_times "$mroce" "$tcp"

@@ -19,6 +19,17 @@ publish_build() {
 	chmod -R a+rX "$PUBLIC"
 }
 
+# Sets MROCE_RUN to the words that begin a run of a program from outside this project. Stand-ins
+# that were built with AddressSanitizer need it loaded first, and the program's leaks are not ours.
+# shellcheck disable=SC2034 # for those who source this file
+prepare_mroce_run() {
+	local sanitizer
+	sanitizer=$(ldd "$PUBLIC/lib/mroce/verbs/libibverbs.so.1" | awk '/libasan/ { print $3 }')
+	MROCE_RUN=("$PUBLIC/bin/mroce" run)
+	[[ -z $sanitizer ]] ||
+		MROCE_RUN=(env LD_PRELOAD="$sanitizer" ASAN_OPTIONS=detect_leaks=0 "${MROCE_RUN[@]}")
+}
+
 # on_host LAB HOST COMMAND...
 on_host() {
 	"$LAB_SCRIPT" exec "$@"

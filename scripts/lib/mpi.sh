@@ -9,8 +9,10 @@ MPI_SECONDS=120 # only a run that hangs takes this long
 # fall back on TCP.
 MPI_OVER_VERBS=(--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include verbs)
 MPI_OVER_TCP=(--mca pml ob1 --mca btl 'self,tcp')
-# The hosts share this machine's cores, and do not know it.
+# The hosts share this machine's cores, and their ranks and daemons do not know it.
 MPI_IN_LAB=(--bind-to none --mca mpi_yield_when_idle 1)
+# shellcheck disable=SC2034 # for those who start the daemons
+MPI_DAEMON_OPTIONS=(--set spin=10us)
 
 mpi_folder() {
 	echo "$PUBLIC/mpi-$1"
@@ -58,8 +60,9 @@ mpi_run() {
 
 # collectives_over_mroce LAB ROUNDS [RUN-OPTION...]
 collectives_over_mroce() {
+	prepare_mroce_run
 	mpi_run "$1" "${MPI_OVER_VERBS[@]}" \
-		"$PUBLIC/bin/mroce" run "${@:3}" "$PUBLIC/examples/mpi/collectives" "$2"
+		"${MROCE_RUN[@]}" "${@:3}" "$PUBLIC/examples/mpi/collectives" "$2"
 }
 
 # collectives_over_tcp LAB ROUNDS

@@ -20,7 +20,7 @@ cluster_up() {
 	publish_build
 	lab up --hosts 4 --spines 4 "${@:2}"
 	for host in "${MPI_HOSTS[@]}"; do
-		daemon_up_with "$host" "$1"
+		daemon_up_with "$host" "$1" "${MPI_DAEMON_OPTIONS[@]}"
 	done
 	mpi_up "$LAB"
 }

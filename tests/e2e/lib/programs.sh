@@ -12,6 +12,7 @@ declare -gA CLIENTS=() COUNTED=() SAID=()
 # programs_up xdp|udp [LAB-OPTION...]
 programs_up() {
 	publish_build
+	prepare_mroce_run
 	lab up "${@:2}"
 	daemon_up_with a "$1"
 	daemon_up_with b "$1"
@@ -19,7 +20,7 @@ programs_up() {
 
 # start_program NAME HOST PROGRAM [ARGUMENT...]
 start_program() {
-	start_job "$1" "$2" "${AS_NOBODY[@]}" "$PUBLIC/bin/mroce" run "${RUN_OPTIONS[@]}" "${@:3}"
+	start_job "$1" "$2" "${AS_NOBODY[@]}" "${MROCE_RUN[@]}" "${RUN_OPTIONS[@]}" "${@:3}"
 }
 
 # program HOST STATUS PROGRAM [ARGUMENT...]: sets REPORT and ERRORS.
