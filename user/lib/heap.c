@@ -289,6 +289,11 @@ int block_fd(const struct block *block)
 	return block->piece->fd;
 }
 
+void block_close_fd(const struct block *block)
+{
+	close_fd(&block->piece->fd);
+}
+
 int heap_release_public(struct heap *heap, void *address)
 {
 	int error = 0;

@@ -63,3 +63,4 @@ struct mrc_location block_location(const struct block *block, const void *addres
 
 /* The descriptor of the block's piece, which stays the heap's. */
 int block_fd(const struct block *block);
+void block_close_fd(const struct block *block);

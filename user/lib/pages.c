@@ -20,6 +20,13 @@ struct span pages_inside(struct span span)
 	return (struct span){roundup(span.start, page), span.end - span.end % page};
 }
 
+struct span pages_around(struct span span)
+{
+	size_t page = page_bytes();
+
+	return (struct span){span.start - span.start % page, roundup(span.end, page)};
+}
+
 static void *map(long flags, long fd, uint64_t offset, size_t length)
 {
 	void *pages = (void *)syscall(SYS_mmap, NULL, length, (long)(PROT_READ | PROT_WRITE),

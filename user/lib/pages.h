@@ -11,6 +11,9 @@ size_t page_bytes(void);
 /* The pages that lie wholly inside a span. */
 struct span pages_inside(struct span span);
 
+/* Those that it touches. */
+struct span pages_around(struct span span);
+
 /* Each of these two makes a writable mapping, or returns NULL. */
 void *pages_of_file(int fd, uint64_t offset, size_t length);
 void *pages_anonymous(size_t length);

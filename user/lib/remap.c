@@ -151,6 +151,34 @@ static void sweep(void)
 	}
 }
 
+/* The first run of the pages that no claim touches. */
+static struct span first_unclaimed(struct span pages)
+{
+	const struct claim *claim = LIST_FIRST(&claims);
+	struct span run = pages;
+
+	while (claim && span_length(run)) {
+		struct span touched = pages_around(claim->span);
+
+		if (span_overlaps(touched, run) && touched.start <= run.start) {
+			run = (struct span){touched.end, pages.end};
+			claim = LIST_FIRST(&claims);
+			continue;
+		}
+		if (span_overlaps(touched, run))
+			run.end = touched.start;
+		claim = LIST_NEXT(claim, link);
+	}
+	return run;
+}
+
+/* Each page goes back with its last region, since the program may write to it from then on. */
+static void restore_pages(struct remapping *remapping, struct span pages)
+{
+	for (struct span run; span_length(run = first_unclaimed(pages)); pages.start = run.end)
+		remapping_restore(remapping, run);
+}
+
 /* Returns whether any remapping has ended. */
 static bool restore_unclaimed(struct span span)
 {
@@ -159,11 +187,15 @@ static bool restore_unclaimed(struct span span)
 	for (struct remapping *remapping = LIST_FIRST(&remappings), *next; remapping;
 	     remapping = next) {
 		next = LIST_NEXT(remapping, link);
-		if (remapping->is_retired || !span_overlaps(remapping->span, span) ||
-		    is_claimed(remapping->span))
+		if (remapping->is_retired || !span_overlaps(remapping->span, span))
 			continue;
+		if (is_claimed(remapping->span)) {
+			restore_pages(remapping, span_common(remapping->span, pages_around(span)));
+			continue;
+		}
 		has_ended = true;
-		if (remapping_restore(remapping))
+		remapping_restore(remapping, remapping->span);
+		if (remapping->restored == span_length(remapping->span))
 			destroy(remapping);
 		else
 			remapping->is_retired = true;
@@ -248,6 +280,20 @@ static void in_parent(void)
 	pthread_mutex_unlock(&lock);
 }
 
+/* The parent may have had none left to read its mappings with. The child has no use for a heap's.
+ */
+static void free_a_descriptor(void)
+{
+	const struct remapping *remapping;
+
+	LIST_FOREACH(remapping, &remappings, link) {
+		if (remapping->block) {
+			block_close_fd(remapping->block);
+			return;
+		}
+	}
+}
+
 static void in_child(void)
 {
 	struct claim *claim;
@@ -255,6 +301,7 @@ static void in_child(void)
 	snapshots_install(&snapshots);
 	/* Late is better than writing to the parent. */
 	if (lacks_snapshots) {
+		free_a_descriptor();
 		take_snapshots();
 		snapshots_install(&snapshots);
 	}

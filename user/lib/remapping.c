@@ -143,32 +143,32 @@ uint8_t *remapping_view(const struct remapping *remapping, uintptr_t address)
 	return remapping->view + (address - remapping->span.start);
 }
 
-static bool move_out(const struct remapping *remapping, const struct mapping *mapping)
+static bool move_out(const struct remapping *remapping, struct span span, int protection)
 {
-	size_t length = span_length(mapping->span);
-	void *pages = pages_anonymous(length);
+	void *pages = pages_anonymous(span_length(span));
 
 	if (!pages)
 		return false;
 	/* The pages themselves can fault, once free() has given them MADV_DONTNEED. */
-	memcpy(pages, remapping_view(remapping, mapping->span.start), length);
-	return pages_replace(mapping->span, pages, mapping->protection);
+	memcpy(pages, remapping_view(remapping, span.start), span_length(span));
+	return pages_replace(span, pages, protection);
 }
 
-bool remapping_restore(const struct remapping *remapping)
+void remapping_restore(struct remapping *remapping, struct span pages)
 {
 	struct mappings mappings;
 	struct mapping mapping;
-	size_t restored = 0;
 
-	if (!mappings_open(&mappings, remapping->span))
-		return false;
+	if (!span_length(pages) || !mappings_open(&mappings, pages))
+		return;
 	while (mappings_next(&mappings, &mapping)) {
-		if (remapping_is_in_place(remapping, &mapping) && move_out(remapping, &mapping))
-			restored += span_length(mapping.span);
+		struct span part = span_common(mapping.span, pages);
+
+		if (remapping_is_in_place(remapping, &mapping) &&
+		    move_out(remapping, part, mapping.protection))
+			remapping->restored += span_length(part);
 	}
 	mappings_close(&mappings);
-	return restored == span_length(remapping->span);
 }
 
 bool remapping_leave_heap(struct remapping *remapping)

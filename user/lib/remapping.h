@@ -18,6 +18,7 @@ struct remapping {
 	uint64_t offset;
 	dev_t device;
 	ino_t inode;
+	size_t restored; /* bytes that have been given private memory again */
 	bool is_retired; /* no region needs it, but some of its memory is still mapped */
 };
 
@@ -27,8 +28,8 @@ struct remapping *remapping_create(struct heap *heap, struct span pages);
 /* The longest run of a span that still has the remapping's memory, where it was put. */
 struct span remapping_intact_part(const struct remapping *remapping, struct span span);
 
-/* Puts private memory back. Returns false unless all of its pages were there, and now are that. */
-bool remapping_restore(const struct remapping *remapping);
+/* Puts private memory back in those of the pages that it still has. */
+void remapping_restore(struct remapping *remapping, struct span pages);
 
 /* Whether a mapping has some of its memory where it was put; and whether it may have it at all. */
 bool remapping_is_in_place(const struct remapping *remapping, const struct mapping *mapping);

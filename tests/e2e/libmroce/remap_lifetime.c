@@ -1,6 +1,7 @@
 /* Remapped pages that are registered again, unmapped, moved, forked or read meanwhile. */
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "exercise.h"
@@ -36,7 +37,7 @@ static uint64_t held_memory(void)
 	return statistic(&server, "in_use", "memory_bytes");
 }
 
-TEST(remap__is_shared_and_lasts_until_the_last_region_has_gone)
+TEST(remap__is_shared_and_each_page_lasts_until_its_last_region_has_gone)
 {
 	uint8_t *pages = new_anonymous_mapping(2 * BYTES);
 	struct mroce_mr *mrs[] = {
@@ -46,9 +47,10 @@ TEST(remap__is_shared_and_lasts_until_the_last_region_has_gone)
 		expect_mapped(&server, pages + PAGE + 5, 100, 100),
 		register_range(&server, pages + HALF, BYTES, REMOTE_RIGHTS),
 	};
+	const size_t shared[] = {BYTES, BYTES, BYTES, PAGE + HALF, HALF};
 
 	for (size_t i = 0; i < ARRAY_LENGTH(mrs); i++) {
-		assert_int_equal(shared_bytes(pages, 2 * BYTES), BYTES);
+		assert_int_equal(shared_bytes(pages, 2 * BYTES), shared[i]);
 		for (size_t j = i; j < ARRAY_LENGTH(mrs); j++)
 			expect_write_to(mrs[j]);
 		assert_ok(mroce_mr_deregister(mrs[i]));
@@ -242,6 +244,39 @@ TEST(remap__gives_a_forked_child_private_copies)
 	assert_true(mroce_mr_mapped_length(server.mr));
 	expect_private_after_fork(server.bytes, REGION_BYTES);
 	exercise(MROCE_OP_WRITE, REGION_BYTES / 2);
+}
+
+static struct rlimit open_files;
+
+static void restore_open_files(void)
+{
+	setrlimit(RLIMIT_NOFILE, &open_files);
+}
+
+TEST(remap__gives_private_copies_even_with_no_descriptor_left)
+{
+	remap_region(&server, new_heap_memory(REGION_BYTES));
+
+	int first_free = dup(STDOUT_FILENO);
+
+	close(first_free);
+	assert_int_equal(getrlimit(RLIMIT_NOFILE, &open_files), 0);
+	undo_later(restore_open_files);
+	assert_int_equal(
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)first_free, open_files.rlim_max}),
+		0);
+	paint(server.bytes, REGION_BYTES, 0);
+
+	pid_t child = fork();
+	int status;
+
+	if (!child) {
+		memset(server.bytes, 0, REGION_BYTES);
+		_exit(0);
+	}
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+	assert_true(is_painted(server.bytes, REGION_BYTES, 0));
 }
 
 /* Returns whether every block kept its contents. */
