@@ -99,6 +99,17 @@ bool client_has_queued(const struct client *client, const struct mrc_event *even
 	return queued;
 }
 
+bool client_has_queued_about(const struct client *client, uint64_t id)
+{
+	const struct queued_event *queued;
+
+	TAILQ_FOREACH(queued, &client->events, link) {
+		if (queued->event.object == id)
+			break;
+	}
+	return queued;
+}
+
 void client_forget_events(struct client *client, uint64_t id)
 {
 	for (struct queued_event *queued = TAILQ_FIRST(&client->events), *next; queued;

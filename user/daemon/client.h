@@ -87,5 +87,7 @@ void client_send_event(struct client *client, const struct mrc_event *event);
 /* Whether an event of the same type and port is waiting for room in the socket. */
 bool client_has_queued(const struct client *client, const struct mrc_event *event);
 
+bool client_has_queued_about(const struct client *client, uint64_t id);
+
 /* Drops the queued events about an object or a connection request. */
 void client_forget_events(struct client *client, uint64_t id);

@@ -447,6 +447,9 @@ int connection_connect(struct call *call)
 	struct qp *qp;
 	int error = qp_find_new(call, &qp);
 
+	/* Or failed attempts could pile up their events without limit. */
+	if (!error && client_has_queued_about(call->client, qp->object.id))
+		error = FAIL(EBUSY, "the QP's last event is still unread; read the events first");
 	error = error ? error : private_data_check(&call->request->connect.private_data);
 	error = error ? error : route_choose(daemon, &peer, &choice);
 	error = error ? error : qp_choose_profile(qp, &peer);

@@ -3,6 +3,7 @@
 
 #include "abi/control.h"
 #include "base/address.h"
+#include "base/clock.h"
 #include "fixture.h"
 
 #define NO_WAIT(...) \
@@ -144,4 +145,21 @@ TEST(no_wait__leaves_no_event_to_a_qp_that_is_reset_or_destroyed)
 	next_request();
 	assert_ok(mroce_qp_destroy(client.qp));
 	expect_no_event(&client);
+}
+
+TEST(no_wait__cannot_pile_up_events_that_nobody_reads)
+{
+	uint16_t closed_port = mroce_listener_port(listener);
+	int result = 0;
+
+	renew_qps();
+	assert_ok(mroce_listener_destroy(listener));
+	for (uint32_t attempts = 0; !result; attempts++) {
+		assert_in_range(attempts, 0, 10000);
+		result = mroce_qp_connect(client.qp, server.address, closed_port, NO_WAIT(), NULL);
+		for (uint64_t deadline = clock_deadline(PATIENCE_MS);
+		     query(&client).state != MROCE_QP_NEW;)
+			assert_true(clock_now() < deadline);
+	}
+	assert_returns(result, -EBUSY);
 }
