@@ -11,8 +11,11 @@
 #include "base/util.h"
 #include "mroce/mroce.h"
 
-/* With this `dlid`, and `is_global`, RTR leaves connecting the QP to whoever will claim it. */
-#define BRIDGE_LID 0xffff
+/*
+ * With these `src_path_bits`, which no port can have, RTR leaves connecting the QP to whoever will
+ * claim it.
+ */
+#define BRIDGE_PATH_BITS 0xff
 
 /*
  * The `user` of a listener, and of a QP that is made with libmroce itself. Both functions are

@@ -107,11 +107,10 @@ static int configure(struct pair *pair, const struct change *change)
 	return error;
 }
 
-static bool is_left_to_cm(const struct pair *pair, const struct change *change)
+static bool is_left_to_cm(const struct pair *pair, const struct ibv_qp_attr *attr)
 {
-	const struct ibv_ah_attr *address = &change->attr.ah_attr;
-
-	return pair->claimant || (address->is_global && address->dlid == BRIDGE_LID);
+	return !pair->is_attached &&
+	       (pair->claimant || attr->ah_attr.src_path_bits == BRIDGE_PATH_BITS);
 }
 
 /* §10.3. An RC pair's PSNs have 24 bits, and programs rely on the rest being dropped. */
@@ -173,7 +172,7 @@ static int apply(struct qp *qp, enum ibv_qp_state state, const struct ibv_qp_att
 	struct change change = merge(pair, attr, mask);
 	struct mroce_sequence sequence = qp->sequence;
 	uint32_t vectors = pair->paths.count;
-	bool is_for_cm = !pair->is_attached && is_left_to_cm(pair, &change);
+	bool is_for_cm = is_left_to_cm(pair, &change.attr);
 	int error = mask & IBV_QP_AV && !is_for_cm
 			    ? paths_add(&pair->paths, qp_ibv(qp)->context, &attr->ah_attr)
 			    : 0;
@@ -248,7 +247,7 @@ static int modify_tag(struct qp *qp, const struct ibv_qp_attr *attr, uint32_t ma
 {
 	struct pair *pair = qp->pair;
 	struct mroce_sequence sequence = merge_sequence(qp, attr, mask);
-	bool is_for_cm = !pair->is_attached && is_left_to_cm(pair, &(struct change){pair->attr, 0});
+	bool is_for_cm = is_left_to_cm(pair, &pair->attr);
 
 	if (mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_ERR) {
 		int error = qp_state(qp) == IBV_QPS_ERR ? 0 : from_mroce(mroce_tag_flush(qp->tag));

@@ -27,7 +27,7 @@ static int describe_rtr(const struct id *id, struct ibv_qp_attr *attr)
 			.sgid_index = id->gid_index,
 			.hop_limit = path->hop_limit,
 			.traffic_class = id->tos},
-		.dlid = BRIDGE_LID,
+		.src_path_bits = BRIDGE_PATH_BITS,
 		.is_global = 1,
 		.port_num = id->public.port_num,
 	};
