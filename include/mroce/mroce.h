@@ -12,6 +12,7 @@
  *
  * Threads: every call may be made from any thread at any time, except that an object must not be
  * destroyed while another thread uses it. A forked child must not use its parent's context.
+ * Only the calls that post and poll are safe against pthread_cancel().
  *
  * Cost: posting and polling touch shared memory only, but to wake a daemon that sleeps and to look,
  * five times a second, whether it is still there. Posting to a QP that seems unconnected asks it.
@@ -292,7 +293,8 @@ MROCE_API int mroce_cq_create(struct mroce_context *context, const struct mroce_
 
 /*
  * Makes it hold `depth` or more, while it is in use and with nothing lost. If it was armed, it may
- * notify once too often. Errors: -EINVAL, -ENOMEM, -ENOSPC, -EOVERFLOW (too late).
+ * notify once too often. Polling is held up for one call to the daemon. Errors: -EINVAL, -ENOMEM,
+ * -ENOSPC, -EOVERFLOW (too late).
  */
 MROCE_API int mroce_cq_grow(struct mroce_cq *cq, uint32_t depth);
 
@@ -337,10 +339,10 @@ enum mroce_queue_flag {
 	/*
 	 * Neither of these goes with MROCE_QUEUE_UNORDERED_SENDS. With the first, a Read waits for
 	 * earlier Writes, Sends and atomics, and a Write for an earlier Write or atomic that it
-	 * overlaps, unless it repeats that one's source and target.
+	 * overlaps by address, unless it repeats that one's source and target.
 	 */
 	MROCE_QUEUE_ORDERED_DATA = 1 << 2,
-	/* That, and each Write lands after all before it, and a plain Write's last byte last. */
+	/* That, and a Write waits as a Read does, and a plain Write's last byte lands last. */
 	MROCE_QUEUE_SERIAL_WRITES = 1 << 3,
 
 	MROCE_QUEUE_EMPTY_WRITES = 1 << 4, /* an empty plain Write is sent as an empty Read */
@@ -611,7 +613,8 @@ struct mroce_private_data {
 enum mroce_connect_flag {
 	/*
 	 * mroce_qp_connect() returns once it has begun, on the host's first address that has a
-	 * route. MROCE_EVENT_CONNECTED or MROCE_EVENT_CONNECT_FAILED follows.
+	 * route. MROCE_EVENT_CONNECTED or MROCE_EVENT_CONNECT_FAILED follows. While many events are
+	 * unread, the next attempt can give -EBUSY.
 	 */
 	MROCE_CONNECT_NO_WAIT = 1 << 0,
 };

@@ -1,3 +1,4 @@
+#include "base/address.h"
 #include "core/sender.h"
 
 #define STALE_REPORT_TIMEOUTS 4
@@ -40,6 +41,13 @@ static void steer(struct sender *sender, uint32_t number, uint32_t pair, uint16_
 	*course = (struct course){.source_port = source_port, .pair = (uint16_t)pair, .since = now};
 }
 
+static bool is_same_remote_end(const struct port_pair *a, const struct port_pair *b)
+{
+	if (a->remote_port != UNNUMBERED_PORT)
+		return a->remote_port == b->remote_port;
+	return address_equals(&a->next_hop->envelope.dest, &b->next_hop->envelope.dest);
+}
+
 /* The pairs that keep the end of this one that still works. */
 static uint64_t pairs_keeping_an_end(const struct pairs *pairs, uint32_t failed)
 {
@@ -53,7 +61,7 @@ static uint64_t pairs_keeping_an_end(const struct pairs *pairs, uint32_t failed)
 		const struct port_pair *other = &pairs->pair[number].ends;
 
 		if (other->next_hop->port == ends->next_hop->port ||
-		    other->remote_port == ends->remote_port)
+		    is_same_remote_end(other, ends))
 			found |= mrc_bit((uint32_t)number);
 	}
 	return found;

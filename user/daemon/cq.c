@@ -139,6 +139,8 @@ int cq_grow(struct call *call)
 	/* News of the old ring is passed on while its index still leads here. */
 	engine_lock(&daemon->engine);
 	engine_take_cq_news(&daemon->engine);
+	if (mrc_load(&daemon->maps.tables.cqs[old.index].overflowed))
+		mrc_store(&daemon->maps.tables.cqs[cq->ring.index].overflowed, 1);
 	engine_unlock(&daemon->engine);
 	mrc_pending_drain(&daemon->engine.reports.cqs, cq_on_report, daemon);
 	release_ring(daemon, &old);

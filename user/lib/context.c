@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -107,6 +108,7 @@ int context_destroy_object(struct mroce_context *context, uint64_t id)
 	return error == -EPIPE ? 0 : error;
 }
 
+/* Callers hold locks, and poll() would be a cancellation point. */
 int context_check_daemon(struct mroce_context *context)
 {
 	uint64_t now = clock_read(CLOCK_MONOTONIC_COARSE);
@@ -114,7 +116,7 @@ int context_check_daemon(struct mroce_context *context)
 
 	if (now >= mrc_peek(&context->next_check)) {
 		mrc_store(&context->next_check, now + CHECK_INTERVAL);
-		if (poll(&hangup, 1, 0) > 0)
+		if (syscall(SYS_ppoll, &hangup, 1, &(struct timespec){0}, NULL, 0) > 0)
 			mrc_store(&context->daemon_is_gone, true);
 	}
 	return mrc_peek(&context->daemon_is_gone) ? context_lost_daemon() : 0;

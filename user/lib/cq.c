@@ -103,8 +103,11 @@ static void carry_over(const struct queue *old, struct queue *new)
 		entry->stamp = new->index + i + 1;
 	}
 	mrc_store(&new->header->client_index.value, new->index);
-	if (mrc_load(&old->header->failed.value))
-		mrc_store(&new->header->failed.value, 1);
+	if (!mrc_load(&old->header->failed.value))
+		return;
+	/* As at any overflow, an empty slot keeps what follows the loss from being read. */
+	mrc_store(&new->header->failed.value, 1);
+	mrc_store(&((struct mrc_completion_entry *)queue_entry(new, old->depth))->stamp, 0);
 }
 
 /* Leaves in `ring` whichever of the two is not the queue's. */
@@ -132,19 +135,29 @@ static int move_to(struct mroce_cq *cq, struct queue *ring)
 	return 0;
 }
 
+static uint32_t read_depth(struct queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	uint32_t depth = queue->depth;
+	pthread_mutex_unlock(&queue->lock);
+
+	return depth;
+}
+
 int mroce_cq_grow(struct mroce_cq *cq, uint32_t depth)
 {
 	struct queue *queue = &cq->completions;
 	struct queue ring = {0};
 	int error = queue_choose(&depth, "a completion queue's depth", 0, MROCE_MAX_CQ_DEPTH);
 
+	/* This can take milliseconds, so polling goes on meanwhile. */
+	if (!error && depth > read_depth(queue))
+		error = queue_init(&ring, cq->handle.context, depth, queue->entry_bytes);
 	pthread_mutex_lock(&queue->lock);
+	if (!error && depth > queue->depth && !mrc_load(&queue->header->failed.value))
+		error = move_to(cq, &ring);
 	if (!error && mrc_load(&queue->header->failed.value))
 		error = overflow_error(queue);
-	if (!error && depth > queue->depth) {
-		error = queue_init(&ring, cq->handle.context, depth, queue->entry_bytes);
-		error = error ? error : move_to(cq, &ring);
-	}
 	pthread_mutex_unlock(&queue->lock);
 	queue_free(&ring, cq->handle.context);
 	return error;

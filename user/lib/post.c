@@ -1,7 +1,8 @@
 /* Posting work. */
 #include <inttypes.h>
 #include <string.h>
-#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "lib/qp.h"
@@ -81,10 +82,11 @@ static inline int check_room(struct mroce_context *context, const struct queue *
 		     : FAIL(EAGAIN, "the queue is full; poll for completions, then post again");
 }
 
+/* Not by write(), which is a cancellation point. */
 static void ring_doorbell(struct mroce_context *context, struct mrc_pending *set, uint32_t index)
 {
 	if (mrc_pending_add(set, index, &context->doorbell->sleeping))
-		eventfd_write(context->doorbell_fd, 1);
+		syscall(SYS_write, context->doorbell_fd, &(uint64_t){1}, sizeof(uint64_t));
 }
 
 static int check_fields(const struct mroce_send_request *request)

@@ -59,8 +59,8 @@ static int set_up(struct mroce_qp *qp, const struct mroce_qp_options *options)
 
 	qp->handle.kind = HANDLE_QP;
 	qp->handle.user = options->user;
-	qp->send_cq = options->send_cq;
-	qp->receive_cq = options->receive_cq ? options->receive_cq : options->send_cq;
+	qp->send_cq = options->send_cq->handle.id;
+	qp->receive_cq = options->receive_cq ? options->receive_cq->handle.id : qp->send_cq;
 	if (options->profile)
 		memcpy(request.qp.profile, options->profile, strlen(options->profile) + 1);
 

@@ -21,8 +21,9 @@ struct mroce_qp {
 	uint64_t max_message; /* zero until it is connected */
 	struct mroce_tag first_tag;
 	LIST_HEAD(, mroce_tag) further_tags; /* under the context's handle_lock */
-	struct mroce_cq *send_cq;
-	struct mroce_cq *receive_cq;
+	/* The objects, which may be gone with tag 0. */
+	uint64_t send_cq;
+	uint64_t receive_cq;
 	uint32_t number;
 	bool lacks_first_tag; /* it has been destroyed */
 };

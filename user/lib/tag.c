@@ -63,14 +63,14 @@ static int make_rings(struct mroce_tag *tag, const struct mroce_tag_options *opt
 static struct mrc_tag_request describe(const struct mroce_tag *tag,
 				       const struct mroce_tag_options *options)
 {
-	const struct mroce_cq *send_cq = options->send_cq ? options->send_cq : tag->qp->send_cq;
-	const struct mroce_cq *receive_cq = options->send_cq ? send_cq : tag->qp->receive_cq;
+	uint64_t send_cq = options->send_cq ? options->send_cq->handle.id : tag->qp->send_cq;
+	uint64_t receive_cq = options->send_cq ? send_cq : tag->qp->receive_cq;
 
 	return (struct mrc_tag_request){
 		.sends = queue_describe(&tag->sends),
 		.receives = queue_describe(&tag->receives),
-		.send_cq = send_cq->handle.id,
-		.receive_cq = (options->receive_cq ? options->receive_cq : receive_cq)->handle.id,
+		.send_cq = send_cq,
+		.receive_cq = options->receive_cq ? options->receive_cq->handle.id : receive_cq,
 		.srq = options->srq ? options->srq->handle.id : 0,
 		.flags = options->flags,
 		.has_sequence = options->sequence != NULL,
