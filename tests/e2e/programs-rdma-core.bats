@@ -94,8 +94,8 @@ connections_work() {
 
 @test "rdma_client: is refused if nothing comes to listen" {
 	programs_up xdp
-	program a 255 --verbose rdma_client -s "$B4"
-	matches "$ERRORS" '*no listener on that port*Connection refused'
+	program a 255 rdma_client -s "$B4"
+	matches "$ERRORS" 'rdma_connect: Connection refused'
 }
 
 @test "--remap: XDP places the data" {
