@@ -9,7 +9,7 @@ FABRIC=(--spines 4 --loss 2 --reorder 5)
 # verbs_pass LAB-KIND PATTERN [MROCE-RUN-OPTION...]: as nobody, unless they change the lab.
 verbs_pass() {
 	local user=("${AS_NOBODY[@]}") status=0 output
-	[[ $1 != planes ]] || user=(env LAB_SET="$LAB_SCRIPT set $LAB")
+	[[ $1 == plain || $1 == lossy ]] || user=(env LAB_SET="$LAB_SCRIPT set $LAB")
 	[[ -n $PUBLIC ]] || publish_build
 	output=$(PATIENCE=180 on a "${user[@]}" CMOCKA_MESSAGE_OUTPUT=TAP LAB_KIND="$1" \
 		CLIENT_SOCKET="$(host_socket "$LAB" a)" CLIENT_ADDRESS="$(lab address a)" \
@@ -65,7 +65,7 @@ exported() {
 	verbs_pass lossy 'order__*' --ordered
 }
 
-@test "verbs: has an MTU of 8192" {
+@test "verbs: has an MTU of 8192, and keeps LIDs to its subnet" {
 	lab up --mtu 9000
 	daemons_up xdp
 	verbs_pass equipped '*'

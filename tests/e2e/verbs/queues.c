@@ -160,8 +160,10 @@ TEST(cq__extended_polling_gives_the_same_fields)
 	for (uint32_t i = 1; i <= 2; i++) {
 		assert_int_equal(i == 1 ? ibv_start_poll(cq, &poll) : ibv_next_poll(cq), 0);
 		assert_true(cq->wr_id == i && cq->status == IBV_WC_SUCCESS);
-		assert_true(ibv_wc_read_opcode(cq) == IBV_WC_RECV && ibv_wc_read_byte_len(cq) == 10 * i);
-		assert_true(ibv_wc_read_wc_flags(cq) == IBV_WC_WITH_IMM && ibv_wc_read_imm_data(cq) == 100 * i);
+		assert_true(ibv_wc_read_opcode(cq) == IBV_WC_RECV &&
+			    ibv_wc_read_byte_len(cq) == 10 * i);
+		assert_true(ibv_wc_read_wc_flags(cq) == IBV_WC_WITH_IMM &&
+			    ibv_wc_read_imm_data(cq) == 100 * i);
 		assert_int_equal(ibv_wc_read_qp_num(cq), twin.qp->qp_num);
 	}
 	assert_int_equal(ibv_next_poll(cq), ENOENT);
@@ -205,6 +207,46 @@ TEST(cq__grows_under_traffic_and_loses_neither_completion_nor_notice)
 	assert_ptr_equal(next_notice(), cq);
 }
 
+TEST(cq__grows_under_receives_that_come_over_the_wire)
+{
+	open_sides();
+	near.cq = ibv_create_cq(near.context, 4, NULL, NULL, 0);
+	pair_with_server(INIT());
+
+	uint64_t posted = 0;
+
+	for (int depth = 4; depth <= 256; depth *= 2) {
+		assert_int_equal(ibv_resize_cq(near.cq, depth), 0);
+		for (; posted < (uint64_t)depth; posted++) {
+			give_receive(&near, posted, 0, 0);
+			assert_returns(
+				mroce_qp_post_send(server.qp, &(struct mroce_send_request){0}, 1),
+				1);
+		}
+	}
+	for (uint64_t id = 0; id < posted; id++)
+		expect_wc(near.cq, id, IBV_WC_SUCCESS);
+}
+
+TEST(cq__forgets_the_completions_of_a_qp_that_has_gone)
+{
+	struct ibv_qp *gone;
+	struct ibv_wc wcs[2];
+
+	pair_with_twin(INIT());
+	for (uint64_t id = 0; id < 40; id++) {
+		give_receive(&twin, id, 0, 1);
+		finish_work(to_twin(id, IBV_WR_SEND, 0, 1));
+	}
+	gone = twin.qp;
+	pair_with_twin(INIT());
+	give_receive(&twin, 77, 0, 1);
+	finish_work(to_twin(1, IBV_WR_SEND, 0, 1));
+	assert_int_equal(ibv_destroy_qp(gone), 0);
+	assert_int_equal(ibv_poll_cq(twin.cq, 2, wcs), 1);
+	assert_int_equal(wcs[0].wr_id, 77);
+}
+
 TEST(cq__that_overflows_is_reported_and_fails_its_qp)
 {
 	struct ibv_cq *cq = pair_with_channel(1);
@@ -217,7 +259,8 @@ TEST(cq__that_overflows_is_reported_and_fails_its_qp)
 	for (int i = 0; i < 2; i++) {
 		assert_true(is_readable(near.context->async_fd, PATIENCE_MS));
 		assert_int_equal(ibv_get_async_event(near.context, &event), 0);
-		assert_ptr_equal(event.element.cq, event.event_type == IBV_EVENT_CQ_ERR ? (void *)cq : near.qp);
+		assert_ptr_equal(event.element.cq,
+				 event.event_type == IBV_EVENT_CQ_ERR ? (void *)cq : near.qp);
 		seen |= 1u << event.event_type;
 		ibv_ack_async_event(&event);
 	}
@@ -238,7 +281,8 @@ static struct ibv_srq *new_srq(void)
 {
 	open_sides();
 
-	struct ibv_srq_init_attr_ex attr = {.attr = {6, 1, 0}, .comp_mask = IBV_SRQ_INIT_ATTR_PD, .pd = twin.pd};
+	struct ibv_srq_init_attr_ex attr = {
+		.attr = {6, 1, 0}, .comp_mask = IBV_SRQ_INIT_ATTR_PD, .pd = twin.pd};
 	struct ibv_srq *srq = ibv_create_srq_ex(twin.context, &attr);
 
 	assert_non_null(srq);
@@ -259,7 +303,9 @@ TEST(srq__serves_several_qps_and_outlives_one_that_fails)
 		finish_work(to_twin(id, IBV_WR_SEND, 0, 10));
 		assert_int_equal(expect_wc(twin.cq, id, IBV_WC_SUCCESS).qp_num, twin.qp->qp_num);
 		assert_int_equal(move_bare(twin.qp, IBV_QPS_ERR), 0);
-		assert_ptr_equal(expect_async(twin.context, IBV_EVENT_QP_LAST_WQE_REACHED).element.qp, twin.qp);
+		assert_ptr_equal(
+			expect_async(twin.context, IBV_EVENT_QP_LAST_WQE_REACHED).element.qp,
+			twin.qp);
 		pair_with_srq(srq);
 	}
 	expect_no_wc(twin.cq);
@@ -284,6 +330,13 @@ TEST(srq__says_once_when_it_falls_below_its_limit)
 	assert_ptr_equal(expect_async(twin.context, IBV_EVENT_SRQ_LIMIT_REACHED).element.srq, srq);
 	assert_int_equal(ibv_query_srq(srq, &attr), 0);
 	assert_true(attr.srq_limit == 0 && attr.max_wr == 8);
+
+	/* However soon it is filled again. */
+	attr.srq_limit = 1;
+	assert_int_equal(ibv_modify_srq(srq, &attr, IBV_SRQ_LIMIT), 0);
+	finish_work(to_twin(2, IBV_WR_SEND, 0, 10));
+	give_receive(&twin, 3, 0, 10);
+	expect_async(twin.context, IBV_EVENT_SRQ_LIMIT_REACHED);
 }
 
 TEST(async__unread_events_go_with_their_object)

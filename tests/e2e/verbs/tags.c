@@ -47,8 +47,9 @@ TEST(tag__has_its_own_queues_and_follows_the_pairs_state)
 
 TEST(tag__is_refused_when_wrong_or_late)
 {
-	struct ibv_qp_init_attr_ex attr = {
-		.comp_mask = IBV_QP_INIT_ATTR_CREATE_FLAGS, .create_flags = IBV_QP_CREATE_SOURCE_QPN, .qp_type = IBV_QPT_DRIVER};
+	struct ibv_qp_init_attr_ex attr = {.comp_mask = IBV_QP_INIT_ATTR_CREATE_FLAGS,
+					   .create_flags = IBV_QP_CREATE_SOURCE_QPN,
+					   .qp_type = IBV_QPT_DRIVER};
 
 	make_tags();
 	assert_refused(try_tag(&near, TAG, NULL), EEXIST);
@@ -75,10 +76,14 @@ TEST_WITH_LOSS(tag__has_its_own_sequence_numbers_on_the_wire)
 
 	make_tags();
 	renew_qp(&server, QP());
-	assert_ok(mroce_tag_create(server.qp, TAG, MROCE_OPTIONS(mroce_tag_options, .sequence = &sequence), &far));
+	assert_ok(mroce_tag_create(server.qp, TAG,
+				   MROCE_OPTIONS(mroce_tag_options, .sequence = &sequence), &far));
 	attach_server(MTU, FAR_PSN, NEAR_PSN);
 	assert_int_equal(ibv_modify_qp(near_tag, &numbers, IBV_QP_SQ_PSN | IBV_QP_RQ_PSN), 0);
 	assert_int_equal(ibv_modify_qp(near_tag, &numbers, IBV_QP_TIMEOUT), EINVAL);
+	assert_int_equal(move(near_tag, IBV_QPS_RTS, (struct ibv_qp_attr){.timeout = 99}, RTS_MASK),
+			 EINVAL);
+	assert_int_equal(ibv_modify_qp(near.qp, &numbers, IBV_QP_SQ_PSN), 0);
 	bring_up(near.qp, terms_for_server());
 	numbers.rq_psn++;
 	assert_int_equal(ibv_modify_qp(near_tag, &numbers, IBV_QP_RQ_PSN), EINVAL);

@@ -2,10 +2,10 @@
 #include "sides.h"
 
 #define IMMEDIATE 0x01020304
-#define ALL_OPERATIONS \
+#define ALL_OPERATIONS                                                                          \
 	(IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM | IBV_QP_EX_WITH_SEND | \
-	 IBV_QP_EX_WITH_SEND_WITH_IMM | IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | \
-	 IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD)
+	 IBV_QP_EX_WITH_SEND_WITH_IMM | IBV_QP_EX_WITH_RDMA_READ |                              \
+	 IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD)
 
 static uint64_t word_at(const uint8_t *bytes)
 {
@@ -21,7 +21,8 @@ static struct work with_immediate(struct work work)
 	return work;
 }
 
-static void expect_receive(uint64_t id, enum ibv_wc_opcode opcode, uint32_t length, bool has_immediate)
+static void expect_receive(uint64_t id, enum ibv_wc_opcode opcode, uint32_t length,
+			   bool has_immediate)
 {
 	struct ibv_wc wc = expect_wc(twin.cq, id, IBV_WC_SUCCESS);
 
@@ -39,9 +40,15 @@ TEST(post__sends_and_writes)
 	give_receive(&twin, 12, 10000, 20000);
 	give_receive(&twin, 13, 0, 0);
 	assert_int_equal(finish_work(to_twin(1, IBV_WR_SEND, 0, 10000)).opcode, IBV_WC_SEND);
-	assert_int_equal(finish_work(with_immediate(to_twin(2, IBV_WR_SEND_WITH_IMM, 10000, 10000))).opcode, IBV_WC_SEND);
-	assert_int_equal(finish_work(to_twin(3, IBV_WR_RDMA_WRITE, 20000, 10000)).opcode, IBV_WC_RDMA_WRITE);
-	assert_int_equal(finish_work(with_immediate(to_twin(4, IBV_WR_RDMA_WRITE_WITH_IMM, 30000, 9999))).opcode, IBV_WC_RDMA_WRITE);
+	assert_int_equal(
+		finish_work(with_immediate(to_twin(2, IBV_WR_SEND_WITH_IMM, 10000, 10000))).opcode,
+		IBV_WC_SEND);
+	assert_int_equal(finish_work(to_twin(3, IBV_WR_RDMA_WRITE, 20000, 10000)).opcode,
+			 IBV_WC_RDMA_WRITE);
+	assert_int_equal(
+		finish_work(with_immediate(to_twin(4, IBV_WR_RDMA_WRITE_WITH_IMM, 30000, 9999)))
+			.opcode,
+		IBV_WC_RDMA_WRITE);
 	expect_receive(11, IBV_WC_RECV, 10000, false);
 	expect_receive(12, IBV_WC_RECV, 10000, true);
 	expect_receive(13, IBV_WC_RECV_RDMA_WITH_IMM, 9999, true);
@@ -92,10 +99,12 @@ TEST(post__send_with_invalidate)
 
 	struct work work = to_server(1, IBV_WR_SEND_WITH_INV, 0, 10);
 
-	work.wr.invalidate_rkey = mroce_mr_key(new_region(server.context, 64, MROCE_ACCESS_REMOTE_INVALIDATE));
+	work.wr.invalidate_rkey =
+		mroce_mr_key(new_region(server.context, 64, MROCE_ACCESS_REMOTE_INVALIDATE));
 	post_receive(&server, 2, 0, 10);
 	finish_work(work);
-	assert_int_equal(expect_completion(&server, 2, MROCE_STATUS_SUCCESS).invalidated_key, work.wr.invalidate_rkey);
+	assert_int_equal(expect_completion(&server, 2, MROCE_STATUS_SUCCESS).invalidated_key,
+			 work.wr.invalidate_rkey);
 }
 
 TEST_WITH_LOSS(post__an_empty_write_succeeds_whatever_its_key)
@@ -117,7 +126,8 @@ TEST(post__gathers_and_copies_inline_data_at_once)
 
 	pair_with_twin(INIT(.cap = {.max_send_sge = 2, .max_inline_data = 40}));
 
-	struct ibv_sge list[] = {{(uintptr_t)text, 8, 0}, {(uintptr_t)text + 8, sizeof(text) - 8, 0}, {0}};
+	struct ibv_sge list[] = {
+		{(uintptr_t)text, 8, 0}, {(uintptr_t)text + 8, sizeof(text) - 8, 0}, {0}};
 	struct work work = to_twin(1, IBV_WR_SEND, 0, 0);
 
 	work.wr.sg_list = list;
@@ -184,6 +194,20 @@ TEST(post__a_full_queue_is_enomem)
 	assert_int_equal(code, ENOMEM);
 }
 
+TEST(post__a_signalled_request_keeps_its_place_until_it_is_polled)
+{
+	pair_with_twin(INIT(.cap.max_send_wr = 4));
+	for (uint64_t id = 0; id < 4; id++) {
+		give_receive(&twin, id, 0, 1);
+		post_work(to_twin(id, IBV_WR_SEND, 0, 1));
+		expect_wc(twin.cq, id, IBV_WC_SUCCESS);
+	}
+	assert_int_equal(try_work(near.qp, to_twin(4, IBV_WR_SEND, 0, 1)), ENOMEM);
+	expect_wc(near.cq, 0, IBV_WC_SUCCESS);
+	post_work(to_twin(4, IBV_WR_SEND, 0, 1));
+	assert_int_equal(try_work(near.qp, to_twin(5, IBV_WR_SEND, 0, 1)), ENOMEM);
+}
+
 TEST(post__a_send_that_is_too_long_fails_both_ends)
 {
 	pair_with_twin(INIT());
@@ -226,8 +250,9 @@ static void add_write(struct ibv_qp_ex *qp, size_t offset, uint32_t length)
 
 TEST(batch__has_every_operation)
 {
-	static const enum ibv_wc_opcode opcodes[] = {IBV_WC_RDMA_WRITE, IBV_WC_RDMA_WRITE, IBV_WC_SEND, IBV_WC_FETCH_ADD,
-						     IBV_WC_COMP_SWAP, IBV_WC_RDMA_READ, IBV_WC_SEND};
+	static const enum ibv_wc_opcode opcodes[] = {
+		IBV_WC_RDMA_WRITE, IBV_WC_RDMA_WRITE, IBV_WC_SEND, IBV_WC_FETCH_ADD,
+		IBV_WC_COMP_SWAP,  IBV_WC_RDMA_READ,  IBV_WC_SEND};
 	struct ibv_qp_ex *qp = pair_for_batches(8);
 	uintptr_t target = (uintptr_t)twin.bytes;
 	char text[] = "two parts";
@@ -290,7 +315,20 @@ TEST(batch__posts_nothing_if_it_is_aborted_wrong_or_too_long)
 	for (uint32_t i = 0; i < 5; i++)
 		add_write(qp, 0, 8);
 	assert_int_equal(ibv_wr_complete(qp), ENOMEM);
+
+	for (uint64_t id = 0; id < 3; id++)
+		post_work(to_twin(id, IBV_WR_RDMA_WRITE, 8, 8));
+	ibv_wr_start(qp);
+	add_write(qp, 0, 8);
+	add_write(qp, 0, 8);
+	assert_int_equal(ibv_wr_complete(qp), ENOMEM);
+	for (uint64_t id = 0; id < 3; id++)
+		expect_wc(near.cq, id, IBV_WC_SUCCESS);
 	expect_working_pair();
 	assert_zeroed(twin.bytes, 8);
-	assert_refused(try_qp(&near, (struct ibv_qp_init_attr_ex){.comp_mask = IBV_QP_INIT_ATTR_SEND_OPS_FLAGS, .send_ops_flags = IBV_QP_EX_WITH_BIND_MW}), EOPNOTSUPP);
+	assert_refused(
+		try_qp(&near,
+		       (struct ibv_qp_init_attr_ex){.comp_mask = IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+						    .send_ops_flags = IBV_QP_EX_WITH_BIND_MW}),
+		EOPNOTSUPP);
 }

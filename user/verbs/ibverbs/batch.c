@@ -47,7 +47,7 @@ static int complete(struct ibv_qp_ex *qp)
 
 	if (!result && batch->count) {
 		batch->requests[batch->count - 1].flags &= ~(uint32_t)MROCE_REQUEST_LINKED;
-		result = from_mroce(mroce_tag_post_send(self->tag, batch->requests, batch->count));
+		result = post_requests(self, batch->requests, batch->count);
 	}
 	pthread_mutex_unlock(&batch->lock);
 	return result < 0 ? post_report("ibv_wr_complete", result) : 0;

@@ -44,6 +44,7 @@ static int set_up(struct cq *cq, struct ibv_context *context,
 		.mutex = PTHREAD_MUTEX_INITIALIZER,
 		.cond = PTHREAD_COND_INITIALIZER,
 	};
+	cq->members.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	cq_extend(cq);
 
 	int error = from_mroce(

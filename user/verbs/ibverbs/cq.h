@@ -1,6 +1,7 @@
 /* Completion queues, and the channels that their notifications come on. */
 #pragma once
 
+#include "verbs/ibverbs/members.h"
 #include "verbs/ibverbs/object.h"
 
 struct cq {
@@ -10,6 +11,7 @@ struct cq {
 	};
 	struct object object;
 	struct mroce_cq *mroce;
+	struct members members;
 	uint32_t empty_polls; /* in a row */
 	bool has_told_failure;
 	/* From ibv_start_poll() to ibv_end_poll(). */

@@ -63,7 +63,11 @@ struct ibv_device **ibv_get_device_list(int *num_devices)
 		*num_devices = 0;
 	if (!list)
 		return NULL;
-	if (find_device()) {
+	mroce_verbs_lock();
+	int error = find_device();
+	mroce_verbs_unlock();
+
+	if (error) {
 		if (!__atomic_exchange_n(&has_explained, true, __ATOMIC_RELAXED))
 			report_line("%s", error_message());
 		return list;

@@ -110,13 +110,16 @@ static int register_range(const struct mr_terms *terms, struct mroce_mr **mr)
 		.iova = terms->access & IBV_ACCESS_ZERO_BASED ? 0 : terms->iova,
 	};
 	int error = session_check(terms->pd->context);
+	int cancel_state;
 
 	error = error ? error : check_access(terms->access);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	error = error ? error
 		      : from_mroce(mroce_mr_register(session->mroce, terms->address, terms->length,
 						     &options, mr));
 	if (!error && session->remaps)
 		tell_if_not_remapped(*mr);
+	pthread_setcancelstate(cancel_state, NULL);
 	return error;
 }
 

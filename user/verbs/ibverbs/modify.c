@@ -213,8 +213,10 @@ static int reset(struct pair *pair)
 	pair->given = 0;
 	pair->is_attached = false;
 	paths_clear(&pair->paths);
-	LIST_FOREACH(qp, &pair->tags, link)
+	LIST_FOREACH(qp, &pair->tags, link) {
 		qp->sequence = (struct mroce_sequence){0};
+		__atomic_store_n(&qp->in_send_cq.unpolled, 0, __ATOMIC_RELAXED);
+	}
 	return 0;
 }
 
@@ -241,41 +243,58 @@ static int modify_pair(struct qp *qp, const struct ibv_qp_attr *attr, uint32_t m
 	return 0;
 }
 
-/* §10.6.3: a further tag has only its sequence numbers, and its error state. The rest is tag 0's.
+static int flush_tag(struct qp *qp)
+{
+	int error = qp_state(qp) == IBV_QPS_ERR ? 0 : from_mroce(mroce_tag_flush(qp->tag));
+
+	if (!error)
+		qp_note_failure(qp);
+	return error == -ENOTCONN ? -EINVAL : error;
+}
+
+/*
+ * §10.6.3: a tag has only its sequence numbers, and its error state. A further one may be given a
+ * whole transition, as if it were a QP, but the rest of that is left to tag 0's call.
  */
 static int modify_tag(struct qp *qp, const struct ibv_qp_attr *attr, uint32_t mask)
 {
 	struct pair *pair = qp->pair;
 	struct mroce_sequence sequence = merge_sequence(qp, attr, mask);
-	bool is_for_cm = is_left_to_cm(pair, &pair->attr);
+	int error = transition_check_values(attr, mask);
 
-	if (mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_ERR) {
-		int error = qp_state(qp) == IBV_QPS_ERR ? 0 : from_mroce(mroce_tag_flush(qp->tag));
-
-		if (!error)
-			qp_note_failure(qp);
-		return error == -ENOTCONN ? -EINVAL : error;
-	}
+	if (error)
+		return error;
+	if (mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_ERR)
+		return flush_tag(qp);
 	if (!(mask & IBV_QP_STATE) && mask & ~(uint32_t)SEQUENCE_NUMBERS)
 		return FAIL(EINVAL,
 			    "a further tag has only its PSNs; give the other attributes to tag 0");
 	if (pair->is_attached && (sequence.receive_msn != qp->sequence.receive_msn ||
 				  sequence.receive_csn != qp->sequence.receive_csn))
 		return FAIL(EINVAL, "a tag's rq_psn must be set before tag 0 goes to RTR");
-	return set_sequence(qp, sequence, is_for_cm);
+	return set_sequence(qp, sequence, is_left_to_cm(pair, &pair->attr));
+}
+
+static int modify(struct qp *qp, const struct ibv_qp_attr *attr, uint32_t mask)
+{
+	bool is_early_numbering =
+		qp->pair->state == IBV_QPS_RESET && !(mask & ~(uint32_t)SEQUENCE_NUMBERS);
+
+	if (!qp_tag_number(qp) && !is_early_numbering)
+		return modify_pair(qp, attr, mask);
+
+	int error = modify_tag(qp, attr, mask);
+
+	if (!error && !qp_tag_number(qp))
+		qp->pair->given |= mask;
+	return error;
 }
 
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 {
-	struct qp *self = qp_of(qp);
 	int error = session_enter(qp->context);
 
-	if (!error)
-		error = (qp_tag_number(self) ? modify_tag : modify_pair)(self, attr,
-									 (uint32_t)attr_mask);
-	/* A path_mtu above the link's is the host's fault, and so is explained, but verbs calls it
-	 * this. */
-	if (session_leave(__func__, error) == EMSGSIZE)
-		error = -(errno = EINVAL);
-	return -error;
+	error = error ? error : modify(qp_of(qp), attr, (uint32_t)attr_mask);
+	mroce_verbs_unlock();
+	return report_verb(__func__, error);
 }

@@ -102,11 +102,15 @@ int cq_poll(struct ibv_cq *cq, int num_entries, struct ibv_wc *wc)
 	int error = session_check(cq->context);
 	int count = 0;
 
-	for (int taken = CHUNK; !error && taken == CHUNK && count < num_entries;) {
-		taken = from_mroce(mroce_cq_poll(self->mroce, completions,
-						 (uint32_t)MIN(num_entries - count, CHUNK)));
+	for (int wanted = 0, taken = 0; !error && taken == wanted && count < num_entries;) {
+		wanted = MIN(num_entries - count, CHUNK);
+		taken = from_mroce(mroce_cq_poll(self->mroce, completions, (uint32_t)wanted));
 		error = MIN(taken, 0);
-		for (int i = 0; i < taken; i++)
+
+		uint32_t kept =
+			taken > 0 ? members_sift(&self->members, completions, (uint32_t)taken) : 0;
+
+		for (uint32_t i = 0; i < kept; i++)
 			wc[count++] = translate(&completions[i]);
 	}
 	if (error && !count)

@@ -1,5 +1,6 @@
 #include "verbs/ibverbs/port.h"
 
+#include <ifaddrs.h>
 #include <netinet/in.h>
 
 #include "verbs/ibverbs/async.h"
@@ -51,15 +52,36 @@ static uint16_t own_lid(const struct mroce_port_info *info)
 	return (uint16_t)(first->bytes[14] << 8 | first->bytes[15]);
 }
 
+static bool is_on_link(const struct mroce_address *own, const struct mroce_address *peer)
+{
+	in_addr_t own_ip, peer_ip;
+	struct ifaddrs *all;
+	bool is_near = false;
+
+	memcpy(&own_ip, &own->bytes[12], sizeof(own_ip));
+	memcpy(&peer_ip, &peer->bytes[12], sizeof(peer_ip));
+	if (getifaddrs(&all))
+		return false;
+	for (const struct ifaddrs *each = all; each; each = each->ifa_next) {
+		const struct sockaddr_in *address = (struct sockaddr_in *)each->ifa_addr;
+		const struct sockaddr_in *mask = (struct sockaddr_in *)each->ifa_netmask;
+
+		if (address && mask && address->sin_family == AF_INET &&
+		    address->sin_addr.s_addr == own_ip)
+			is_near |= !((own_ip ^ peer_ip) & mask->sin_addr.s_addr);
+	}
+	freeifaddrs(all);
+	return is_near;
+}
+
 int port_find_lid(const struct mroce_address *own, uint16_t lid, struct mroce_address *peer)
 {
-	if (!is_ipv4(own) || !lid)
-		return FAIL(
-			EINVAL,
-			"the address has no GID, and a LID needs IPv4; set is_global and grh.dgid");
 	*peer = *own;
 	peer->bytes[14] = (uint8_t)(lid >> 8);
 	peer->bytes[15] = (uint8_t)lid;
+	if (!lid || !is_ipv4(own) || !is_on_link(own, peer))
+		return FAIL(ENETUNREACH, "a LID can name only a host on this IPv4 subnet; have the "
+					 "program use GIDs, as with -g 0");
 	return 0;
 }
 

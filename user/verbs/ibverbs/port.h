@@ -32,7 +32,7 @@ int port_check(struct ibv_context *context, uint32_t port_num);
 int port_find_gid(struct ibv_context *context, uint32_t port_num, uint32_t index,
 		  struct mroce_address *gid);
 
-/* A LID is the low half of an IPv4 address whose high half is that of `own`. Errors: -EINVAL. */
+/* A LID is the low half of an IPv4 address on the subnet of `own`. Errors: -ENETUNREACH. */
 int port_find_lid(const struct mroce_address *own, uint16_t lid, struct mroce_address *peer);
 
 /* These need the lock. */

@@ -15,7 +15,7 @@ int post_report(const char *call, int error)
 	/* Programs post until the queue is full, so that needs no explaining. */
 	if (error == -EAGAIN)
 		return errno = ENOMEM;
-	return report(call, error == -EMSGSIZE || error == -ENOTCONN ? -EINVAL : error);
+	return report_verb(call, error == -ENOTCONN ? -EINVAL : error);
 }
 
 /* A peer's first message can come before librdmacm has moved the QP to RTS. */
@@ -109,8 +109,24 @@ static int translate_send(const struct qp *qp, const struct ibv_send_wr *wr,
 		     : post_translate_flags(qp, wr->send_flags, request->opcode, &request->flags);
 }
 
-/* A request that ends a chunk early is the first of the next, and its error is found again there.
- */
+int post_requests(struct qp *qp, const struct mroce_send_request *requests, uint32_t count)
+{
+	return member_post(&qp->in_send_cq, qp->cap.max_send_wr, qp->tag, requests, count);
+}
+
+/* Returns how many, or if that is none, the first one's error. */
+static int translate_chunk(const struct qp *qp, const struct ibv_send_wr *wr,
+			   struct mroce_send_request requests[CHUNK])
+{
+	int count = 0;
+	int error = 0;
+
+	for (; wr && count < CHUNK && !(error = translate_send(qp, wr, &requests[count]));
+	     wr = wr->next)
+		count++;
+	return count ? count : error;
+}
+
 int post_sends(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
 	struct mroce_send_request requests[CHUNK];
@@ -118,16 +134,8 @@ int post_sends(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **b
 	int error = post_check_state(self);
 
 	while (wr && !error) {
-		uint32_t count = 0;
-
-		for (const struct ibv_send_wr *next = wr;
-		     next && count < CHUNK &&
-		     !(error = translate_send(self, next, &requests[count]));
-		     next = next->next)
-			count++;
-
-		int taken =
-			count ? from_mroce(mroce_tag_post_send(self->tag, requests, count)) : error;
+		int count = translate_chunk(self, wr, requests);
+		int taken = count > 0 ? post_requests(self, requests, (uint32_t)count) : count;
 
 		for (error = MIN(taken, 0); wr && taken > 0; taken--)
 			wr = wr->next;
@@ -179,6 +187,8 @@ int post_srq_receives(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_re
 {
 	int error = session_check(srq->context);
 
+	if (!error)
+		srq_check_limit(srq_of(srq));
 	error = error ? error : post_receive_list(srq_of(srq)->mroce, NULL, &wr);
 	if (error && bad_wr)
 		*bad_wr = wr;

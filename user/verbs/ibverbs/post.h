@@ -7,6 +7,9 @@ int post_sends(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **b
 int post_receives(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);
 int post_srq_receives(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);
 
+/* As mroce_tag_post_send(). */
+int post_requests(struct qp *qp, const struct mroce_send_request *requests, uint32_t count);
+
 /* Whether send requests may be posted now. */
 int post_check_state(struct qp *qp);
 

@@ -60,6 +60,8 @@ static void release_qp(struct object *object)
 		registry_remove(&object->context->session->qps, &qp->key);
 	if (qp->pair)
 		leave_pair(qp);
+	members_remove(&cq_of(qp_ibv(qp)->send_cq)->members, &qp->in_send_cq);
+	members_remove(&cq_of(qp_ibv(qp)->recv_cq)->members, &qp->in_receive_cq);
 	batch_destroy(qp->batch);
 	count_uses(qp_ibv(qp), (uint32_t)-1);
 }
@@ -194,6 +196,20 @@ static int create_pair(struct qp *qp, const struct mroce_tag_options *tag, struc
 	return 0;
 }
 
+static int enlist(struct qp *qp)
+{
+	const struct ibv_qp *ibv = qp_ibv(qp);
+	int error = members_add(&cq_of(ibv->send_cq)->members, &qp->in_send_cq, ibv->qp_num);
+
+	if (!error && ibv->recv_cq != ibv->send_cq)
+		error = members_add(&cq_of(ibv->recv_cq)->members, &qp->in_receive_cq, ibv->qp_num);
+	qp->key = ibv->qp_num;
+	error = error ? error : registry_add(&session_of(ibv->context)->qps, &qp->key);
+	if (error)
+		qp->key = 0;
+	return error;
+}
+
 static int set_up(struct qp *qp, struct pair *pair, const struct ibv_qp_init_attr_ex *attr)
 {
 	struct ibv_qp *ibv = qp_ibv(qp);
@@ -222,11 +238,9 @@ static int set_up(struct qp *qp, struct pair *pair, const struct ibv_qp_init_att
 	LIST_INSERT_HEAD(&pair->tags, qp, link);
 	qp->cap = granted(&options);
 	qp->signals_all = attr->sq_sig_all;
-	qp->key = ibv->handle = ibv->qp_num = make_qp_num(mroce_qp_number(pair->mroce), tag);
-	error = registry_add(&qp->object.context->session->qps, &qp->key);
-	if (error)
-		qp->key = 0;
-	else if (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+	ibv->handle = ibv->qp_num = make_qp_num(mroce_qp_number(pair->mroce), tag);
+	error = enlist(qp);
+	if (!error && attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
 		error = batch_create(qp, attr->send_ops_flags);
 	return error;
 }

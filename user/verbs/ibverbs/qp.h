@@ -1,6 +1,7 @@
 /* Queue pairs. Each struct ibv_qp is one tag of a pair (§10.6), and most pairs have only tag 0. */
 #pragma once
 
+#include "verbs/ibverbs/members.h"
 #include "verbs/ibverbs/object.h"
 #include "verbs/ibverbs/paths.h"
 
@@ -32,6 +33,8 @@ struct qp {
 	struct pair *pair;
 	struct mroce_tag *tag;
 	uint64_t key; /* its qp_num, in the session's registry; zero until it is there */
+	struct member in_send_cq;
+	struct member in_receive_cq; /* if that is another */
 	struct ibv_qp_cap cap;
 	struct mroce_sequence sequence;
 	bool signals_all;

@@ -17,7 +17,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static __thread uint32_t lock_depth;
 static __thread int cancel_state;
-static struct session *current;
+static struct session *latest; /* the others have lost their daemons */
 
 void mroce_verbs_lock(void)
 {
@@ -64,11 +64,10 @@ void mroce_verbs_watch_daemon(struct ibv_context *context, void (*on_loss)(struc
 static void on_fork_in_child(void)
 {
 	lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-	if (current) {
-		current->is_inherited = true;
-		mroce_context_forget(current->mroce);
+	for (; latest; latest = latest->earlier) {
+		latest->is_inherited = true;
+		mroce_context_forget(latest->mroce);
 	}
-	current = NULL;
 }
 
 __attribute__((constructor)) static void prepare_for_fork(void)
@@ -80,8 +79,6 @@ static void on_daemon_lost(struct session *session)
 {
 	report_line("%s", mroce_error_message());
 	session->has_lost_daemon = true;
-	if (current == session)
-		current = NULL;
 	for (struct context *context = LIST_FIRST(&session->contexts), *next; context;
 	     context = next) {
 		next = LIST_NEXT(context, link);
@@ -202,19 +199,20 @@ static int open_session(void)
 		mroce_context_close(session->mroce);
 		free_session(session);
 	} else {
-		current = session;
+		session->earlier = latest;
+		__atomic_store_n(&latest, session, __ATOMIC_RELEASE);
 	}
 	return error;
 }
 
 int session_add_context(struct context *context)
 {
-	int error = current ? 0 : open_session();
+	int error = latest && !latest->has_lost_daemon ? 0 : open_session();
 
 	if (error)
 		return error;
-	context->session = current;
-	LIST_INSERT_HEAD(&current->contexts, context, link);
+	context->session = latest;
+	LIST_INSERT_HEAD(&latest->contexts, context, link);
 	return 0;
 }
 
@@ -225,8 +223,12 @@ void session_remove_context(struct context *context)
 	LIST_REMOVE(context, link);
 	if (!LIST_EMPTY(&session->contexts))
 		return;
-	if (current == session)
-		current = NULL;
+
+	struct session **link = &latest;
+
+	while (*link != session)
+		link = &(*link)->earlier;
+	*link = session->earlier;
 	mroce_context_close(session->mroce);
 	session->mroce = NULL;
 	eventfd_write(session->wake_fd, 1);

@@ -19,6 +19,7 @@ struct watch {
 };
 
 struct session {
+	struct session *earlier;     /* one whose daemon has gone, and that is still open */
 	struct mroce_context *mroce; /* NULL once it is closed, and left to the thread to free */
 	bool is_inherited;
 	bool has_lost_daemon;
@@ -58,6 +59,14 @@ static inline int session_check(struct ibv_context *context)
 		       ? FAIL(EPERM,
 			      "the device was opened before fork(); open it again in the child")
 		       : 0;
+}
+
+/* As report(), for the calls that say EINVAL where the link's or the QP's MTU is too small. */
+static inline int report_verb(const char *call, int error)
+{
+	int code = report(call, error);
+
+	return code == EMSGSIZE ? errno = EINVAL : code;
 }
 
 /* A public call starts and ends with these. The first takes the lock even if it fails. */

@@ -12,15 +12,37 @@ static void release_srq(struct object *object)
 	pd_of(srq->ibv.pd)->object.users--;
 }
 
+static bool is_below_limit(struct srq *srq)
+{
+	uint32_t limit = __atomic_load_n(&srq->attr.srq_limit, __ATOMIC_RELAXED);
+
+	return limit && mroce_srq_count(srq->mroce) < limit;
+}
+
+static void set_limit(struct srq *srq, uint32_t limit)
+{
+	__atomic_store_n(&srq->attr.srq_limit, limit, __ATOMIC_RELAXED);
+	if (limit)
+		session_start_watch(session_of(srq->ibv.context), &srq->limit_watch);
+	else
+		session_stop_watch(&srq->limit_watch);
+}
+
+void srq_check_limit(struct srq *srq)
+{
+	if (!is_below_limit(srq))
+		return;
+	mroce_verbs_lock();
+	if (is_below_limit(srq)) {
+		set_limit(srq, 0);
+		async_raise(&srq->object, IBV_EVENT_SRQ_LIMIT_REACHED, &srq->ibv);
+	}
+	mroce_verbs_unlock();
+}
+
 static void check_limit(struct watch *watch)
 {
-	struct srq *srq = CONTAINER_OF(watch, struct srq, limit_watch);
-
-	if (mroce_srq_count(srq->mroce) >= srq->attr.srq_limit)
-		return;
-	srq->attr.srq_limit = 0;
-	session_stop_watch(watch);
-	async_raise(&srq->object, IBV_EVENT_SRQ_LIMIT_REACHED, &srq->ibv);
+	srq_check_limit(CONTAINER_OF(watch, struct srq, limit_watch));
 }
 
 static int set_up(struct srq *srq, struct ibv_pd *pd, struct ibv_srq_init_attr *init)
@@ -86,13 +108,8 @@ static int modify(struct srq *srq, const struct ibv_srq_attr *attr, int mask)
 		return FAIL(EOPNOTSUPP, "an SRQ cannot be resized");
 	if (mask & ~IBV_SRQ_LIMIT || (mask && attr->srq_limit > srq->attr.max_wr))
 		return FAIL(EINVAL, "the mask has an unknown bit, or the limit is above max_wr");
-	if (!mask)
-		return 0;
-	srq->attr.srq_limit = attr->srq_limit;
-	if (attr->srq_limit)
-		session_start_watch(session_of(srq->ibv.context), &srq->limit_watch);
-	else
-		session_stop_watch(&srq->limit_watch);
+	if (mask)
+		set_limit(srq, attr->srq_limit);
 	return 0;
 }
 

@@ -17,3 +17,6 @@ static inline struct srq *srq_of(struct ibv_srq *srq)
 }
 
 struct ibv_srq *srq_create_ex(struct ibv_context *context, struct ibv_srq_init_attr_ex *attr);
+
+/* Raises the limit's event if that is due. Posting calls this, or it could hide a dip. */
+void srq_check_limit(struct srq *srq);

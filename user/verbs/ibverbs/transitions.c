@@ -78,7 +78,7 @@ static int check_mask(struct qp *qp, enum ibv_qp_state to, uint32_t mask)
 	return 0;
 }
 
-static int check_values(const struct ibv_qp_attr *attr, uint32_t mask)
+int transition_check_values(const struct ibv_qp_attr *attr, uint32_t mask)
 {
 	const struct {
 		uint32_t bit;
@@ -87,6 +87,7 @@ static int check_values(const struct ibv_qp_attr *attr, uint32_t mask)
 		uint32_t min;
 		uint32_t max;
 	} ranges[] = {
+		{IBV_QP_STATE, "qp_state", attr->qp_state, IBV_QPS_RESET, IBV_QPS_ERR},
 		{IBV_QP_PKEY_INDEX, "pkey_index", attr->pkey_index, 0, 0},
 		{IBV_QP_PATH_MTU, "path_mtu", attr->path_mtu, IBV_MTU_256, MTU_8192},
 		{IBV_QP_TIMEOUT, "timeout", attr->timeout, 0, MAX_TIMER_CODE},
@@ -121,7 +122,7 @@ int transition_check(struct qp *qp, enum ibv_qp_state state, const struct ibv_qp
 
 	int error = check_mask(qp, state, mask);
 
-	error = error ? error : check_values(attr, mask);
+	error = error ? error : transition_check_values(attr, mask);
 	return error || !(mask & IBV_QP_PORT) ? error
 					      : port_check(qp_ibv(qp)->context, attr->port_num);
 }
