@@ -154,7 +154,7 @@ int mroce_cq_grow(struct mroce_cq *cq, uint32_t depth)
 	if (!error && depth > read_depth(queue))
 		error = queue_init(&ring, cq->handle.context, depth, queue->entry_bytes);
 	pthread_mutex_lock(&queue->lock);
-	if (!error && depth > queue->depth && !mrc_load(&queue->header->failed.value))
+	if (ring.header && depth > queue->depth && !mrc_load(&queue->header->failed.value))
 		error = move_to(cq, &ring);
 	if (!error && mrc_load(&queue->header->failed.value))
 		error = overflow_error(queue);
