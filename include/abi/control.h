@@ -8,7 +8,7 @@
 #include "proto/frame.h"
 
 /* Raise this with every change to this file or to a shared queue. */
-#define MRC_CONTROL_VERSION 4
+#define MRC_CONTROL_VERSION 5
 
 #define MRC_MESSAGE_BYTES 256
 #define MRC_MAX_BACKLOG 4096
@@ -56,6 +56,7 @@ enum mrc_request_type {
 	MRC_REQUEST_TAG_DESTROY,  /* [QP] */
 	/* [CQ]; the new ring's first slots, as many as the old had, are left to the client. */
 	MRC_REQUEST_CQ_GROW,
+	MRC_REQUEST_QP_CONFIRM, /* [QP] */
 	MRC_REQUEST_TYPES,
 };
 
@@ -145,6 +146,9 @@ struct mrc_port_request {
 struct mrc_listener_request {
 	uint64_t backlog;
 	uint16_t port;
+	uint16_t has_address;
+	struct mrc_address address;
+	uint64_t flags; /* enum mroce_listener_flag */
 };
 
 struct mrc_connect_request {
@@ -153,6 +157,8 @@ struct mrc_connect_request {
 	uint32_t timeout_ms;
 	uint32_t flags; /* enum mroce_connect_flag */
 	uint16_t port;
+	uint16_t has_source;
+	struct mroce_path source;
 	struct mroce_private_data private_data;
 };
 
@@ -220,6 +226,8 @@ struct mrc_event {
 	int32_t error;
 	uint32_t flags; /* enum mroce_event_flag */
 	struct mroce_path path;
+	struct mrc_address source;
+	struct mrc_address destination;
 	char message[MRC_MESSAGE_BYTES];
 	struct mroce_private_data private_data;
 };

@@ -617,6 +617,12 @@ enum mroce_connect_flag {
 	 * unread, the next attempt can give -EBUSY.
 	 */
 	MROCE_CONNECT_NO_WAIT = 1 << 0,
+	/*
+	 * For mroce_qp_connect(): the peer's requests wait for mroce_qp_confirm(), for up to a
+	 * second. For mroce_qp_accept(): MROCE_EVENT_CONNECTED comes once the peer has confirmed,
+	 * as one without this flag does at once.
+	 */
+	MROCE_CONNECT_CONFIRM = 1 << 1,
 };
 
 struct mroce_connect_options {
@@ -625,6 +631,11 @@ struct mroce_connect_options {
 	uint32_t private_length;
 	uint32_t timeout_ms; /* for each address of the host; default 10,000 */
 	uint64_t flags;	     /* enum mroce_connect_flag */
+	/*
+	 * mroce_qp_connect() calls from this `port` and `local` address, and no other; `peer` is
+	 * ignored. The QP's packets still use every port. Default: whichever gets through.
+	 */
+	const struct mroce_path *source;
 };
 
 /*
@@ -632,7 +643,7 @@ struct mroce_connect_options {
  * gets the private data of either. After a failure the QP is as new. Errors: -ECONNREFUSED (no
  * daemon, no listener, or rejected), -EHOSTUNREACH, -ENETUNREACH, -ETIMEDOUT, -ENXIO (unknown
  * name), -EMSGSIZE (the link MTU is too small), -ENETDOWN (only drained ports lead there),
- * -EISCONN, -EINVAL, -EPROTO.
+ * -EADDRNOTAVAIL or -ENODEV (no such source), -EISCONN, -EINVAL, -EPROTO.
  */
 MROCE_API int mroce_qp_connect(struct mroce_qp *qp, const char *host, uint16_t port,
 			       const struct mroce_connect_options *options,
@@ -645,6 +656,12 @@ MROCE_API int mroce_qp_connect(struct mroce_qp *qp, const char *host, uint16_t p
  */
 MROCE_API int mroce_qp_accept(struct mroce_qp *qp, uint64_t request,
 			      const struct mroce_connect_options *options);
+
+/*
+ * After connecting with MROCE_CONNECT_CONFIRM. The private data comes with the peer's
+ * MROCE_EVENT_CONNECTED. Errors: -ENOTCONN (also if the connection has ended), -EINVAL.
+ */
+MROCE_API int mroce_qp_confirm(struct mroce_qp *qp, const struct mroce_connect_options *options);
 
 /* Turns a MROCE_EVENT_CONNECT_REQUEST down. Errors: -ECONNABORTED, -EINVAL. */
 MROCE_API int mroce_request_reject(struct mroce_context *context, uint64_t request,
@@ -687,13 +704,28 @@ MROCE_API int mroce_qp_attach(struct mroce_qp *qp, const char *host, uint32_t pe
  */
 MROCE_API int mroce_qp_disconnect(struct mroce_qp *qp);
 
+enum mroce_listener_flag {
+	MROCE_LISTENER_WITHDRAWALS = 1 << 0, /* asks for MROCE_EVENT_REQUEST_WITHDRAWN */
+	/* It may overlap others of its context that have this flag. The newest gets a request. */
+	MROCE_LISTENER_OVERLAP = 1 << 1,
+};
+
 struct mroce_listener_options {
 	size_t size;
 	void *user;	  /* comes back in the listener's events */
 	uint64_t backlog; /* unanswered requests, at most 4096; default 128 */
+	/*
+	 * One of a port's, a loopback one, :: for all of IPv6 or ::ffff:0.0.0.0 for all of IPv4.
+	 * Default: every address.
+	 */
+	const struct mroce_address *address;
+	uint64_t flags; /* enum mroce_listener_flag */
 };
 
-/* Listens on `port`, or on a free one if that is zero. Errors: -EADDRINUSE, -EINVAL. */
+/*
+ * Listens on `port`, or on a free one if that is zero. Listeners can share a port if they have no
+ * address in common. Errors: -EADDRINUSE, -EADDRNOTAVAIL, -EINVAL.
+ */
 MROCE_API int mroce_listener_create(struct mroce_context *context, uint16_t port,
 				    const struct mroce_listener_options *options,
 				    struct mroce_listener **listener);
@@ -755,6 +787,7 @@ enum mroce_event_type {
 	MROCE_EVENT_CONNECTED,	    /* after MROCE_CONNECT_NO_WAIT, with the peer's private data */
 	MROCE_EVENT_CONNECT_FAILED, /* the same, with `error`; `qp` is as new */
 	MROCE_EVENT_PORT_CHANGED,   /* ask mroce_port_query() about `port` */
+	MROCE_EVENT_REQUEST_WITHDRAWN, /* the sender of `request`, still unanswered, gave up */
 };
 
 enum mroce_event_flag {
@@ -780,6 +813,12 @@ struct mroce_event {
 	int32_t error;		/* what mroce_qp_connect() would have returned */
 	uint32_t flags;		/* enum mroce_event_flag */
 	struct mroce_path path; /* of a request, or of the QP's connection */
+	/*
+	 * Of a request or MROCE_EVENT_CONNECTED: the addresses that were called from and called.
+	 * They differ from the path's only within a host.
+	 */
+	struct mroce_address source;
+	struct mroce_address destination;
 };
 
 /*

@@ -36,6 +36,14 @@ bool address_is_loopback(const struct mrc_address *address)
 					: !memcmp(bytes, &in6addr_loopback, length);
 }
 
+bool address_is_wildcard(const struct mrc_address *address)
+{
+	size_t length;
+	const void *bytes = address_bytes(address, &length);
+
+	return !memcmp(bytes, &in6addr_any, length);
+}
+
 bool address_equals(const struct mrc_address *a, const struct mrc_address *b)
 {
 	return !memcmp(a, b, sizeof(*a));

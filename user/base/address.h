@@ -19,6 +19,7 @@ struct address_text {
 bool address_is_ipv4(const struct mrc_address *address);
 bool address_is_link_local(const struct mrc_address *address);
 bool address_is_loopback(const struct mrc_address *address);
+bool address_is_wildcard(const struct mrc_address *address); /* :: or 0.0.0.0 */
 bool address_equals(const struct mrc_address *a, const struct mrc_address *b);
 
 /* The 4 or 16 bytes that the kernel knows the address by. */

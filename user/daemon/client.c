@@ -110,14 +110,19 @@ bool client_has_queued_about(const struct client *client, uint64_t id)
 	return queued;
 }
 
-void client_forget_events(struct client *client, uint64_t id)
+bool client_forget_events(struct client *client, uint64_t id)
 {
+	bool had_any = false;
+
 	for (struct queued_event *queued = TAILQ_FIRST(&client->events), *next; queued;
 	     queued = next) {
 		next = TAILQ_NEXT(queued, link);
-		if (queued->event.object == id || queued->event.request == id)
+		if (queued->event.object == id || queued->event.request == id) {
 			drop_event(client, queued);
+			had_any = true;
+		}
 	}
+	return had_any;
 }
 
 void *object_create(struct call *call, enum object_kind kind, size_t bytes,

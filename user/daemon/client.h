@@ -89,5 +89,5 @@ bool client_has_queued(const struct client *client, const struct mrc_event *even
 
 bool client_has_queued_about(const struct client *client, uint64_t id);
 
-/* Drops the queued events about an object or a connection request. */
-void client_forget_events(struct client *client, uint64_t id);
+/* Drops the queued events about an object or a connection request. Returns whether it had any. */
+bool client_forget_events(struct client *client, uint64_t id);

@@ -127,6 +127,8 @@ static void announce_result(const struct connection *connection, int error,
 		.error = error,
 		.flags = has_reached_peer(answer) ? MROCE_EVENT_WAS_ANSWERED : 0,
 		.path = route_describe(&connection->route),
+		.source = connection->source,
+		.destination = connection->destination,
 	};
 
 	if (answer)
@@ -136,8 +138,8 @@ static void announce_result(const struct connection *connection, int error,
 	if (error)
 		snprintf(event.message, sizeof(event.message), "%s", error_message());
 	else
-		snprintf(event.message, sizeof(event.message), "connected to port %u of %s",
-			 connection->request->port, address_format(&connection->route.peer).text);
+		snprintf(event.message, sizeof(event.message), "connected to %s",
+			 address_format(&connection->route.peer).text);
 	client_send_event(qp->object.client, &event);
 }
 
@@ -212,6 +214,8 @@ static void on_dialled(struct tether *tether)
 		destroy(connection);
 		return;
 	}
+	if (!route_is_looped(&connection->route))
+		connection->source = connection->route.local;
 	connection->state = CONNECTION_GREETING;
 	loop_set_alarm(&connection->daemon->loop, &connection->alarm, connection->deadline);
 	send_ports(connection);
@@ -224,6 +228,8 @@ static void send_request(struct connection *connection, const struct port_list *
 
 	connection->peer_ports = *peer_ports;
 	pairing_plan(&connection->route, peer_ports, &plan);
+	connection->request->source = connection->source;
+	connection->request->destination = connection->destination;
 	connection->request->terms = qp->terms;
 	connection->request->terms.mtu = (uint16_t)MIN(plan.mtu.mtu, qp->mtu.mtu);
 	connection->state = CONNECTION_REQUESTED;
@@ -284,7 +290,9 @@ static void on_answer(struct connection *connection, const struct handshake *ans
 		error = join(connection, connection->qp, &answer->terms);
 	if (!error) {
 		secure(connection, answer->token);
-		tether_send(&connection->tether, &(struct handshake){.type = HANDSHAKE_READY});
+		if (!connection->is_to_be_confirmed)
+			tether_send(&connection->tether,
+				    &(struct handshake){.type = HANDSHAKE_READY});
 		establish(connection);
 	}
 	give_result(connection, error, answer);
@@ -303,6 +311,28 @@ static void on_greeting(struct connection *connection, const struct port_list *p
 	connection->peer_ports = *peer_ports;
 	connection->state = CONNECTION_GREETED;
 	send_ports(connection);
+}
+
+/* A caller is believed only from this host, and about this host's addresses. */
+static void on_request(struct connection *connection, const struct handshake *request)
+{
+	const struct route *route = &connection->route;
+	bool is_believed = route_is_looped(route) &&
+			   route_stays_here(connection->daemon, &request->source) &&
+			   route_stays_here(connection->daemon, &request->destination);
+
+	connection->source = is_believed ? request->source : route->peer;
+	connection->destination = is_believed ? request->destination : route->local;
+	set_state(connection, CONNECTION_OFFERED, NEVER);
+	listener_offer(connection, request);
+}
+
+static void on_ready(struct connection *connection, const struct handshake *ready)
+{
+	establish(connection);
+	if (connection->is_to_be_confirmed)
+		announce_result(connection, 0, ready);
+	connection->is_to_be_confirmed = false;
 }
 
 static void on_resume(struct connection *caller, const uint8_t *token)
@@ -351,13 +381,12 @@ static void on_message(struct tether *tether, const struct handshake *message)
 	} else if (state == CONNECTION_GREETING && type == HANDSHAKE_PORTS) {
 		send_request(connection, &message->ports);
 	} else if (state == CONNECTION_GREETED && type == HANDSHAKE_REQUEST) {
-		set_state(connection, CONNECTION_OFFERED, NEVER);
-		listener_offer(connection, message);
+		on_request(connection, message);
 	} else if ((state == CONNECTION_REQUESTED && type == HANDSHAKE_ACCEPT) ||
 		   (is_connecting(connection) && type == HANDSHAKE_REJECT)) {
 		on_answer(connection, message);
 	} else if (state == CONNECTION_ACCEPTED && type == HANDSHAKE_READY) {
-		establish(connection);
+		on_ready(connection, message);
 	} else if (state >= CONNECTION_ACCEPTED && handshake_has_farewells(message->type)) {
 		on_close(connection, message);
 	} else if (state != CONNECTION_CLOSING) {
@@ -426,6 +455,12 @@ static int begin(struct call *call, struct connection *connection)
 		.port = request->port,
 		.private_data = request->private_data,
 	};
+	connection->destination = request->address;
+	connection->source = request->has_source ? mrc_address_from_api(&request->source.local)
+						 : request->address;
+	connection->is_bound =
+		request->has_source && !route_stays_here(connection->daemon, &request->address);
+	connection->is_to_be_confirmed = request->flags & MROCE_CONNECT_CONFIRM;
 
 	int error =
 		request->flags & MROCE_CONNECT_NO_WAIT ? 0 : open_result_socket(call, connection);
@@ -442,7 +477,8 @@ static int begin(struct call *call, struct connection *connection)
 int connection_connect(struct call *call)
 {
 	struct daemon *daemon = call->client->daemon;
-	struct mrc_address peer = call->request->connect.address;
+	const struct mrc_connect_request *request = &call->request->connect;
+	struct mrc_address peer = request->address;
 	struct route_choice choice;
 	struct qp *qp;
 	int error = qp_find_new(call, &qp);
@@ -450,8 +486,11 @@ int connection_connect(struct call *call)
 	/* Or failed attempts could pile up their events without limit. */
 	if (!error && client_has_queued_about(call->client, qp->object.id))
 		error = FAIL(EBUSY, "the QP's last event is still unread; read the events first");
-	error = error ? error : private_data_check(&call->request->connect.private_data);
-	error = error ? error : route_choose(daemon, &peer, &choice);
+	error = error ? error : private_data_check(&request->private_data);
+	if (!error)
+		error = request->has_source
+				? route_choose_from(daemon, &request->source, &peer, &choice)
+				: route_choose(daemon, &peer, &choice);
 	error = error ? error : qp_choose_profile(qp, &peer);
 	if (error)
 		return error;
@@ -472,11 +511,28 @@ int connection_connect(struct call *call)
 	return 0;
 }
 
-int connection_accept(struct connection *connection, struct qp *qp,
-		      const struct qp_terms *peer_terms,
-		      const struct mroce_private_data *private_data)
+int connection_confirm(struct call *call)
 {
-	struct handshake accept = {.type = HANDSHAKE_ACCEPT, .private_data = *private_data};
+	struct handshake ready = {.type = HANDSHAKE_READY,
+				  .private_data = call->request->connect.private_data};
+	struct qp *qp = object_find(call->client, call->request->object, OBJECT_QP);
+	int error = qp ? private_data_check(&ready.private_data) : -EINVAL;
+
+	if (error)
+		return error;
+	if (!qp->connection || is_connecting(qp->connection))
+		return FAIL(ENOTCONN, "the QP is not connected");
+	if (qp->connection->state != CONNECTION_ESTABLISHED || !qp->connection->is_to_be_confirmed)
+		return FAIL(EINVAL, "the connection is not this end's to confirm, or has been");
+	qp->connection->is_to_be_confirmed = false;
+	tether_send(&qp->connection->tether, &ready);
+	return 0;
+}
+
+int connection_accept(struct connection *connection, struct qp *qp,
+		      const struct qp_terms *peer_terms, const struct mrc_connect_request *answer)
+{
+	struct handshake accept = {.type = HANDSHAKE_ACCEPT, .private_data = answer->private_data};
 	int error = qp_choose_profile(qp, &connection->route.peer);
 
 	error = error ? error : join(connection, qp, peer_terms);
@@ -484,7 +540,8 @@ int connection_accept(struct connection *connection, struct qp *qp,
 		return error;
 	accept.terms = qp->terms;
 	accept.terms.mtu = (uint16_t)qp->mtu.mtu;
-	offer_withdraw(connection->offer);
+	offer_close(connection->offer);
+	connection->is_to_be_confirmed = answer->flags & MROCE_CONNECT_CONFIRM;
 	set_qp(connection, qp);
 	set_state(connection, CONNECTION_ACCEPTED,
 		  MIN(READY_TIMEOUT, connection->daemon->settings.retry_timeout));
@@ -501,7 +558,7 @@ void connection_reject(struct connection *connection, enum handshake_reason reas
 
 	if (private_data)
 		reject.private_data = *private_data;
-	offer_withdraw(connection->offer);
+	offer_close(connection->offer);
 	send_last_message(connection, &reject);
 }
 

@@ -25,6 +25,13 @@ struct connection {
 	struct qp *qp;
 	struct offer *offer;
 	struct route route; /* of the first TCP connection */
+	/* What was called from and called. Within a host, the route has one address for both. */
+	struct mrc_address source;
+	struct mrc_address destination;
+	bool is_bound; /* TCP must use that source */
+	/* MROCE_CONNECT_CONFIRM: the active end's client sends READY, or the passive end's hears of
+	 * it. */
+	bool is_to_be_confirmed;
 	struct port_list peer_ports;
 	struct handshake *request; /* the active end's, until it is answered */
 	int result_fd;		   /* where the active end's client waits, if it does */
@@ -42,11 +49,11 @@ void connection_take(struct interface *interface, int fd);
 void connections_close(struct daemon *daemon);
 
 int connection_connect(struct call *call);
+int connection_confirm(struct call *call);
 
 /* Answer a request that was offered. The connection stays offered if accepting fails. */
 int connection_accept(struct connection *connection, struct qp *qp,
-		      const struct qp_terms *peer_terms,
-		      const struct mroce_private_data *private_data);
+		      const struct qp_terms *peer_terms, const struct mrc_connect_request *answer);
 void connection_reject(struct connection *connection, enum handshake_reason reason,
 		       const struct mroce_private_data *private_data);
 

@@ -6,7 +6,7 @@
 #include "core/settings.h"
 
 #define MAGIC "mroce"
-#define VERSION 3
+#define VERSION 4
 #define MAX_MESSAGE_WINDOW 32767 /* half the MSN space */
 
 #define FLAG_MARKS_SENDS 1
@@ -35,8 +35,11 @@ struct handshake_wire {
 	uint8_t flags;
 	uint8_t carrier;
 	mrc_be16 sequence;
-	uint8_t token[HANDSHAKE_TOKEN_BYTES];
-	uint8_t reserved[16]; /* sent as zero and ignored */
+	union {
+		uint8_t token[HANDSHAKE_TOKEN_BYTES];
+		struct mrc_address source; /* in a REQUEST */
+	};
+	struct mrc_address destination; /* in any other, sent as zero and ignored */
 	union {
 		uint8_t private_data[MROCE_MAX_PRIVATE_DATA];
 		struct farewell_wire farewells[HANDSHAKE_MAX_FAREWELLS];
@@ -131,7 +134,12 @@ void handshake_encode(const struct handshake *message, uint8_t bytes[HANDSHAKE_B
 		.sequence = mrc_swap16(message->sequence),
 	};
 
-	memcpy(wire.token, message->token, sizeof(wire.token));
+	if (message->type == HANDSHAKE_REQUEST) {
+		wire.source = message->source;
+		wire.destination = message->destination;
+	} else {
+		memcpy(wire.token, message->token, sizeof(wire.token));
+	}
 	encode_body(message, &wire);
 	memcpy(bytes, &wire, sizeof(wire));
 }
@@ -170,7 +178,12 @@ int handshake_decode(struct handshake *message, const uint8_t bytes[HANDSHAKE_BY
 		.terms.marks_sends = wire.flags & FLAG_MARKS_SENDS,
 		.sequence = mrc_swap16(wire.sequence),
 	};
-	memcpy(message->token, wire.token, sizeof(message->token));
+	if (wire.type == HANDSHAKE_REQUEST) {
+		message->source = wire.source;
+		message->destination = wire.destination;
+	} else {
+		memcpy(message->token, wire.token, sizeof(message->token));
+	}
 	if (!decode_body(message, &wire) || !has_sound_terms(message))
 		return FAIL(EPROTO, "it sent a malformed message");
 	return 0;

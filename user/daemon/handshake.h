@@ -67,6 +67,9 @@ struct handshake {
 	struct qp_terms terms;
 	uint16_t sequence; /* from 1, of a message that may come again after a RESUME; or zero */
 	uint8_t token[HANDSHAKE_TOKEN_BYTES]; /* that ACCEPT gives and RESUME shows */
+	/* Of a REQUEST. Within a host, the TCP connection does not show them. */
+	struct mrc_address source;
+	struct mrc_address destination;
 	/* PORTS has ports, a message that ends something has farewells, and any other private data.
 	 */
 	struct port_list ports;

@@ -8,6 +8,7 @@
 
 #define DEFAULT_BACKLOG 128
 #define FIRST_FREE_PORT 49152
+#define KNOWN_FLAGS ((uint64_t)(MROCE_LISTENER_WITHDRAWALS | MROCE_LISTENER_OVERLAP))
 
 struct listener {
 	struct object object;
@@ -16,6 +17,9 @@ struct listener {
 	uint32_t offer_count;
 	uint32_t backlog;
 	uint16_t port;
+	bool has_address;
+	struct mrc_address address;
+	uint64_t flags; /* enum mroce_listener_flag */
 };
 
 struct offer {
@@ -34,15 +38,60 @@ int private_data_check(const struct mroce_private_data *private_data)
 	return 0;
 }
 
-static struct listener *find_listener(struct daemon *daemon, uint32_t port)
+static bool covers(const struct mrc_address *own, const struct mrc_address *address)
+{
+	return address_is_wildcard(own) ? address_is_ipv4(own) == address_is_ipv4(address)
+					: address_equals(own, address);
+}
+
+static struct listener *find_listener(const struct connection *connection, uint32_t port)
 {
 	struct listener *listener;
 
-	LIST_FOREACH(listener, &daemon->listeners, link) {
-		if (listener->port == port)
+	LIST_FOREACH(listener, &connection->daemon->listeners, link) {
+		if (listener->port == port &&
+		    (!listener->has_address ||
+		     covers(&listener->address, &connection->destination)))
 			break;
 	}
 	return listener;
+}
+
+static bool is_in_the_way(const struct listener *other, const struct call *call)
+{
+	const struct mrc_listener_request *request = &call->request->listener;
+
+	if (other->port != request->port ||
+	    (other->object.client == call->client &&
+	     other->flags & request->flags & MROCE_LISTENER_OVERLAP))
+		return false;
+	return !other->has_address || !request->has_address ||
+	       covers(&other->address, &request->address) ||
+	       covers(&request->address, &other->address);
+}
+
+static int check_request(const struct call *call)
+{
+	const struct mrc_listener_request *request = &call->request->listener;
+	struct daemon *daemon = call->client->daemon;
+	const struct listener *other;
+
+	if (request->backlog > MRC_MAX_BACKLOG)
+		return FAIL(EINVAL, "a backlog can be %d at most", MRC_MAX_BACKLOG);
+	if (request->flags & ~KNOWN_FLAGS)
+		return FAIL(EINVAL, "the flags have a bit that this version does not know");
+	if (request->has_address && !address_is_wildcard(&request->address) &&
+	    !route_stays_here(daemon, &request->address))
+		return FAIL(EADDRNOTAVAIL, "%s is not an address of %s; mroce port list shows them",
+			    address_format(&request->address).text, interface_names(daemon).text);
+	LIST_FOREACH(other, &daemon->listeners, link) {
+		if (is_in_the_way(other, call))
+			return FAIL(
+				EADDRINUSE,
+				"port %u has a listener already; stop it, or choose another port",
+				request->port);
+	}
+	return 0;
 }
 
 static void destroy_listener(struct object *object)
@@ -82,15 +131,12 @@ int listener_create(struct call *call)
 	const struct mrc_listener_request *request = &call->request->listener;
 	struct daemon *daemon = call->client->daemon;
 	uint16_t port = request->port ? request->port : find_free_port(daemon);
+	int error = check_request(call);
 
-	if (request->backlog > MRC_MAX_BACKLOG)
-		return FAIL(EINVAL, "a backlog can be %d at most", MRC_MAX_BACKLOG);
+	if (error)
+		return error;
 	if (!port)
 		return FAIL(EADDRINUSE, "no port is free; destroy some listeners");
-	if (find_listener(daemon, port))
-		return FAIL(EADDRINUSE,
-			    "port %u has a listener already; stop it, or choose another port",
-			    port);
 
 	struct listener *listener =
 		object_create(call, OBJECT_LISTENER, sizeof(*listener), destroy_listener);
@@ -98,6 +144,9 @@ int listener_create(struct call *call)
 	if (!listener)
 		return -ENOMEM;
 	listener->port = port;
+	listener->has_address = request->has_address;
+	listener->address = request->address;
+	listener->flags = request->flags;
 	listener->backlog = request->backlog ? (uint32_t)request->backlog : DEFAULT_BACKLOG;
 	LIST_INSERT_HEAD(&daemon->listeners, listener, link);
 	call->response.number = port;
@@ -106,7 +155,7 @@ int listener_create(struct call *call)
 
 void listener_offer(struct connection *connection, const struct handshake *request)
 {
-	struct listener *listener = find_listener(connection->daemon, request->port);
+	struct listener *listener = find_listener(connection, request->port);
 	bool has_room = listener && listener->offer_count < listener->backlog;
 	struct offer *offer = has_room ? malloc(sizeof(*offer)) : NULL;
 
@@ -129,6 +178,8 @@ void listener_offer(struct connection *connection, const struct handshake *reque
 		.object = listener->object.id,
 		.request = offer->id,
 		.path = route_describe(&connection->route),
+		.source = connection->source,
+		.destination = connection->destination,
 		.private_data = request->private_data,
 	};
 
@@ -137,7 +188,7 @@ void listener_offer(struct connection *connection, const struct handshake *reque
 	client_send_event(listener->object.client, &event);
 }
 
-void offer_withdraw(struct offer *offer)
+void offer_close(struct offer *offer)
 {
 	if (!offer)
 		return;
@@ -146,6 +197,28 @@ void offer_withdraw(struct offer *offer)
 	offer->listener->offer_count--;
 	LIST_REMOVE(offer, link);
 	free(offer);
+}
+
+/* A request that is still queued goes unmentioned, so a client that reads nothing gets no more. */
+void offer_withdraw(struct offer *offer)
+{
+	if (!offer)
+		return;
+
+	const struct listener *listener = offer->listener;
+	struct mrc_event event = {
+		.type = MROCE_EVENT_REQUEST_WITHDRAWN,
+		.object = listener->object.id,
+		.request = offer->id,
+		.path = route_describe(&offer->connection->route),
+	};
+	bool was_sent = !client_forget_events(listener->object.client, offer->id);
+
+	snprintf(event.message, sizeof(event.message), "%s no longer asks to connect to port %u",
+		 address_format(&offer->connection->route.peer).text, listener->port);
+	offer_close(offer);
+	if (was_sent && listener->flags & MROCE_LISTENER_WITHDRAWALS)
+		client_send_event(listener->object.client, &event);
 }
 
 static int find_offer(struct call *call, struct offer **offer)
@@ -172,7 +245,7 @@ int listener_accept(struct call *call)
 	error = error ? error : find_offer(call, &offer);
 	error = error ? error
 		      : connection_accept(offer->connection, qp, &offer->terms,
-					  &call->request->connect.private_data);
+					  &call->request->connect);
 	return error ? error : qp_query(call);
 }
 

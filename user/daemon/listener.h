@@ -7,10 +7,11 @@ int listener_create(struct call *call);
 int listener_accept(struct call *call);
 int listener_reject(struct call *call);
 
-/* Offers a request to the listener on its port, or rejects it. */
+/* Offers a request to the listener on its address and port, or rejects it. */
 void listener_offer(struct connection *connection, const struct handshake *request);
 
-/* The request has been answered, or its sender has gone. Accepts NULL. */
+/* The request has been answered, or else its sender has gone. Both accept NULL. */
+void offer_close(struct offer *offer);
 void offer_withdraw(struct offer *offer);
 
 int private_data_check(const struct mroce_private_data *private_data);

@@ -81,6 +81,11 @@ static struct route_choice compare_routes(struct daemon *daemon, const struct mr
 	return choice;
 }
 
+bool route_stays_here(struct daemon *daemon, const struct mrc_address *address)
+{
+	return address_is_loopback(address) || addresses_owner(daemon, address);
+}
+
 int route_choose(struct daemon *daemon, struct mrc_address *peer, struct route_choice *choice)
 {
 	struct address_text text = address_format(peer);
@@ -88,7 +93,7 @@ int route_choose(struct daemon *daemon, struct mrc_address *peer, struct route_c
 	struct route_match elsewhere = {0};
 	char other[IF_NAMESIZE] = "?";
 
-	if (address_is_loopback(peer) || addresses_owner(daemon, peer))
+	if (route_stays_here(daemon, peer))
 		return choose_local(daemon, peer, choice);
 
 	bool has_route = !netlink_get_route(&daemon->netlink, peer, &route);
@@ -118,6 +123,34 @@ int route_choose(struct daemon *daemon, struct mrc_address *peer, struct route_c
 	return FAIL(ENETUNREACH,
 		    "%s is reached over %s, but mroced serves %s; use an address on that network",
 		    text.text, other, interface_names(daemon).text);
+}
+
+int route_choose_from(struct daemon *daemon, const struct mroce_path *source,
+		      struct mrc_address *peer, struct route_choice *choice)
+{
+	struct mrc_address local = mrc_address_from_api(&source->local);
+	struct interface *interface;
+	struct route_match match;
+	int error = interface_by_number(daemon, source->port, &interface);
+
+	if (error)
+		return error;
+	if (!address_is_loopback(&local) && !addresses_include(interface, &local))
+		return FAIL(EADDRNOTAVAIL, "%s is not an address of %s; mroce port list shows them",
+			    address_format(&local).text, interface->name);
+	if (route_stays_here(daemon, peer))
+		return choose_local(daemon, peer, choice);
+	if (address_is_loopback(&local) || address_is_ipv4(&local) != address_is_ipv4(peer) ||
+	    !port_is_open(&interface->port) ||
+	    netlink_get_route_over(&daemon->netlink, peer, &local, interface->index,
+				   &(struct route_info){0}, &match) ||
+	    !match.is_unicast)
+		return FAIL(
+			ENETUNREACH,
+			"there is no route from %s to %s over %s; use another source, or add one",
+			address_format(&local).text, address_format(peer).text, interface->name);
+	*choice = only(interface);
+	return 0;
 }
 
 bool route_is_served(struct route *route)

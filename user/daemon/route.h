@@ -23,7 +23,14 @@ struct route_choice {
  */
 int route_choose(struct daemon *daemon, struct mrc_address *peer, struct route_choice *choice);
 
-/* The same, and finds the best route. */
+/* The same, but only from the port and the local address of `source`. */
+int route_choose_from(struct daemon *daemon, const struct mroce_path *source,
+		      struct mrc_address *peer, struct route_choice *choice);
+
+/* Whether it is a loopback address, or one that the daemon serves. */
+bool route_stays_here(struct daemon *daemon, const struct mrc_address *address);
+
+/* As route_choose(), and finds the best route. */
 int route_survey(struct daemon *daemon, const struct mrc_address *peer, struct route *route);
 
 /* Whether the daemon serves the local end. If it serves the peer's too, makes that both ends. */

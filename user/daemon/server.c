@@ -33,6 +33,7 @@ static int (*const handlers[MRC_REQUEST_TYPES])(struct call *call) = {
 	[MRC_REQUEST_DESTROY] = client_destroy_object,
 	[MRC_REQUEST_QP_CONNECT] = connection_connect,
 	[MRC_REQUEST_QP_ACCEPT] = listener_accept,
+	[MRC_REQUEST_QP_CONFIRM] = connection_confirm,
 	[MRC_REQUEST_QP_DISCONNECT] = ending_disconnect,
 	[MRC_REQUEST_QP_QUERY] = qp_query,
 	[MRC_REQUEST_REJECT] = listener_reject,

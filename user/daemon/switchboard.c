@@ -20,8 +20,8 @@ static int dial(struct connection *connection)
 
 	loop_set_alarm(&connection->daemon->loop, &connection->alarm,
 		       MIN(turn_ends, connection->deadline));
-	return tether_dial(&connection->tether, &connection->route.peer,
-			   service_of(connection->route.interface));
+	return tether_dial(&connection->tether, connection->is_bound ? &connection->source : NULL,
+			   &connection->route.peer, service_of(connection->route.interface));
 }
 
 int switchboard_dial_elsewhere(struct connection *connection, int error)

@@ -72,11 +72,12 @@ static void say_all_again(struct tether *tether)
 	send_bytes(tether, line->said, (size_t)line->said_count * HANDSHAKE_BYTES);
 }
 
-int tether_dial(struct tether *tether, const struct mrc_address *peer, struct tcp_service service)
+int tether_dial(struct tether *tether, const struct mrc_address *source,
+		const struct mrc_address *peer, struct tcp_service service)
 {
 	abandon(tether);
 	set_state(tether, TETHER_DIALLING, NEVER);
-	tether->watch.fd = tcp_connect(peer, service);
+	tether->watch.fd = tcp_connect(source, peer, service);
 	return tether->watch.fd < 0 ? tether->watch.fd
 				    : loop_add(&tether->daemon->loop, &tether->watch, EPOLLOUT);
 }
@@ -112,7 +113,7 @@ static bool dial_next_pair(struct tether *tether, uint64_t sound_pairs)
 	const struct path *path = line->legs->leg[line->pair].path;
 
 	return path->next_hop.is_known && interface_is_live(path->interface) &&
-	       !tether_dial(tether, &path->next_hop.envelope.dest,
+	       !tether_dial(tether, NULL, &path->next_hop.envelope.dest,
 			    route_service(path->interface, 2 * DIAL_TIMEOUT));
 }
 

@@ -73,7 +73,8 @@ void tether_close(struct tether *tether);
 
 /* Each drops any connection that it had. Dialling returns the socket's error, and sets no message.
  */
-int tether_dial(struct tether *tether, const struct mrc_address *peer, struct tcp_service service);
+int tether_dial(struct tether *tether, const struct mrc_address *source,
+		const struct mrc_address *peer, struct tcp_service service);
 int tether_take(struct tether *tether, int fd);
 
 /* A failure shows later, as a break. */

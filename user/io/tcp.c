@@ -63,13 +63,26 @@ int tcp_bind(uint32_t ip_version, struct tcp_service service)
 	return fd;
 }
 
-int tcp_connect(const struct mrc_address *address, struct tcp_service service)
+/* The port is left to connect(), which can use one for many peers. */
+static int bind_source(int fd, const struct mrc_address *source, uint32_t ifindex)
+{
+	union socket_address address;
+	socklen_t length = address_to_socket(&address, source, 0, ifindex);
+
+	return set_option(fd, SOL_IP, IP_BIND_ADDRESS_NO_PORT, 1) || bind(fd, &address.any, length);
+}
+
+int tcp_connect(const struct mrc_address *source, const struct mrc_address *address,
+		struct tcp_service service)
 {
 	union socket_address peer;
 	socklen_t length = address_to_socket(&peer, address, service.port, service.ifindex);
 	int fd = open_socket(peer.any.sa_family, service);
 
-	if (fd >= 0 && connect(fd, &peer.any, length) && errno != EINPROGRESS)
+	if (fd < 0)
+		return fd;
+	if ((source && bind_source(fd, source, service.ifindex)) ||
+	    (connect(fd, &peer.any, length) && errno != EINPROGRESS))
 		return close_with_errno(fd);
 	return fd;
 }

@@ -13,7 +13,9 @@ struct tcp_service {
 
 /* Each returns a descriptor or a negative errno, and sets no message. */
 int tcp_bind(uint32_t ip_version, struct tcp_service service);
-int tcp_connect(const struct mrc_address *address, struct tcp_service service);
+/* With no `source`, the kernel chooses one. */
+int tcp_connect(const struct mrc_address *source, const struct mrc_address *address,
+		struct tcp_service service);
 
 int tcp_set_silence_limit(int fd, uint64_t limit);
 

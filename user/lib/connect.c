@@ -31,6 +31,9 @@ static int read_options(struct mrc_connect_request *request,
 	request->private_data.length = known.private_length;
 	request->timeout_ms = known.timeout_ms;
 	request->flags = (uint32_t)known.flags;
+	request->has_source = !!known.source;
+	if (known.source)
+		request->source = *known.source;
 	return 0;
 }
 
@@ -67,7 +70,8 @@ int mroce_qp_connect(struct mroce_qp *qp, const char *host, uint16_t port,
 		.type = MRC_REQUEST_QP_CONNECT, .object = qp->handle.id, .connect.port = port};
 	struct host_call call = {&request, &request.connect.address, try_connect, is_settled};
 	struct mrc_response result = {0};
-	int error = read_options(&request.connect, options, MROCE_CONNECT_NO_WAIT);
+	int error = read_options(&request.connect, options,
+				 MROCE_CONNECT_NO_WAIT | MROCE_CONNECT_CONFIRM);
 	bool waits = !(request.connect.flags & MROCE_CONNECT_NO_WAIT);
 
 	if (!waits) {
@@ -89,13 +93,22 @@ int mroce_qp_accept(struct mroce_qp *qp, uint64_t request,
 	struct mrc_request accept = {
 		.type = MRC_REQUEST_QP_ACCEPT, .object = qp->handle.id, .connect.request = request};
 	struct mrc_response response;
-	int error = read_options(&accept.connect, options, 0);
+	int error = read_options(&accept.connect, options, MROCE_CONNECT_CONFIRM);
 
 	if (!error)
 		error = context_call(qp->handle.context, &accept, &response, NULL, 0);
 	if (!error)
 		mrc_store(&qp->max_message, response.qp.max_message);
 	return error;
+}
+
+int mroce_qp_confirm(struct mroce_qp *qp, const struct mroce_connect_options *options)
+{
+	struct mrc_request request = {.type = MRC_REQUEST_QP_CONFIRM, .object = qp->handle.id};
+	struct mrc_response response;
+	int error = read_options(&request.connect, options, 0);
+
+	return error ? error : context_call(qp->handle.context, &request, &response, NULL, 0);
 }
 
 int mroce_request_reject(struct mroce_context *context, uint64_t request,
@@ -128,12 +141,15 @@ int mroce_listener_create(struct mroce_context *context, uint16_t port,
 
 	struct mroce_listener *self = handle_alloc(context, sizeof(*self));
 	struct mrc_request request = {.type = MRC_REQUEST_LISTENER_CREATE,
-				      .listener = {known.backlog, port}};
+				      .listener = {known.backlog, port, .flags = known.flags}};
 	struct mrc_response response;
 
 	if (!self)
 		return -ENOMEM;
 	self->handle.user = known.user;
+	request.listener.has_address = !!known.address;
+	if (known.address)
+		request.listener.address = mrc_address_from_api(known.address);
 	error = handle_create(&self->handle, &request, &response, false);
 	if (error) {
 		handle_free(&self->handle);

@@ -20,7 +20,9 @@ static bool deliver(struct mroce_context *context, const struct mrc_event *news,
 				   .port = news->port,
 				   .error = news->error,
 				   .flags = news->flags,
-				   .path = news->path};
+				   .path = news->path,
+				   .source = mrc_address_to_api(&news->source),
+				   .destination = mrc_address_to_api(&news->destination)};
 	struct mrc_address peer = mrc_address_from_api(&news->path.peer);
 	void *object = news->object ? handle_find(context, news, &full.user) : NULL;
 
@@ -29,7 +31,8 @@ static bool deliver(struct mroce_context *context, const struct mrc_event *news,
 	if (news->type == MROCE_EVENT_CQ_OVERFLOW) {
 		full.cq = object;
 	} else if (object) {
-		if (news->type == MROCE_EVENT_CONNECT_REQUEST)
+		if (news->type == MROCE_EVENT_CONNECT_REQUEST ||
+		    news->type == MROCE_EVENT_REQUEST_WITHDRAWN)
 			full.listener = object;
 		else
 			full.qp = object;

@@ -18,7 +18,7 @@
 #define BRIDGE_PATH_BITS 0xff
 
 /*
- * The `user` of a listener, and of a QP that is made with libmroce itself. Both functions are
+ * The `user` of a listener, and of a QP that is made with libmroce itself. Its functions are
  * called with the lock held, and may use verbs.
  */
 struct bridge_owner {
@@ -28,6 +28,8 @@ struct bridge_owner {
 	/* The program has destroyed or reset the claimed QP, which ends the claim and the
 	 * connection. */
 	void (*on_qp_gone)(struct bridge_owner *owner);
+	/* ibv_modify_qp() has moved the claimed QP to ERR, which ends only the connection. */
+	void (*on_qp_flushed)(struct bridge_owner *owner);
 };
 
 /*

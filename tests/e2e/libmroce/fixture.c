@@ -247,7 +247,8 @@ struct mroce_event expect_event(const struct end *end, enum mroce_event_type typ
 	if (event.type != type)
 		assert_string_equal(event.message, "an event of another type");
 	assert_true(event.message[0]);
-	if (type != MROCE_EVENT_CONNECT_REQUEST && type != MROCE_EVENT_CQ_OVERFLOW) {
+	if (type != MROCE_EVENT_CONNECT_REQUEST && type != MROCE_EVENT_REQUEST_WITHDRAWN &&
+	    type != MROCE_EVENT_CQ_OVERFLOW) {
 		assert_ptr_equal(event.qp, end->qp);
 		assert_ptr_equal(event.user, end);
 	}

@@ -80,6 +80,7 @@ TEST(listen__on_every_address_takes_both_families_and_loopback)
 {
 	expect_reached(OWN_ADDRESS);
 	expect_reached(variable("OWN_ADDRESS_6"));
+	expect_reached(variable("OWN_ALIAS"));
 	expect_reached("127.0.0.1");
 	expect_reached("::1");
 }

@@ -170,14 +170,57 @@ TEST(connect__is_called_off_by_disconnecting_or_destroying_the_qp)
 	take_request();
 	assert_ok(rdma_disconnect(client.id));
 	expect_event(&client, RDMA_CM_EVENT_CONNECT_ERROR, -ECONNABORTED);
-	expect_no_event(&server);
+	expect_event(&server, RDMA_CM_EVENT_REJECTED, REJECTED_GAVE_UP);
 	give_qp(&server);
-	assert_fails(rdma_accept(server.id, NULL), ECONNABORTED);
+	assert_fails(rdma_accept(server.id, NULL), EINVAL);
+	assert_ok(rdma_reject(server.id, NULL, 0));
 	dial_listener(NULL);
 	take_request();
 	rdma_destroy_qp(client.id);
 	expect_event(&client, RDMA_CM_EVENT_CONNECT_ERROR, -ECONNABORTED);
 	expect_no_event(&client);
+}
+
+TEST(request__that_is_withdrawn_is_dropped_if_unread)
+{
+	dial_listener(NULL);
+	assert_true(has_event(server.channel, PATIENCE_MS));
+	drop_id(&client);
+	expect_no_event(&server);
+	connect_ends();
+}
+
+TEST(accept__leaves_a_withdrawal_to_its_event)
+{
+	dial_listener(NULL);
+	take_request();
+	give_qp(&server);
+	post_receive(&server);
+	drop_id(&client);
+	assert_true(has_event(server.channel, PATIENCE_MS));
+	assert_ok(rdma_accept(server.id, NULL));
+	expect_event(&server, RDMA_CM_EVENT_REJECTED, REJECTED_GAVE_UP);
+	expect_completion(server.id->recv_cq, IBV_WC_WR_FLUSH_ERR);
+}
+
+TEST(backlog__of_one_holds_128_unread_requests)
+{
+	struct rdma_cm_id *callers[128 + 1];
+
+	assert_ok(rdma_listen(listener, 1));
+	for (size_t i = 0; i < ARRAY_LENGTH(callers); i++)
+		callers[i] = call_without_qp(client.channel, OWN_ADDRESS, port_of(listener));
+
+	struct rdma_cm_event *event = take_event(client.channel, RDMA_CM_EVENT_REJECTED);
+	int status = event->status;
+
+	assert_ok(rdma_ack_cm_event(event));
+	assert_int_equal(status, REJECTED_NO_RESOURCES);
+	take_request();
+	dial_listener(NULL);
+	expect_no_event(&client);
+	for (size_t i = 0; i < ARRAY_LENGTH(callers); i++)
+		assert_ok(rdma_destroy_id(callers[i]));
 }
 
 TEST(alone_connect__finds_a_host_with_no_daemon_unreachable)
@@ -193,6 +236,66 @@ static void move_own_qp(struct rdma_cm_id *id, struct ibv_qp *qp, enum ibv_qp_st
 
 	assert_ok(rdma_init_qp_attr(id, &attributes, &mask));
 	assert_int_equal(ibv_modify_qp(qp, &attributes, mask), 0);
+}
+
+static void accept_until_response(void)
+{
+	take_request();
+	give_qp(&server);
+	assert_ok(rdma_accept(server.id, NULL));
+	expect_event(&client, RDMA_CM_EVENT_CONNECT_RESPONSE, 0);
+}
+
+static void call_until_response(void)
+{
+	drop_id(&client);
+	client.id = call_without_qp(client.channel, OWN_ADDRESS, port_of(listener));
+	accept_until_response();
+}
+
+TEST(response__is_rejected_by_a_call_or_by_destroying_the_id)
+{
+	call_until_response();
+	post_receive(&server);
+	assert_ok(rdma_reject(client.id, pattern(), 9));
+	expect_said(expect_event(&server, RDMA_CM_EVENT_REJECTED, REJECTED_BY_PROGRAM), 9);
+	expect_completion(server.id->recv_cq, IBV_WC_WR_FLUSH_ERR);
+	expect_no_event(&server);
+	expect_no_event(&client);
+	call_until_response();
+	drop_id(&client);
+	expect_event(&server, RDMA_CM_EVENT_REJECTED, REJECTED_BY_PROGRAM);
+}
+
+TEST(notify__establishes_an_id_that_is_waiting)
+{
+	call_until_response();
+	assert_ok(rdma_notify(server.id, IBV_EVENT_COMM_EST));
+	expect_event(&server, RDMA_CM_EVENT_ESTABLISHED, 0);
+	assert_ok(rdma_establish(client.id));
+	expect_no_event(&server);
+}
+
+TEST(own_qp__can_be_made_ready_after_the_peer_has_left)
+{
+	struct ibv_qp_init_attr attributes = qp_attributes();
+
+	resolve(OWN_ADDRESS, port_of(listener));
+	attributes.send_cq = ibv_create_cq(client.id->verbs, QUEUE_DEPTH, NULL, NULL, 0);
+	attributes.recv_cq = attributes.send_cq;
+
+	struct ibv_qp *qp = ibv_create_qp(client.id->pd, &attributes);
+
+	move_own_qp(client.id, qp, IBV_QPS_INIT);
+	assert_ok(rdma_connect(client.id, &(struct rdma_conn_param){.qp_num = qp->qp_num}));
+	accept_until_response();
+	drop_id(&server);
+	expect_event(&client, RDMA_CM_EVENT_DISCONNECTED, 0);
+	move_own_qp(client.id, qp, IBV_QPS_RTR);
+	move_own_qp(client.id, qp, IBV_QPS_RTS);
+	assert_ok(rdma_establish(client.id));
+	assert_int_equal(query_qp(qp).qp_state, IBV_QPS_ERR);
+	assert_int_equal(ibv_destroy_qp(qp) | ibv_destroy_cq(attributes.send_cq), 0);
 }
 
 TEST(own_qp__survives_a_rejection_and_then_carries_data)
@@ -219,11 +322,12 @@ TEST(own_qp__survives_a_rejection_and_then_carries_data)
 	resolve(OWN_ADDRESS, port_of(listener));
 	assert_ok(rdma_connect(client.id, &parameters));
 	assert_fails(rdma_establish(client.id), EINVAL);
-	answer();
-	expect_event(&client, RDMA_CM_EVENT_CONNECT_RESPONSE, 0);
+	accept_until_response();
+	expect_no_event(&server);
 	move_own_qp(client.id, qp, IBV_QPS_RTR);
 	move_own_qp(client.id, qp, IBV_QPS_RTS);
 	assert_ok(rdma_establish(client.id));
+	expect_event(&server, RDMA_CM_EVENT_ESTABLISHED, 0);
 	post_receive(&server);
 	assert_int_equal(ibv_post_send(qp, &(struct ibv_send_wr){.opcode = IBV_WR_SEND},
 				       &(struct ibv_send_wr *){NULL}),
@@ -254,9 +358,9 @@ TEST(no_qp__connects_with_any_number_and_carries_ece)
 	assert_ok(rdma_get_remote_ece(server.id, &remote));
 	assert_memory_equal(&remote, &ece, sizeof(ece));
 	assert_ok(rdma_accept(server.id, &(struct rdma_conn_param){.qp_num = 0}));
-	expect_event(&server, RDMA_CM_EVENT_ESTABLISHED, 0);
 	expect_event(&client, RDMA_CM_EVENT_CONNECT_RESPONSE, 0);
 	assert_ok(rdma_establish(client.id));
+	expect_event(&server, RDMA_CM_EVENT_ESTABLISHED, 0);
 	assert_fails(rdma_notify(server.id, IBV_EVENT_COMM_EST), EISCONN);
 	assert_ok(rdma_disconnect(server.id));
 	expect_event(&server, RDMA_CM_EVENT_DISCONNECTED, 0);

@@ -2,6 +2,7 @@
 #include <malloc.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "fixture.h"
 
 static void expect_one_event_each(void)
@@ -41,22 +42,56 @@ TEST(disconnect__comes_from_both_ends_at_once)
 	expect_one_event_each();
 }
 
-TEST(disconnect__follows_a_move_to_err)
+TEST(disconnect__is_implied_by_a_move_to_err)
 {
 	connect_ends();
 	move_to(client.id->qp, IBV_QPS_ERR);
-	assert_ok(rdma_disconnect(client.id));
 	expect_one_event_each();
+	dial_listener(NULL);
+	take_request();
+	move_to(client.id->qp, IBV_QPS_ERR);
+	expect_event(&client, RDMA_CM_EVENT_CONNECT_ERROR, -ECONNABORTED);
+	expect_event(&server, RDMA_CM_EVENT_REJECTED, REJECTED_GAVE_UP);
 }
 
-TEST(disconnect__is_implied_by_resetting_or_destroying_the_qp)
+TEST(disconnect__is_implied_by_resetting_the_qp)
 {
 	connect_ends();
 	move_to(client.id->qp, IBV_QPS_RESET);
 	expect_one_event_each();
+}
+
+TEST(destroy_qp__leaves_time_to_destroy_the_id_and_lets_it_disconnect)
+{
 	connect_ends();
+
+	uint64_t time_is_up = clock_now() + SECOND;
+
 	rdma_destroy_qp(server.id);
+	assert_true(!has_event(server.channel, 0) || clock_now() >= time_is_up);
+	assert_ok(rdma_disconnect(server.id));
+	assert_true(has_event(server.channel, 0));
 	expect_one_event_each();
+}
+
+TEST(disconnect__flushes_a_qp_that_was_never_connected)
+{
+	for (int is_rejected = 0; is_rejected < 2; is_rejected++) {
+		dial_listener(NULL);
+		take_request();
+		give_qp(&server);
+		post_receive(&server);
+		if (is_rejected)
+			assert_ok(rdma_reject(server.id, NULL, 0));
+		assert_ok(rdma_disconnect(server.id));
+		expect_completion(server.id->recv_cq, IBV_WC_WR_FLUSH_ERR);
+		drop_id(&server);
+	}
+	resolve(OWN_ADDRESS, 1);
+	give_qp(&client);
+	post_receive(&client);
+	assert_fails(rdma_disconnect(client.id), EINVAL);
+	expect_completion(client.id->recv_cq, IBV_WC_WR_FLUSH_ERR);
 }
 
 TEST(disconnect__is_implied_by_a_failed_qp)
@@ -116,12 +151,25 @@ TEST(connections__end_as_soon_as_they_begin_and_leave_no_memory)
 	assert_in_range(mallinfo2().uordblks, 0, before + (size_t)ROUNDS * SMALLEST_BLOCK - 1);
 }
 
+static void *wait_in_vain(void *id)
+{
+	struct rdma_cm_id *request;
+
+	return rdma_get_request(id, &request) && errno == ENODEV ? id : NULL;
+}
+
 TEST(alone_daemon__ends_listeners_connections_and_attempts)
 {
 	struct end caller = {.channel = rdma_create_event_channel()};
 	struct end deaf = {.channel = rdma_create_event_channel()};
+	struct rdma_cm_id *shared = new_id(NULL);
+	pthread_t waiters[3];
 
 	is_daemon_doomed = true;
+	assert_ok(rdma_listen(shared, 0));
+	for (size_t i = 0; i < ARRAY_LENGTH(waiters); i++)
+		waiters[i] = start(wait_in_vain, shared);
+	await_readers(ARRAY_LENGTH(waiters));
 	connect_ends();
 	assert_ok(rdma_migrate_id(listener, deaf.channel));
 	caller.id = call_without_qp(caller.channel, OWN_ADDRESS, port_of(listener));
@@ -142,6 +190,9 @@ TEST(alone_daemon__ends_listeners_connections_and_attempts)
 	assert_null(rdma_create_event_channel());
 	assert_int_equal(errno, ENODEV);
 	assert_ok(rdma_destroy_id(unanswered));
+	for (size_t i = 0; i < ARRAY_LENGTH(waiters); i++)
+		assert_ptr_equal(finish(waiters[i]), shared);
+	assert_ok(rdma_destroy_id(shared));
 	drop_id(&caller);
 	rdma_destroy_event_channel(caller.channel);
 	rdma_destroy_event_channel(deaf.channel);

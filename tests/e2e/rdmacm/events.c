@@ -9,22 +9,6 @@
 #define THREADS 4
 #define ROUNDS 10
 
-static pthread_t start(void *(*body)(void *), void *argument)
-{
-	pthread_t thread;
-
-	assert_int_equal(pthread_create(&thread, NULL, body, argument), 0);
-	return thread;
-}
-
-static void *finish(pthread_t thread)
-{
-	void *result;
-
-	assert_int_equal(pthread_join(thread, &result), 0);
-	return result;
-}
-
 static void leave_an_event_unread(void)
 {
 	client.id = new_id(client.channel);
@@ -58,6 +42,7 @@ TEST(channel__is_let_go_by_a_reader_that_is_cancelled)
 {
 	pthread_t reader = start(wait_for_ever, client.channel);
 
+	await_readers(1);
 	assert_int_equal(pthread_cancel(reader), 0);
 	assert_ptr_equal(finish(reader), PTHREAD_CANCELED);
 	connect_ends();
@@ -178,6 +163,30 @@ TEST(endpoint__holds_its_request_and_outlives_its_listener)
 	assert_int_equal(server.id->event->event, RDMA_CM_EVENT_ESTABLISHED);
 	expect_event(&client, RDMA_CM_EVENT_ESTABLISHED, 0);
 	expect_working_connection();
+}
+
+static void *get_request(void *unused UNUSED)
+{
+	struct rdma_cm_id *id;
+
+	return rdma_get_request(listener, &id) ? NULL : id;
+}
+
+/* Another thread may destroy it from the moment that the request has come. */
+TEST(endpoint__does_not_read_its_listener_after_waiting)
+{
+	listen_synchronously();
+
+	struct ibv_pd *pd = listener->pd;
+	struct ibv_pd *other = ibv_alloc_pd(listener->verbs);
+	pthread_t getter = start(get_request, NULL);
+
+	await_readers(1);
+	listener->pd = other;
+	dial_listener(NULL);
+	server.id = finish(getter);
+	assert_ptr_equal(server.id->qp->pd, pd);
+	assert_int_equal(ibv_dealloc_pd(other), 0);
 }
 
 static void *refuse_one(void *unused UNUSED)

@@ -2,11 +2,15 @@
 
 #include <arpa/inet.h>
 #include <dirent.h>
+#include <glob.h>
 #include <jansson.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,6 +25,7 @@ struct rdma_cm_id *listener;
 bool is_daemon_doomed;
 
 static size_t descriptors_before;
+static int real_errors;
 
 void check_result(int result, int code, const char *file, int line)
 {
@@ -300,6 +305,74 @@ void connect_ends(void)
 	dial_listener(NULL);
 	answer();
 	expect_event(&client, RDMA_CM_EVENT_ESTABLISHED, 0);
+}
+
+pthread_t start(void *(*body)(void *), void *argument)
+{
+	pthread_t thread;
+
+	assert_int_equal(pthread_create(&thread, NULL, body, argument), 0);
+	return thread;
+}
+
+void *finish(pthread_t thread)
+{
+	struct timespec deadline = {.tv_sec = time(NULL) + PATIENCE_MS / 1000};
+	void *result;
+
+	assert_int_equal(pthread_timedjoin_np(thread, &result, &deadline), 0);
+	return result;
+}
+
+/* This thread is one of them, as it reads its own entry. */
+static size_t count_readers(void)
+{
+	size_t count = 0;
+	glob_t paths;
+
+	assert_int_equal(glob("/proc/self/task/*/syscall", 0, NULL, &paths), 0);
+	for (size_t i = 0; i < paths.gl_pathc; i++) {
+		FILE *file = fopen(paths.gl_pathv[i], "r");
+		char text[16], *end;
+
+		if (!file)
+			continue;
+		if (fgets(text, sizeof(text), file))
+			count += strtol(text, &end, 10) == SYS_read && end != text;
+		fclose(file);
+	}
+	globfree(&paths);
+	return count;
+}
+
+void await_readers(size_t count)
+{
+	uint64_t deadline = clock_deadline(PATIENCE_MS);
+
+	while (count_readers() != count + 1) {
+		assert_true(clock_now() < deadline);
+		usleep(1000);
+	}
+}
+
+void capture_errors(void)
+{
+	int fd = memfd_create("errors", 0);
+
+	real_errors = dup(STDERR_FILENO);
+	assert_int_equal(dup2(fd, STDERR_FILENO), STDERR_FILENO);
+	close(fd);
+}
+
+void expect_error_line(const char *part)
+{
+	char text[1024] = "";
+	ssize_t length = pread(STDERR_FILENO, text, sizeof(text) - 1, 0);
+
+	dup2(real_errors, STDERR_FILENO);
+	close(real_errors);
+	assert_string_equal(strstr(text, part) ? part : text, part);
+	assert_ptr_equal(strchr(text, '\n'), text + length - 1);
 }
 
 struct ibv_qp_attr query_qp(struct ibv_qp *qp)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <errno.h>
+#include <pthread.h>
 #include <rdma/rdma_verbs.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -19,6 +20,8 @@
 #define PATIENCE_MS 20000
 #define QUEUE_DEPTH 4
 #define MAX_PRIVATE_DATA 232
+#define REJECTED_NO_RESOURCES 3
+#define REJECTED_GAVE_UP 4
 #define REJECTED_NO_LISTENER 8
 #define REJECTED_BY_PROGRAM 28
 
@@ -110,6 +113,18 @@ struct seen take_request(void);
 void answer(void);
 
 void connect_ends(void);
+
+/* Threads */
+
+pthread_t start(void *(*body)(void *), void *argument);
+void *finish(pthread_t thread);
+
+/* Waits until that many threads are blocked in read(), as those that wait for an event are. */
+void await_readers(size_t count);
+
+/* Standard error goes to a file from the one call until the other, which looks in it. */
+void capture_errors(void);
+void expect_error_line(const char *part);
 
 /* Work */
 

@@ -213,6 +213,9 @@ static void write_listener(struct mrc_request *request, struct user *user, struc
 {
 	request->listener.port = (uint16_t)input_near(input, USER_PORT + (uint64_t)(user - users));
 	request->listener.backlog = input_near(input, 2);
+	request->listener.flags = input_near(input, input_below(input, 4));
+	request->listener.has_address = input_is_odd(input);
+	request->listener.address = pick_address(input);
 }
 
 static void write_destroy(struct mrc_request *request, struct user *user, struct input *input)
@@ -355,6 +358,7 @@ void letter_write(struct letter *letter, struct user *user, uint32_t type, struc
 		[MRC_REQUEST_TAG_SEQUENCE] = write_tag_name,
 		[MRC_REQUEST_TAG_FLUSH] = write_tag_name,
 		[MRC_REQUEST_TAG_DESTROY] = write_tag_name,
+		[MRC_REQUEST_QP_CONFIRM] = write_connect,
 		[MRC_REQUEST_CQ_GROW] = write_cq_growth,
 	};
 

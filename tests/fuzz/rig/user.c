@@ -321,7 +321,7 @@ static void check_event(const struct user *user, const struct mrc_event *event)
 {
 	uint32_t i = 0;
 
-	CHECK(event->type && event->type <= MROCE_EVENT_TAG_OVERFLOW);
+	CHECK(event->type && event->type <= MROCE_EVENT_REQUEST_WITHDRAWN);
 	CHECK(event->message[0] && memchr(event->message, 0, sizeof(event->message)));
 	CHECK(event->private_data.length <= MROCE_MAX_PRIVATE_DATA);
 	while (i < user->record_count && user->records[i].id != event->object)

@@ -36,7 +36,7 @@ static int round_trip(struct handshake message, struct handshake *decoded)
 static void handshake_encode__bytes(void **state UNUSED)
 {
 	static const uint8_t expected[HANDSHAKE_BYTES] = {
-		'm',  'r',  'o',  'c',	'e',  3,    1, 4,  0, 0xab,
+		'm',  'r',  'o',  'c',	'e',  4,    1, 4,  0, 0xab,
 		0xcd, 0xef, 0x12, 0x34, 0x10, 0,    0, 64, 2, 0,
 		0xff, 0xfe, 0x80, 1,	0x01, 0x23, 0, 2,  1, [OFFSET_PRIVATE_DATA] = 0xff,
 		0xfe,
@@ -77,7 +77,7 @@ static void handshake_encode__bytes_of_farewells(void **state UNUSED)
 		'o',
 		'c',
 		'e',
-		3,
+		4,
 		5,
 		[OFFSET_COUNT + 1] = 1,
 		[OFFSET_PRIVATE_DATA] = 7,
@@ -119,7 +119,7 @@ static void handshake_decode__farewells_up_to_the_most_that_fit(void **state UNU
 
 static void handshake_encode__bytes_of_ports(void **state UNUSED)
 {
-	static const uint8_t expected[HANDSHAKE_BYTES] = {"mroce\3\10"};
+	static const uint8_t expected[HANDSHAKE_BYTES] = {"mroce\4\10"};
 	static const uint8_t second[16] = {[10] = 0xff, 0xff, 192, 0, 2, 7};
 	struct handshake message = {.type = HANDSHAKE_PORTS, .ports = {.count = 2, .carrier = 1}};
 	uint8_t bytes[HANDSHAKE_BYTES];

@@ -20,7 +20,7 @@ void qp_note_failure(struct qp *qp)
 		async_raise(&qp->object, IBV_EVENT_QP_LAST_WQE_REACHED, qp_ibv(qp));
 }
 
-void pair_set_state(struct pair *pair, enum ibv_qp_state state)
+static void record_state(struct pair *pair, enum ibv_qp_state state)
 {
 	struct qp *qp;
 
@@ -35,6 +35,21 @@ void pair_set_state(struct pair *pair, enum ibv_qp_state state)
 	}
 }
 
+/* Only the program's own calls come here, and the daemon has no event for those. */
+void pair_set_state(struct pair *pair, enum ibv_qp_state state)
+{
+	record_state(pair, state);
+	if (state == IBV_QPS_ERR && pair->claimant)
+		pair->claimant->on_qp_flushed(pair->claimant);
+}
+
+/* A program that has yet to move its QP to RTS does not expect the peer to make that fail. */
+static void note_end_by_peer(struct pair *pair)
+{
+	if (!pair->claimant || pair->state >= IBV_QPS_RTS)
+		record_state(pair, IBV_QPS_ERR);
+}
+
 int pair_refresh(struct pair *pair)
 {
 	struct mroce_qp_info info = {.size = sizeof(info)};
@@ -45,8 +60,10 @@ int pair_refresh(struct pair *pair)
 
 	int error = from_mroce(mroce_qp_query(pair->mroce, &info));
 
-	if (error == -EPIPE || info.state >= MROCE_QP_CLOSED)
-		pair_set_state(pair, IBV_QPS_ERR);
+	if (error == -EPIPE)
+		record_state(pair, IBV_QPS_ERR);
+	else if (info.state >= MROCE_QP_CLOSED)
+		note_end_by_peer(pair);
 	LIST_FOREACH(qp, &pair->tags, link) {
 		if (info.ended_tags[qp_tag_number(qp) / 64] >> qp_tag_number(qp) % 64 & 1)
 			qp_note_failure(qp);
@@ -112,9 +129,10 @@ static void on_event(struct bridge_owner *owner, const struct mroce_event *event
 
 	if (event->type == MROCE_EVENT_QP_ERROR || event->type == MROCE_EVENT_TAG_ERROR)
 		on_failure(pair, event);
-	if (event->type == MROCE_EVENT_QP_ERROR || event->type == MROCE_EVENT_DISCONNECTED ||
-	    event->type == MROCE_EVENT_PEER_LOST)
-		pair_set_state(pair, IBV_QPS_ERR);
+	if (event->type == MROCE_EVENT_QP_ERROR)
+		record_state(pair, IBV_QPS_ERR);
+	if (event->type == MROCE_EVENT_DISCONNECTED || event->type == MROCE_EVENT_PEER_LOST)
+		note_end_by_peer(pair);
 	if (pair->claimant)
 		pair->claimant->on_event(pair->claimant, event);
 }
@@ -137,9 +155,8 @@ void qps_on_daemon_lost(struct context *context)
 		if (object->kind != OBJECT_QP)
 			continue;
 		event.qp = qp->pair->mroce;
-		if (qp_tag_number(qp))
-			pair_set_state(qp->pair, IBV_QPS_ERR);
-		else
+		record_state(qp->pair, IBV_QPS_ERR);
+		if (!qp_tag_number(qp))
 			on_event(&qp->pair->owner, &event);
 	}
 }

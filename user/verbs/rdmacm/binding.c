@@ -6,14 +6,20 @@
 #include "verbs/rdmacm/connection.h"
 #include "verbs/rdmacm/route.h"
 
+#define DEFAULT_BACKLOG 1024
+/* Programs ask for 1, and still expect many clients at once. */
+#define MIN_BACKLOG 128
+
 struct binding {
 	LIST_ENTRY(binding) link;
 	struct device *device;
 	struct bridge_owner owner;
 	struct mroce_listener *listener;
 	__be16 port;
-	LIST_HEAD(, id)
-	ids; /* the bound ones, and requests, which the listener's end would reject */
+	bool is_family_only;
+	bool has_told_of_version;
+	struct id *id;		  /* NULL once that has left */
+	LIST_HEAD(, id) requests; /* unanswered ones, which the listener's end would reject */
 };
 
 static const struct sockaddr *source_of(const struct id *id)
@@ -30,18 +36,17 @@ static bool covers(const struct id *id, const struct sockaddr *own, const struct
 	if (route_is_wildcard(own))
 		return own->sa_family == address->sa_family ||
 		       (own->sa_family == AF_INET6 && !id->is_family_only);
-	if (route_is_loopback(own))
-		return own->sa_family == address->sa_family && route_is_loopback(address);
 	return !memcmp(&own_ip, &ip, sizeof(ip));
 }
 
-static int check_conflicts(const struct binding *binding, const struct id *id,
-			   const struct sockaddr *address, bool can_share)
+static int check_conflicts(const struct id *id, const struct sockaddr *address, bool can_share)
 {
-	const struct id *other;
+	const struct binding *binding;
 
-	LIST_FOREACH(other, &binding->ids, binding_link) {
-		if (other == id || other->state == ID_REQUESTED ||
+	LIST_FOREACH(binding, &id->device->bindings, link) {
+		const struct id *other = binding->id;
+
+		if (binding->port != route_port(address) || !other || other == id ||
 		    (can_share && other->reuses_address && other->state != ID_LISTENING))
 			continue;
 		if (covers(id, address, source_of(other)) ||
@@ -52,33 +57,42 @@ static int check_conflicts(const struct binding *binding, const struct id *id,
 	return 0;
 }
 
-static struct id *find_listener(const struct binding *binding, const struct sockaddr *address)
+static struct id *find_listener(const struct device *device, const struct sockaddr *address)
 {
-	struct id *id;
+	const struct binding *binding;
 
-	LIST_FOREACH(id, &binding->ids, binding_link) {
-		if (id->state == ID_LISTENING && covers(id, source_of(id), address))
-			break;
+	LIST_FOREACH(binding, &device->bindings, link) {
+		struct id *id = binding->id;
+
+		if (binding->port == route_port(address) && id && id->state == ID_LISTENING &&
+		    covers(id, source_of(id), address))
+			return id;
 	}
-	return id;
+	return NULL;
 }
 
-static void join(struct id *id, struct binding *binding)
+/* Once, since the peer decides how often it calls. */
+static void tell_of_version(struct binding *binding, const struct mroce_event *request)
 {
-	id->binding = binding;
-	LIST_INSERT_HEAD(&binding->ids, id, binding_link);
+	if (binding->has_told_of_version || !greeting_is_of_other_version(&request->private_data))
+		return;
+	report_line("rejected a request from %s: %s", request->peer, error_message());
+	binding->has_told_of_version = true;
 }
 
 /* Returns zero or an enum rejection. */
 static uint8_t offer(struct binding *binding, struct id *id, const struct mroce_event *request)
 {
-	if (greeting_read(&id->peer, &request->private_data))
+	if (greeting_read(&id->peer, &request->private_data)) {
+		tell_of_version(binding, request);
 		return REJECTED_NO_LISTENER;
-	if (route_take_request(id, &request->path, binding->port))
+	}
+	if (route_take_request(id, request, binding->port))
 		return REJECTED_NO_RESOURCES;
 
-	struct id *listener = find_listener(binding, source_of(id));
-	struct event *event = listener ? event_allocate() : NULL;
+	struct id *listener = find_listener(id->device, source_of(id));
+	bool has_room = listener && listener->unread_requests < listener->backlog;
+	struct event *event = has_room ? event_allocate() : NULL;
 
 	if (!event)
 		return listener ? REJECTED_NO_RESOURCES : REJECTED_NO_LISTENER;
@@ -87,7 +101,8 @@ static uint8_t offer(struct binding *binding, struct id *id, const struct mroce_
 	id->tos = id->path_record.traffic_class = listener->tos;
 	id->ack_timeout = listener->ack_timeout;
 	connection_take_request(id, request->request);
-	join(id, binding);
+	id->binding = binding;
+	LIST_INSERT_HEAD(&binding->requests, id, binding_link);
 	event_prepare(event, id, RDMA_CM_EVENT_CONNECT_REQUEST, 0);
 	greeting_describe(&id->peer, &request->private_data, event);
 	event->public.listen_id = &listener->public;
@@ -96,65 +111,75 @@ static uint8_t offer(struct binding *binding, struct id *id, const struct mroce_
 	return 0;
 }
 
-static void on_event(struct bridge_owner *owner, const struct mroce_event *event)
+static void on_request(struct binding *binding, const struct mroce_event *request)
 {
-	if (event->type != MROCE_EVENT_CONNECT_REQUEST)
-		return;
-
-	struct binding *binding = CONTAINER_OF(owner, struct binding, owner);
 	struct id *id = id_create(binding->device, RDMA_PS_TCP);
-	uint8_t rejection = id ? offer(binding, id, event) : REJECTED_NO_RESOURCES;
+	uint8_t rejection = id ? offer(binding, id, request) : REJECTED_NO_RESOURCES;
 
 	if (!rejection)
 		return;
-	connection_refuse(binding->device, event->request, rejection, NULL, 0);
+	connection_refuse(binding->device, request->request, rejection, NULL, 0);
 	if (id)
 		id_destroy(id);
 }
 
-static int join_new(struct id *id, __be16 port)
+static void on_withdrawal(const struct binding *binding, uint64_t request)
+{
+	struct id *id;
+
+	LIST_FOREACH(id, &binding->requests, binding_link) {
+		if (id->request == request)
+			break;
+	}
+	if (id && id->unread_request)
+		event_drop(id->unread_request);
+	else if (id)
+		connection_note_withdrawal(id);
+}
+
+static void on_event(struct bridge_owner *owner, const struct mroce_event *event)
+{
+	struct binding *binding = CONTAINER_OF(owner, struct binding, owner);
+
+	if (event->type == MROCE_EVENT_CONNECT_REQUEST)
+		on_request(binding, event);
+	else if (event->type == MROCE_EVENT_REQUEST_WITHDRAWN)
+		on_withdrawal(binding, event->request);
+}
+
+/* It replaces any binding that the id had. */
+static int take_port(struct id *id, const struct sockaddr *address)
 {
 	struct device *device = id->device;
+	struct mroce_address ip = route_ip(address);
+	bool is_everywhere =
+		address->sa_family == AF_INET6 && route_is_wildcard(address) && !id->is_family_only;
 	struct binding *binding = calloc(1, sizeof(*binding));
 
 	if (!binding)
 		return FAIL(ENOMEM, "out of memory");
 
 	/* A program's backlog counts only unread requests, so the daemon's cannot stand for it. */
-	int error = from_mroce(
-		mroce_listener_create(device->context, be16toh(port),
-				      MROCE_OPTIONS(mroce_listener_options, .user = &binding->owner,
-						    .backlog = MRC_MAX_BACKLOG),
-				      &binding->listener));
+	int error = from_mroce(mroce_listener_create(
+		device->context, be16toh(route_port(address)),
+		MROCE_OPTIONS(mroce_listener_options, .user = &binding->owner,
+			      .backlog = MRC_MAX_BACKLOG, .address = is_everywhere ? NULL : &ip,
+			      .flags = MROCE_LISTENER_WITHDRAWALS | MROCE_LISTENER_OVERLAP),
+		&binding->listener));
 
 	if (error) {
 		free(binding);
 		return error;
 	}
+	binding_leave(id);
 	binding->device = device;
 	binding->owner.on_event = on_event;
 	binding->port = htobe16(mroce_listener_port(binding->listener));
+	binding->is_family_only = id->is_family_only;
+	binding->id = id;
+	id->binding = binding;
 	LIST_INSERT_HEAD(&device->bindings, binding, link);
-	join(id, binding);
 	return 0;
-}
-
-static int take_port(struct id *id, const struct sockaddr *address)
-{
-	struct binding *binding;
-
-	LIST_FOREACH(binding, &id->device->bindings, link) {
-		if (binding->port == route_port(address))
-			break;
-	}
-	if (!binding)
-		return join_new(id, route_port(address));
-
-	int error = check_conflicts(binding, id, address, id->reuses_address);
-
-	if (!error)
-		join(id, binding);
-	return error;
 }
 
 int binding_bind(struct id *id, const struct sockaddr *address)
@@ -170,7 +195,8 @@ int binding_bind(struct id *id, const struct sockaddr *address)
 	bool names_port = !route_is_wildcard(address) && !route_is_loopback(address);
 
 	if (names_port)
-		error = device_find_port(id->device, &path.local, &path.port);
+		error = device_find_port(id->device, &path.local, route_scope(address), &path.port);
+	error = error ? error : check_conflicts(id, address, id->reuses_address);
 	error = error ? error : take_port(id, address);
 	if (error)
 		return error;
@@ -189,8 +215,11 @@ void binding_leave(struct id *id)
 	if (!binding)
 		return;
 	id->binding = NULL;
-	LIST_REMOVE(id, binding_link);
-	if (!LIST_EMPTY(&binding->ids))
+	if (binding->id == id)
+		binding->id = NULL;
+	else
+		LIST_REMOVE(id, binding_link);
+	if (binding->id || !LIST_EMPTY(&binding->requests))
 		return;
 	mroce_listener_destroy(binding->listener);
 	LIST_REMOVE(binding, link);
@@ -204,27 +233,30 @@ int rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *addr)
 	return unlock_and_conclude(__func__, error ? error : binding_bind(id_of(id), addr));
 }
 
-static int start_listening(struct id *id)
+static int start_listening(struct id *id, int backlog)
 {
 	struct sockaddr_in any = {.sin_family = AF_INET};
 
 	if (id->device->is_lost)
 		return FAIL(ENODEV, "the daemon has gone");
+	id->backlog = backlog > 0 ? (uint32_t)MAX(backlog, MIN_BACKLOG) : DEFAULT_BACKLOG;
 	if (id->state == ID_LISTENING)
 		return 0;
 
 	int error = id->state == ID_NEW ? binding_bind(id, (struct sockaddr *)&any)
 					: id_check_state(id, ID_BOUND);
 
-	error = error ? error : check_conflicts(id->binding, id, source_of(id), false);
+	error = error ? error : check_conflicts(id, source_of(id), false);
+	if (!error && id->binding->is_family_only != id->is_family_only)
+		error = take_port(id, source_of(id));
 	if (!error)
 		id->state = ID_LISTENING;
 	return error;
 }
 
-int rdma_listen(struct rdma_cm_id *id, int backlog UNUSED)
+int rdma_listen(struct rdma_cm_id *id, int backlog)
 {
 	int error = id_lock(id);
 
-	return unlock_and_conclude(__func__, error ? error : start_listening(id_of(id)));
+	return unlock_and_conclude(__func__, error ? error : start_listening(id_of(id), backlog));
 }

@@ -1,6 +1,6 @@
 /*
- * Ports. The daemon reserves one only by listening on it, at every address. So each port that the
- * process uses has a listener, and its requests are sorted here.
+ * Ports. The daemon reserves one only by listening on it, so each bound id has a listener. Those of
+ * one process may overlap, and their requests are sorted here.
  */
 #pragma once
 

@@ -10,8 +10,8 @@ void connection_take_request(struct id *id, uint64_t request);
 int connection_refuse(const struct device *device, uint64_t request, uint8_t rejection,
 		      const void *private_data, uint8_t length);
 
-/* For an id that is still connecting. A failure is an event. */
-void connection_dial_again(struct id *id);
+/* The sender of a request that the program has read has given up. */
+void connection_note_withdrawal(struct id *id);
 
 /* Tells the program that its connection, or its attempt at one, is over, if it has either. */
 void connection_lose(struct id *id, int error);

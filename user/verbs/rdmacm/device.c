@@ -108,7 +108,7 @@ static bool host_has_address(const struct mrc_address *address)
 }
 
 int device_find_port(const struct device *device, const struct mroce_address *address,
-		     uint32_t *port)
+		     uint32_t scope, uint32_t *port)
 {
 	struct mroce_port_info info = {.size = sizeof(info), .port_count = 1};
 	struct mrc_address wanted = mrc_address_from_api(address);
@@ -118,6 +118,8 @@ int device_find_port(const struct device *device, const struct mroce_address *ad
 
 		if (error)
 			return error;
+		if (scope && scope != info.ifindex)
+			continue;
 		for (uint32_t i = 0; i < info.address_count; i++) {
 			if (!memcmp(&info.addresses[i], address, sizeof(*address)))
 				return 0;
@@ -128,6 +130,26 @@ int device_find_port(const struct device *device, const struct mroce_address *ad
 			    address_format(&wanted).text);
 	return FAIL(ENODEV, "%s is not on an interface that mroced serves",
 		    address_format(&wanted).text);
+}
+
+int device_find_link(const struct device *device, uint32_t scope, struct mroce_path *path)
+{
+	struct mroce_port_info info = {.size = sizeof(info), .port_count = 1};
+
+	for (path->port = 0; path->port < info.port_count; path->port++) {
+		int error = from_mroce(mroce_port_query(device->context, path->port, &info));
+
+		if (error)
+			return error;
+		for (uint32_t i = 0; info.ifindex == scope && i < info.address_count; i++) {
+			struct mrc_address own = mrc_address_from_api(&info.addresses[i]);
+
+			path->local = info.addresses[i];
+			if (address_is_link_local(&own))
+				return 0;
+		}
+	}
+	return FAIL(ENETUNREACH, "mroced serves no link-local address on interface %u", scope);
 }
 
 struct ibv_context **rdma_get_devices(int *num_devices)

@@ -17,7 +17,7 @@ struct device {
 	uint8_t max_responder_resources;
 	uint8_t max_initiator_depth;
 	bool is_lost;
-	bool will_redial;
+	bool is_ticking; /* the thread of its ids' timers runs */
 	LIST_HEAD(, id) ids;
 	LIST_HEAD(, binding) bindings;
 	struct device *earlier; /* one that was lost or inherited */
@@ -28,9 +28,15 @@ int device_get(struct device **device);
 
 bool device_is_inherited(const struct device *device);
 
-/* Finds the daemon's port with an address. Errors: -ENODEV, -EADDRNOTAVAIL (not this host's). */
+/*
+ * Finds the daemon's port with an address, on the interface `scope` unless that is zero.
+ * Errors: -ENODEV, -EADDRNOTAVAIL (not this host's).
+ */
 int device_find_port(const struct device *device, const struct mroce_address *address,
-		     uint32_t *port);
+		     uint32_t scope, uint32_t *port);
+
+/* Sets the port and the local address for a link-local peer on that interface. */
+int device_find_link(const struct device *device, uint32_t scope, struct mroce_path *path);
 
 /* Passes on the errno that a verb returned. */
 static inline int from_verbs(int code, const char *what)

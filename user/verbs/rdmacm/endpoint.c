@@ -78,41 +78,62 @@ static void give_to_request(struct rdma_cm_event *event)
 	mroce_verbs_unlock();
 }
 
-/* Several threads may wait, so the listener does not hold the event as other ids do. */
-static int await_request(struct rdma_cm_id *listen, struct rdma_cm_id **request)
+/* There is one such event, so each thread that it wakes leaves it for the next. */
+static int pass_on_removal(struct rdma_cm_event *event)
 {
-	const struct id *listener = id_of(listen);
-	struct rdma_cm_event *event;
-	int error = id_lock(listen);
+	struct event *own = CONTAINER_OF(event, struct event, public);
 
-	error = error ? error : id_check_state(listener, ID_LISTENING);
-	if (!error && !listener->is_synchronous)
-		error = FAIL(EINVAL, "the id has a channel; use rdma_get_cm_event()");
-	if (!error && listener->device->is_lost)
-		error = FAIL(ENODEV, "the daemon has gone");
+	mroce_verbs_lock();
+	event_disown(own);
+	if (own->owner->state == ID_LISTENING)
+		event_post(own);
 	mroce_verbs_unlock();
-	error = error ? error : channel_read(channel_of(listen->channel), &event);
+	return FAIL(ENODEV, "the daemon has gone");
+}
+
+/* Several threads may wait, so the listener does not hold the event as other ids do. */
+static int await_request(struct channel *channel, struct rdma_cm_id **request)
+{
+	struct rdma_cm_event *event;
+	int error = channel_read(channel, &event);
+
 	if (error)
 		return error;
-	if (event->event != RDMA_CM_EVENT_CONNECT_REQUEST) {
-		rdma_ack_cm_event(event);
-		return FAIL(ENODEV, "the daemon has gone");
-	}
+	if (event->event != RDMA_CM_EVENT_CONNECT_REQUEST)
+		return pass_on_removal(event);
 	give_to_request(event);
 	*request = event->id;
 	return 0;
 }
 
+static int check_listener(const struct id *listener)
+{
+	int error = id_check_state(listener, ID_LISTENING);
+
+	if (error)
+		return error;
+	if (!listener->is_synchronous)
+		return FAIL(EINVAL, "the id has a channel; use rdma_get_cm_event()");
+	return listener->device->is_lost ? FAIL(ENODEV, "the daemon has gone") : 0;
+}
+
+/* Another thread may destroy the listener once a request has come, so it is read only before. */
 int rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id)
 {
 	const struct id *listener = id_of(listen);
+	int error = id_lock(listen);
+	struct channel *channel = channel_of(listen->channel);
 	struct ibv_qp_init_attr attr = listener->qp_template;
+	bool wants_qp = listener->has_qp_template;
+	struct ibv_pd *pd = listen->pd;
 	struct rdma_cm_id *request;
-	int error = await_request(listen, &request);
 
+	error = error ? error : check_listener(listener);
+	mroce_verbs_unlock();
+	error = error ? error : await_request(channel, &request);
 	if (error)
 		return conclude(__func__, error);
-	if (listener->has_qp_template && rdma_create_qp(request, listen->pd, &attr)) {
+	if (wants_qp && rdma_create_qp(request, pd, &attr)) {
 		destroy_keeping_errno(request);
 		return -1;
 	}

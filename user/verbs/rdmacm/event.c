@@ -7,6 +7,21 @@
 
 #include "verbs/rdmacm/id.h"
 
+/* Or a server that listens and then calls daemon() would wait for ever, with no clue. */
+static void warn_of_inherited_listener(const struct channel *channel)
+{
+	const struct id *id;
+
+	LIST_FOREACH(id, &channel->device->ids, link) {
+		if (id->state == ID_LISTENING && id->public.channel == &channel->public) {
+			report_line(
+				"a listener that was inherited through fork() gets no requests; "
+				"listen after fork() or daemon()");
+			return;
+		}
+	}
+}
+
 /* A forked child must not share the parent's count of events, but keeps the descriptor's number. */
 static int make_own(struct channel *channel)
 {
@@ -15,6 +30,7 @@ static int make_own(struct channel *channel)
 
 	if (!device_is_inherited(channel->device))
 		return 0;
+	warn_of_inherited_listener(channel);
 
 	int fd = channel->mailbox.fd;
 	int error = device_get(&device);
@@ -110,6 +126,19 @@ void event_post(struct event *event)
 {
 	TAILQ_INSERT_TAIL(&event->owner->unread, event, link);
 	mailbox_put(mailbox_of(event->owner), &event->letter);
+	if (event->public.listen_id) {
+		event->owner->unread_requests++;
+		id_of(event->public.id)->unread_request = event;
+	}
+}
+
+static void unlist(struct event *event)
+{
+	TAILQ_REMOVE(&event->owner->unread, event, link);
+	if (event->public.listen_id) {
+		event->owner->unread_requests--;
+		id_of(event->public.id)->unread_request = NULL;
+	}
 }
 
 static void free_event(struct event *event)
@@ -139,14 +168,19 @@ void event_ack(struct event *event)
 	free_event(event);
 }
 
+void event_drop(struct event *event)
+{
+	mailbox_remove(mailbox_of(event->owner), &event->letter);
+	unlist(event);
+	discard(event);
+}
+
 void events_drop(struct id *id)
 {
 	for (struct event *event = TAILQ_FIRST(&id->unread), *next; event; event = next) {
 		next = TAILQ_NEXT(event, link);
-		mailbox_remove(mailbox_of(id), &event->letter);
-		discard(event);
+		event_drop(event);
 	}
-	TAILQ_INIT(&id->unread);
 }
 
 void events_move(struct id *id, struct channel *to)
@@ -176,7 +210,7 @@ static int hand_over(struct event *event)
 	struct id *owner = event->owner;
 	int error = 0;
 
-	TAILQ_REMOVE(&owner->unread, event, link);
+	unlist(event);
 	if (event->public.listen_id) {
 		event->public.id->context = owner->public.context;
 		error = id_set_channel(id_of(event->public.id),

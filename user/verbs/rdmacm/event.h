@@ -46,6 +46,9 @@ void event_ack(struct event *event);
 /* Its owner no longer waits for its ack. */
 void event_disown(const struct event *event);
 
+/* Drops an unread event, and its id if it is a request. */
+void event_drop(struct event *event);
+
 /* Drops an id's unread events, and the ids of the requests among them. */
 void events_drop(struct id *id);
 

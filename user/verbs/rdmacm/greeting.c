@@ -1,6 +1,6 @@
 #include "verbs/rdmacm/greeting.h"
 
-#define VERSION 1
+#define VERSION 2
 #define MAX_RETRY_COUNT 7
 #define MAX_PRIVATE_DATA (MROCE_MAX_PRIVATE_DATA - sizeof(struct greeting))
 
@@ -25,13 +25,19 @@ int greeting_write(struct mroce_private_data *message, struct greeting greeting,
 	return 0;
 }
 
+bool greeting_is_of_other_version(const struct mroce_private_data *message)
+{
+	return message->length > sizeof(mark) && !memcmp(message->bytes, mark, sizeof(mark)) &&
+	       message->bytes[offsetof(struct greeting, version)] != VERSION;
+}
+
 int greeting_read(struct greeting *greeting, const struct mroce_private_data *message)
 {
 	memcpy(greeting, message->bytes, sizeof(*greeting));
+	if (greeting_is_of_other_version(message))
+		return FAIL(EPROTO, "the peer's RDMA CM is of another version; run the same mroce");
 	if (message->length < sizeof(*greeting) || memcmp(greeting->mark, mark, sizeof(mark)) != 0)
 		return FAIL(EPROTO, "the peer does not use RDMA CM; check the port");
-	if (greeting->version != VERSION)
-		return FAIL(EPROTO, "the peer's RDMA CM is of another version; run the same mroce");
 	greeting->retry_count = MIN(greeting->retry_count, MAX_RETRY_COUNT);
 	greeting->rnr_retry_count = MIN(greeting->rnr_retry_count, MAX_RETRY_COUNT);
 	return 0;

@@ -6,6 +6,7 @@
 /* The statuses of RDMA_CM_EVENT_REJECTED, which are InfiniBand's. */
 enum rejection {
 	REJECTED_NO_RESOURCES = 3,
+	REJECTED_GAVE_UP = 4,
 	REJECTED_NO_LISTENER = 8,
 	REJECTED_BY_PROGRAM = 28,
 	REJECTED_ECE = 35,
@@ -14,9 +15,7 @@ enum rejection {
 enum greeting_flag {
 	GREETING_SRQ = 1 << 0,
 	GREETING_FLOW_CONTROL = 1 << 1,
-	/* The request is for a loopback address, which the daemon does not pass on. */
-	GREETING_LOOPBACK_4 = 1 << 2,
-	GREETING_LOOPBACK_6 = 1 << 3,
+	GREETING_WILL_ESTABLISH = 1 << 2, /* the caller has no `qp`, and so confirms */
 };
 
 /* As it is sent. The depths are its sender's, and the retry counts are for its receiver's QP. */
@@ -40,6 +39,8 @@ _Static_assert(sizeof(struct greeting) == 24, "it has no padding");
 /* Errors: -EINVAL. */
 int greeting_write(struct mroce_private_data *message, struct greeting greeting,
 		   const void *private_data, uint8_t length);
+
+bool greeting_is_of_other_version(const struct mroce_private_data *message);
 
 /* Errors: -EPROTO. */
 int greeting_read(struct greeting *greeting, const struct mroce_private_data *message);

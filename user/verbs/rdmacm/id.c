@@ -97,6 +97,7 @@ int id_check_state(const struct id *id, enum id_state state)
 		[ID_REQUESTED] = "an unanswered request",
 		[ID_CONNECTING] = "connecting",
 		[ID_RESPONDED] = "waiting to be established",
+		[ID_ACCEPTED] = "waiting for its peer to establish it",
 		[ID_CONNECTED] = "connected",
 		[ID_ENDED] = "ended",
 	};
@@ -144,10 +145,12 @@ int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, v
 /* An inherited one keeps its memory, which events and a binding that are the parent's point to. */
 int rdma_destroy_id(struct rdma_cm_id *id)
 {
-	if (id_lock(id))
+	if (id_lock(id)) {
+		id_of(id)->state = ID_ENDED;
 		channel_release(channel_of(id->channel));
-	else
+	} else {
 		id_destroy(id_of(id));
+	}
 	mroce_verbs_unlock();
 	return 0;
 }

@@ -14,6 +14,7 @@ enum id_state {
 	ID_REQUESTED, /* the passive end, until the program answers */
 	ID_CONNECTING,
 	ID_RESPONDED, /* the active end with no `qp`, until rdma_establish() */
+	ID_ACCEPTED,  /* its peer, meanwhile */
 	ID_CONNECTED,
 	ID_ENDED, /* disconnected, or never to be connected */
 };
@@ -34,17 +35,22 @@ struct id {
 	struct event ending;
 
 	struct binding *binding;
-	LIST_ENTRY(id) binding_link;
+	LIST_ENTRY(id) binding_link; /* of a request */
 	bool reuses_address;
 	bool is_family_only;
+	uint32_t backlog;
+	uint32_t unread_requests;
 
 	struct mroce_path path;
+	bool has_fixed_source; /* the program named an address, or a link */
 	struct ibv_sa_path_rec path_record;
 	uint8_t gid_index;
 	uint8_t tos;
 	uint8_t ack_timeout;
 
 	uint64_t request;
+	struct event *unread_request;
+	bool was_withdrawn;
 	struct greeting peer; /* all zeros until it has been heard from */
 	uint8_t responder_resources;
 	uint8_t initiator_depth;
@@ -52,8 +58,11 @@ struct id {
 	struct ibv_ece ece;
 
 	struct mroce_private_data own_request; /* the active end's */
+	bool will_establish;		       /* it had no `qp` then */
 	uint64_t redials_until;
-	bool awaits_redial;
+
+	void (*on_due)(struct id *id); /* NULL unless its timer is set */
+	uint64_t due_at;
 
 	struct bridge_owner owner;
 	struct ibv_qp *claimed;	  /* the program's QP, if that is the carrier */

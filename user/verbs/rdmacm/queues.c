@@ -215,11 +215,14 @@ int rdma_create_qp(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_qp_init_
 /* Destroying waits for acks of the queues' events, and so is done without the lock. */
 void rdma_destroy_qp(struct rdma_cm_id *id)
 {
-	if (id->qp)
-		ibv_destroy_qp(id->qp);
 	mroce_verbs_lock();
+
+	struct ibv_qp *qp = id->qp;
+
 	id->qp = NULL;
 	mroce_verbs_unlock();
+	if (qp)
+		ibv_destroy_qp(qp);
 	destroy_cqs(id);
 }
 

@@ -40,13 +40,19 @@ struct mroce_address route_ip(const struct sockaddr *address)
 	return mrc_address_to_api(&ip);
 }
 
+uint32_t route_scope(const struct sockaddr *address)
+{
+	struct mrc_address ip = address_from_socket(address);
+
+	return address_is_link_local(&ip) ? ((const struct sockaddr_in6 *)address)->sin6_scope_id
+					  : 0;
+}
+
 bool route_is_wildcard(const struct sockaddr *address)
 {
 	struct mrc_address ip = address_from_socket(address);
-	size_t length;
-	const void *bytes = address_bytes(&ip, &length);
 
-	return !memcmp(bytes, &in6addr_any, length);
+	return address_is_wildcard(&ip);
 }
 
 bool route_is_loopback(const struct sockaddr *address)
@@ -141,24 +147,42 @@ static int make_path_record(struct id *id)
 	return 0;
 }
 
-int route_take_request(struct id *id, const struct mroce_path *path, __be16 port)
+int route_take_request(struct id *id, const struct mroce_event *request, __be16 port)
 {
 	struct rdma_addr *ends = &id->public.route.addr;
-	bool is_from_this_host = !memcmp(&path->local, &path->peer, sizeof(path->peer));
-	int error = 0;
 
-	route_take_path(id, path);
-	if (is_from_this_host && id->peer.flags & (GREETING_LOOPBACK_4 | GREETING_LOOPBACK_6)) {
-		sa_family_t family = id->peer.flags & GREETING_LOOPBACK_4 ? AF_INET : AF_INET6;
+	route_take_path(id, &request->path);
 
-		set_loopback(&ends->src_addr, family, port);
-		set_loopback(&ends->dst_addr, family, id->peer.source_port);
-	} else {
-		error = set_address(id, &ends->src_addr, &path->local, port);
-		error = error ? error
-			      : set_address(id, &ends->dst_addr, &path->peer, id->peer.source_port);
-	}
+	int error = set_address(id, &ends->src_addr, &request->destination, port);
+
+	error = error ? error
+		      : set_address(id, &ends->dst_addr, &request->source, id->peer.source_port);
 	return error ? error : make_path_record(id);
+}
+
+int route_take_connection(struct id *id, const struct mroce_event *connected)
+{
+	struct sockaddr *source = &id->public.route.addr.src_addr;
+	struct mroce_address ip = route_ip(source);
+
+	if (id->has_fixed_source ||
+	    (!memcmp(&ip, &connected->source, sizeof(ip)) && id->path.port == connected->path.port))
+		return 0;
+	route_take_path(id, &connected->path);
+
+	int error = set_address(id, source, &connected->source, route_port(source));
+
+	return error ? error : make_path_record(id);
+}
+
+static int keep_to_link(const struct id *id, uint32_t scope, struct mroce_path *path)
+{
+	int error = device_find_link(id->device, scope, path);
+
+	if (!error && id->public.verbs && path->port != id->path.port)
+		return FAIL(ENETUNREACH,
+			    "the id is bound to another interface than the peer's scope");
+	return error;
 }
 
 /* An id that is bound to one of the daemon's addresses keeps that. */
@@ -167,8 +191,10 @@ static int find_path(struct id *id)
 	struct sockaddr *source = &id->public.route.addr.src_addr;
 	const struct sockaddr *destination = &id->public.route.addr.dst_addr;
 	struct mroce_address peer = route_ip(destination);
-	struct mroce_path path;
-	int error = from_mroce(mroce_path_find(id->device->context, &peer, &path));
+	uint32_t scope = route_scope(destination);
+	struct mroce_path path = {.peer = peer};
+	int error = scope ? keep_to_link(id, scope, &path)
+			  : from_mroce(mroce_path_find(id->device->context, &peer, &path));
 
 	if (error)
 		return error;
@@ -179,6 +205,7 @@ static int find_path(struct id *id)
 		return FAIL(ENETUNREACH, "an id that is bound to a loopback address stays on that");
 	}
 	route_take_path(id, &path);
+	id->has_fixed_source = scope || !route_is_wildcard(source);
 	if (!route_is_wildcard(source))
 		return 0;
 	if (!route_is_loopback(destination))
