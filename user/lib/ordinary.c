@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "lib/mappings.h"
+#include "lib/remap.h"
 
 /* What is still to be checked of a range. */
 struct walk {
@@ -93,6 +94,12 @@ int ordinary_prepare(struct mroce_context *context, const void *address, size_t 
 
 	int error = check_range(&walk);
 
+	/* Recent kernels show a hole where another thread is just replacing pages. */
+	if (error == -EFAULT) {
+		remap_lock();
+		error = check_range(&walk);
+		remap_unlock();
+	}
 	if (!error)
 		error = open_space(context, walk.memory_fd);
 	close_fd(&walk.memory_fd);

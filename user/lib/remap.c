@@ -13,12 +13,22 @@ static LIST_HEAD(, remapping) remappings; /* only retired ones overlap others */
 static struct snapshots snapshots;
 static bool lacks_snapshots;
 
+void remap_lock(void)
+{
+	pthread_mutex_lock(&lock);
+}
+
+void remap_unlock(void)
+{
+	pthread_mutex_unlock(&lock);
+}
+
 void remap_claim(struct claim *claim, struct span span, bool is_writable)
 {
 	*claim = (struct claim){.span = span, .is_writable = is_writable};
-	pthread_mutex_lock(&lock);
+	remap_lock();
 	LIST_INSERT_HEAD(&claims, claim, link);
-	pthread_mutex_unlock(&lock);
+	remap_unlock();
 }
 
 /* A region can outlast its frame, and the pages would then be replaced under running code. */
@@ -76,7 +86,7 @@ static struct remapping *best_to_share(const struct heap *heap, struct span span
 
 struct span remap_pages(const struct claim *claim, struct heap *heap, struct mrc_location *location)
 {
-	pthread_mutex_lock(&lock);
+	remap_lock();
 
 	struct remapping *used = best_to_share(heap, claim->span);
 	struct span mapped = used ? remapping_intact_part(used, claim->span) : (struct span){0};
@@ -91,7 +101,7 @@ struct span remap_pages(const struct claim *claim, struct heap *heap, struct mrc
 	}
 	if (used && span_length(mapped))
 		*location = block_location(used->block, remapping_view(used, mapped.start));
-	pthread_mutex_unlock(&lock);
+	remap_unlock();
 	return mapped;
 }
 
@@ -207,16 +217,16 @@ void remap_release(struct claim *claim)
 {
 	if (!span_length(claim->span))
 		return;
-	pthread_mutex_lock(&lock);
+	remap_lock();
 	LIST_REMOVE(claim, link);
 	if (restore_unclaimed(claim->span))
 		sweep();
-	pthread_mutex_unlock(&lock);
+	remap_unlock();
 }
 
 void remap_leave_heap(const struct heap *heap)
 {
-	pthread_mutex_lock(&lock);
+	remap_lock();
 	sweep();
 	for (struct remapping *remapping = LIST_FIRST(&remappings), *next; remapping;
 	     remapping = next) {
@@ -227,7 +237,7 @@ void remap_leave_heap(const struct heap *heap)
 			free(remapping);
 		}
 	}
-	pthread_mutex_unlock(&lock);
+	remap_unlock();
 }
 
 static bool may_be_remapped(const struct mapping *mapping)
@@ -270,14 +280,14 @@ static bool take_snapshots(void)
 /* By the time that the child could make the copies, its parent is changing the pages. */
 static void before_fork(void)
 {
-	pthread_mutex_lock(&lock);
+	remap_lock();
 	lacks_snapshots = !LIST_EMPTY(&remappings) && !take_snapshots();
 }
 
 static void in_parent(void)
 {
 	snapshots_drop(&snapshots);
-	pthread_mutex_unlock(&lock);
+	remap_unlock();
 }
 
 /* The parent may have had none left to read its mappings with. The child has no use for a heap's.
@@ -312,7 +322,7 @@ static void in_child(void)
 	LIST_FOREACH(claim, &claims, link)
 		claim->span = (struct span){0};
 	LIST_INIT(&claims);
-	pthread_mutex_unlock(&lock);
+	remap_unlock();
 }
 
 /* Early, so that the copies are the last thing before a fork and the first thing after it. */

@@ -14,6 +14,10 @@ struct claim {
 	bool is_writable;
 };
 
+/* Between these, no page is replaced. */
+void remap_lock(void);
+void remap_unlock(void);
+
 void remap_claim(struct claim *claim, struct span span, bool is_writable);
 
 /*
