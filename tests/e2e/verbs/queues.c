@@ -228,24 +228,23 @@ TEST(cq__grows_under_receives_that_come_over_the_wire)
 		expect_wc(near.cq, id, IBV_WC_SUCCESS);
 }
 
-TEST(cq__keeps_only_the_successes_of_a_qp_that_has_gone)
+TEST(cq__forgets_the_completions_of_a_qp_that_has_gone)
 {
 	struct ibv_qp *gone;
-	struct ibv_wc wcs[3];
+	struct ibv_wc wcs[2];
 
 	pair_with_twin(INIT());
-	for (uint64_t id = 0; id < 40; id++)
+	for (uint64_t id = 0; id < 40; id++) {
 		give_receive(&twin, id, 0, 1);
-	finish_work(to_twin(1, IBV_WR_SEND, 0, 1));
+		finish_work(to_twin(id, IBV_WR_SEND, 0, 1));
+	}
 	gone = twin.qp;
-	assert_int_equal(move_bare(gone, IBV_QPS_ERR), 0);
 	pair_with_twin(INIT());
 	give_receive(&twin, 77, 0, 1);
 	finish_work(to_twin(1, IBV_WR_SEND, 0, 1));
 	assert_int_equal(ibv_destroy_qp(gone), 0);
-	assert_int_equal(ibv_poll_cq(twin.cq, 3, wcs), 2);
-	assert_int_equal(wcs[0].wr_id, 0);
-	assert_int_equal(wcs[1].wr_id, 77);
+	assert_int_equal(ibv_poll_cq(twin.cq, 2, wcs), 1);
+	assert_int_equal(wcs[0].wr_id, 77);
 }
 
 TEST(cq__that_overflows_is_reported_and_fails_its_qp)

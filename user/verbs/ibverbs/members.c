@@ -54,10 +54,10 @@ uint32_t members_sift(struct members *members, struct mroce_completion *completi
 	     each++) {
 		struct member *member = find(members, make_qp_num(each->qp_number, each->tag));
 
-		if (member)
-			free_places(member, each->opcode < MROCE_OP_RECEIVE);
-		if (member || each->status == MROCE_STATUS_SUCCESS)
-			completions[kept++] = *each;
+		if (!member)
+			continue;
+		free_places(member, each->opcode < MROCE_OP_RECEIVE);
+		completions[kept++] = *each;
 	}
 	pthread_mutex_unlock(&members->lock);
 	return kept;

@@ -1,8 +1,7 @@
 /*
  * The QPs that complete into a queue. As on hardware, a signalled request keeps its place in the
  * send queue until its completion is polled, so posting until ENOMEM cannot overflow a queue that
- * was sized for the QP. No failure or flush outlives its QP, whose `wr_id`s may be pointers. A
- * success does, as on Soft-RoCE: when its peer disconnects, libfabric destroys a QP and then polls.
+ * was sized for the QP. And no completion outlives its QP, whose `wr_id`s may be pointers.
  */
 #pragma once
 
@@ -28,7 +27,7 @@ int members_add(struct members *members, struct member *member, uint32_t qp_num)
 /* Accepts one that was never added. */
 void members_remove(struct members *members, struct member *member);
 
-/* Accounts for completions that have been taken, and drops some as above. Returns how many stay. */
+/* Accounts for completions that have been taken, and keeps those of members. Returns how many. */
 uint32_t members_sift(struct members *members, struct mroce_completion *completions,
 		      uint32_t count);
 

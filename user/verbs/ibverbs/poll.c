@@ -85,14 +85,21 @@ static int fail(struct cq *cq, int error)
 	return error;
 }
 
+/* Before a poll, so that a caller who is told of an empty queue does not act on old news. */
+static void yield_if_idle(const struct cq *cq)
+{
+	uint32_t count = __atomic_load_n(&cq->empty_polls, __ATOMIC_RELAXED);
+
+	if (count && count % EMPTY_POLLS_PER_YIELD == 0)
+		sched_yield();
+}
+
 /* Threads may lose each other's counts, which is harmless. */
 static void note_poll(struct cq *cq, bool was_empty)
 {
 	uint32_t count = was_empty ? __atomic_load_n(&cq->empty_polls, __ATOMIC_RELAXED) + 1 : 0;
 
 	__atomic_store_n(&cq->empty_polls, count, __ATOMIC_RELAXED);
-	if (was_empty && count % EMPTY_POLLS_PER_YIELD == 0)
-		sched_yield();
 }
 
 int cq_poll(struct ibv_cq *cq, int num_entries, struct ibv_wc *wc)
@@ -102,6 +109,7 @@ int cq_poll(struct ibv_cq *cq, int num_entries, struct ibv_wc *wc)
 	int error = session_check(cq->context);
 	int count = 0;
 
+	yield_if_idle(self);
 	for (int wanted = 0, taken = 0; !error && taken == wanted && count < num_entries;) {
 		wanted = MIN(num_entries - count, CHUNK);
 		taken = from_mroce(mroce_cq_poll(self->mroce, completions, (uint32_t)wanted));

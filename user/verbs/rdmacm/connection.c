@@ -1,5 +1,7 @@
 #include "verbs/rdmacm/connection.h"
 
+#include <fcntl.h>
+
 #include "abi/control.h"
 #include "base/address.h"
 #include "base/clock.h"
@@ -15,6 +17,7 @@
 #define REDIAL_TIME SECOND
 /* For a program that has destroyed an id's QP to destroy the id too. */
 #define TEARDOWN_TIME SECOND
+#define DRAIN_TIME (200 * MILLISECOND)
 
 static bool is_connecting(const struct id *id)
 {
@@ -194,6 +197,21 @@ static void on_failed(struct id *id, const struct mroce_event *news)
 		carrier_release(id);
 }
 
+static void lose_peer(struct id *id)
+{
+	connection_lose(id, -ENODEV);
+}
+
+/*
+ * A program that polls for events gets time to take its last completions first. libfabric's RxM
+ * hangs or crashes if it hears of the end before them, and a farewell brings both at once.
+ */
+static bool lose_peer_later(struct id *id)
+{
+	return has_connection(id) && fcntl(id->public.channel->fd, F_GETFL) & O_NONBLOCK &&
+	       timer_set(id, DRAIN_TIME, lose_peer);
+}
+
 static void on_event(struct bridge_owner *owner, const struct mroce_event *event)
 {
 	struct id *id = CONTAINER_OF(owner, struct id, owner);
@@ -208,8 +226,8 @@ static void on_event(struct bridge_owner *owner, const struct mroce_event *event
 		on_failed(id, event);
 	else if (has_peer_left && id->state == ID_ACCEPTED)
 		on_rejected(id, event, REJECTED_BY_PROGRAM);
-	else if (has_peer_left || event->type == MROCE_EVENT_QP_ERROR)
-		connection_lose(id, -ENODEV);
+	else if (has_peer_left ? !lose_peer_later(id) : event->type == MROCE_EVENT_QP_ERROR)
+		lose_peer(id);
 }
 
 static void abort_connection(struct id *id)
