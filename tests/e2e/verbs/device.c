@@ -7,9 +7,10 @@
 
 TEST(device__advertises_only_what_it_has)
 {
-	const uint32_t absent = IBV_DEVICE_XRC | IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2A |
-				IBV_DEVICE_MEM_WINDOW_TYPE_2B | IBV_DEVICE_MEM_MGT_EXTENSIONS |
-				IBV_DEVICE_AUTO_PATH_MIG | IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_UD_IP_CSUM;
+	const uint32_t absent = IBV_DEVICE_XRC | IBV_DEVICE_MEM_WINDOW |
+				IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B |
+				IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_AUTO_PATH_MIG |
+				IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_UD_IP_CSUM;
 	struct ibv_device_attr_ex attr;
 
 	open_sides();
@@ -20,8 +21,10 @@ TEST(device__advertises_only_what_it_has)
 	assert_int_equal(attr.orig_attr.node_guid, ibv_get_device_guid(near.context->device));
 	assert_int_equal(attr.orig_attr.phys_port_cnt, 1);
 	assert_int_equal(attr.orig_attr.device_cap_flags & absent, 0);
-	assert_int_equal(attr.orig_attr.max_ah | attr.orig_attr.max_mw | attr.orig_attr.max_mcast_grp, 0);
-	assert_int_equal(attr.odp_caps.general_caps | attr.completion_timestamp_mask | attr.max_dm_size, 0);
+	assert_int_equal(
+		attr.orig_attr.max_ah | attr.orig_attr.max_mw | attr.orig_attr.max_mcast_grp, 0);
+	assert_int_equal(
+		attr.odp_caps.general_caps | attr.completion_timestamp_mask | attr.max_dm_size, 0);
 }
 
 TEST(device__grants_the_limits_that_it_advertises_and_no_more)
@@ -40,14 +43,18 @@ TEST(device__grants_the_limits_that_it_advertises_and_no_more)
 	assert_refused(try_qp(&near, INIT(.cap.max_inline_data = 1025)), EINVAL);
 	assert_refused(ibv_create_cq(near.context, attr.max_cqe + 1, NULL, NULL, 0), EINVAL);
 	assert_refused(ibv_create_cq(near.context, 0, NULL, NULL, 0), EINVAL);
-	assert_refused(ibv_create_cq(near.context, 1, NULL, NULL, near.context->num_comp_vectors), EINVAL);
+	assert_refused(ibv_create_cq(near.context, 1, NULL, NULL, near.context->num_comp_vectors),
+		       EINVAL);
 }
 
 TEST(device__refuses_what_the_protocol_lacks)
 {
-	static const enum ibv_qp_type types[] = {IBV_QPT_UC, IBV_QPT_UD, IBV_QPT_RAW_PACKET, IBV_QPT_XRC_SEND, IBV_QPT_XRC_RECV};
-	struct ibv_srq_init_attr_ex xrc = {.comp_mask = IBV_SRQ_INIT_ATTR_TYPE, .srq_type = IBV_SRQT_XRC};
-	struct ibv_cq_init_attr_ex stamped = {.cqe = 1, .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP};
+	static const enum ibv_qp_type types[] = {IBV_QPT_UC, IBV_QPT_UD, IBV_QPT_RAW_PACKET,
+						 IBV_QPT_XRC_SEND, IBV_QPT_XRC_RECV};
+	struct ibv_srq_init_attr_ex xrc = {.comp_mask = IBV_SRQ_INIT_ATTR_TYPE,
+					   .srq_type = IBV_SRQT_XRC};
+	struct ibv_cq_init_attr_ex stamped = {.cqe = 1,
+					      .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP};
 
 	pair_with_twin(INIT());
 	for (size_t i = 0; i < ARRAY_LENGTH(types); i++)
@@ -98,7 +105,7 @@ TEST(library__converts_rates_both_ways)
 	assert_int_equal(ibv_rate_to_mult(IBV_RATE_40_GBPS), 16);
 	assert_int_equal(mult_to_ibv_rate(-1), IBV_RATE_MAX);
 	assert_int_equal(ibv_rate_to_mbps((enum ibv_rate)99), -1);
-	assert_string_equal(ibv_wc_status_str((enum ibv_wc_status)-1), "unknown");
+	assert_string_equal(ibv_wc_status_str((enum ibv_wc_status) - 1), "unknown");
 }
 
 TEST(port__is_an_active_ethernet_one)
@@ -150,7 +157,8 @@ TEST(objects__cannot_go_while_they_are_in_use)
 
 	struct ibv_comp_channel *channel = ibv_create_comp_channel(near.context);
 	struct ibv_cq *cq = ibv_create_cq(near.context, 1, NULL, channel, 0);
-	struct ibv_srq *srq = ibv_create_srq(near.pd, &(struct ibv_srq_init_attr){.attr = {1, 1, 0}});
+	struct ibv_srq *srq =
+		ibv_create_srq(near.pd, &(struct ibv_srq_init_attr){.attr = {1, 1, 0}});
 	struct ibv_qp *qp = new_qp(&near, INIT(.send_cq = cq, .srq = srq));
 
 	assert_int_equal(ibv_destroy_comp_channel(channel), EBUSY);

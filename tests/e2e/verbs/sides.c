@@ -82,12 +82,12 @@ struct ibv_qp *new_qp(const struct side *side, struct ibv_qp_init_attr_ex attr)
 struct ibv_qp *try_tag(const struct side *side, uint32_t number, struct ibv_cq *cq)
 {
 	return try_qp(side, (struct ibv_qp_init_attr_ex){
-		.comp_mask = IBV_QP_INIT_ATTR_CREATE_FLAGS,
-		.create_flags = IBV_QP_CREATE_SOURCE_QPN,
-		.source_qpn = number << 24 | side->qp->qp_num,
-		.qp_type = side->qp->qp_type,
-		.send_cq = cq,
-	});
+				    .comp_mask = IBV_QP_INIT_ATTR_CREATE_FLAGS,
+				    .create_flags = IBV_QP_CREATE_SOURCE_QPN,
+				    .source_qpn = number << 24 | side->qp->qp_num,
+				    .qp_type = side->qp->qp_type,
+				    .send_cq = cq,
+			    });
 }
 
 union ibv_gid gid_for(const char *address)
@@ -104,7 +104,8 @@ union ibv_gid gid_for(const char *address)
 	return gid;
 }
 
-struct ibv_qp_attr terms_for(const char *peer, uint32_t peer_number, uint32_t sq_psn, uint32_t rq_psn)
+struct ibv_qp_attr terms_for(const char *peer, uint32_t peer_number, uint32_t sq_psn,
+			     uint32_t rq_psn)
 {
 	return (struct ibv_qp_attr){
 		.path_mtu = IBV_MTU_4096,
@@ -177,10 +178,12 @@ void pair_with_twin(struct ibv_qp_init_attr_ex attr)
 
 void attach_server(uint32_t mtu, uint32_t sq_psn, uint32_t rq_psn)
 {
-	struct mroce_sequence sequence = {(uint16_t)sq_psn, (uint16_t)(sq_psn >> 16), (uint16_t)rq_psn, (uint16_t)(rq_psn >> 16)};
+	struct mroce_sequence sequence = {(uint16_t)sq_psn, (uint16_t)(sq_psn >> 16),
+					  (uint16_t)rq_psn, (uint16_t)(rq_psn >> 16)};
 
-	assert_ok(mroce_qp_attach(server.qp, client.address, near.qp->qp_num,
-				  MROCE_OPTIONS(mroce_attach_options, .sequence = sequence, .mtu = mtu)));
+	assert_ok(mroce_qp_attach(
+		server.qp, client.address, near.qp->qp_num,
+		MROCE_OPTIONS(mroce_attach_options, .sequence = sequence, .mtu = mtu)));
 }
 
 void pair_with_server(struct ibv_qp_init_attr_ex attr)
@@ -192,9 +195,12 @@ void pair_with_server(struct ibv_qp_init_attr_ex attr)
 	bring_up(near.qp, terms_for_server());
 }
 
-static struct work make_work(uint64_t id, enum ibv_wr_opcode opcode, struct ibv_sge sge, const uint8_t *target, uint32_t rkey)
+static struct work make_work(uint64_t id, enum ibv_wr_opcode opcode, struct ibv_sge sge,
+			     const uint8_t *target, uint32_t rkey)
 {
-	struct work work = {{.wr_id = id, .num_sge = 1, .opcode = opcode, .send_flags = IBV_SEND_SIGNALED}, sge};
+	struct work work = {
+		{.wr_id = id, .num_sge = 1, .opcode = opcode, .send_flags = IBV_SEND_SIGNALED},
+		sge};
 
 	work.wr.wr.rdma.remote_addr = (uintptr_t)target;
 	if (opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
@@ -211,12 +217,14 @@ static struct ibv_sge part_of(const struct side *side, size_t offset, uint32_t l
 
 struct work to_twin(uint64_t id, enum ibv_wr_opcode opcode, size_t offset, uint32_t length)
 {
-	return make_work(id, opcode, part_of(&near, offset, length), twin.bytes + offset, twin.mr->rkey);
+	return make_work(id, opcode, part_of(&near, offset, length), twin.bytes + offset,
+			 twin.mr->rkey);
 }
 
 struct work to_server(uint64_t id, enum ibv_wr_opcode opcode, size_t offset, uint32_t length)
 {
-	return make_work(id, opcode, part_of(&near, offset, length), server.bytes + offset, mroce_mr_key(server.mr));
+	return make_work(id, opcode, part_of(&near, offset, length), server.bytes + offset,
+			 mroce_mr_key(server.mr));
 }
 
 int try_work(struct ibv_qp *qp, struct work work)
@@ -236,7 +244,8 @@ void post_work(struct work work)
 	assert_int_equal(try_work(near.qp, work), 0);
 }
 
-int try_receive(const struct side *side, struct ibv_qp *qp, uint64_t id, size_t offset, uint32_t length)
+int try_receive(const struct side *side, struct ibv_qp *qp, uint64_t id, size_t offset,
+		uint32_t length)
 {
 	struct ibv_sge sge = part_of(side, offset, length);
 	struct ibv_recv_wr wr = {.wr_id = id, .sg_list = &sge, .num_sge = 1}, *bad = NULL;

@@ -11,14 +11,16 @@
 #include "../libmroce/fixture.h"
 #include "verbs/report.h"
 
-#define ALL_ACCESS \
-	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
+#define ALL_ACCESS                                                                   \
+	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
+	 IBV_ACCESS_REMOTE_ATOMIC)
 #define INIT_MASK (IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS)
-#define RTR_MASK \
+#define RTR_MASK                                                                        \
 	(IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | \
 	 IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER)
-#define RTS_MASK \
-	(IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC)
+#define RTS_MASK                                                                               \
+	(IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | \
+	 IBV_QP_MAX_QP_RD_ATOMIC)
 /* Each is about to wrap its MSN. */
 #define NEAR_PSN 0x12fffe
 #define FAR_PSN 0x34fffd
@@ -33,7 +35,7 @@ struct side {
 	struct ibv_cq *cq;
 	struct ibv_qp *qp;
 	struct ibv_mr *mr; /* with ALL_ACCESS */
-	uint8_t *bytes;	   /* REGION_BYTES from malloc(): near's are never zero, and the twin's are */
+	uint8_t *bytes; /* REGION_BYTES from malloc(): near's are never zero, and the twin's are */
 };
 
 extern struct side near;
@@ -52,7 +54,8 @@ struct ibv_qp *try_tag(const struct side *side, uint32_t number, struct ibv_cq *
 union ibv_gid gid_for(const char *address);
 
 /* What all three transitions need. */
-struct ibv_qp_attr terms_for(const char *peer, uint32_t peer_number, uint32_t sq_psn, uint32_t rq_psn);
+struct ibv_qp_attr terms_for(const char *peer, uint32_t peer_number, uint32_t sq_psn,
+			     uint32_t rq_psn);
 struct ibv_qp_attr terms_for_twin(void);
 struct ibv_qp_attr terms_for_near(void);
 struct ibv_qp_attr terms_for_server(void);
@@ -81,7 +84,8 @@ struct work to_server(uint64_t id, enum ibv_wr_opcode opcode, size_t offset, uin
 int try_work(struct ibv_qp *qp, struct work work);
 void post_work(struct work work);
 
-int try_receive(const struct side *side, struct ibv_qp *qp, uint64_t id, size_t offset, uint32_t length);
+int try_receive(const struct side *side, struct ibv_qp *qp, uint64_t id, size_t offset,
+		uint32_t length);
 void give_receive(const struct side *side, uint64_t id, size_t offset, uint32_t length);
 
 struct ibv_wc next_wc(struct ibv_cq *cq);
