@@ -99,6 +99,18 @@ TEST(listen__takes_requests_for_its_address)
 	expect_reached(OWN_ADDRESS);
 }
 
+TEST(connect__waits_for_a_server_that_is_about_to_listen)
+{
+	drop_listener();
+	listener = new_id(server.channel);
+	assert_ok(rdma_bind_addr(listener, at(OWN_ADDRESS, 0)));
+	dial_listener(NULL);
+	assert_false(has_event(client.channel, 20));
+	assert_ok(rdma_listen(listener, 0));
+	answer();
+	expect_event(&client, RDMA_CM_EVENT_ESTABLISHED, 0);
+}
+
 /* All at once, since each is repeated for a second. */
 TEST(connect__is_rejected_if_nothing_listens_at_the_address)
 {

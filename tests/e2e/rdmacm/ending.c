@@ -1,4 +1,5 @@
 /* Each end of a connection gets one RDMA_CM_EVENT_DISCONNECTED, however that ends. */
+#include <fcntl.h>
 #include <malloc.h>
 #include <stdio.h>
 
@@ -32,6 +33,18 @@ TEST(disconnect__flushes_both_qps)
 	expect_one_event_each();
 	assert_int_equal(query_qp(client.id->qp).qp_state, IBV_QPS_ERR);
 	assert_int_equal(query_qp(server.id->qp).qp_state, IBV_QPS_ERR);
+}
+
+TEST(disconnect__reaches_a_program_that_polls_well_after_its_completions)
+{
+	connect_ends();
+	assert_int_equal(fcntl(server.channel->fd, F_SETFL, O_NONBLOCK), 0);
+
+	uint64_t before = clock_now();
+
+	assert_ok(rdma_disconnect(client.id));
+	expect_event(&server, RDMA_CM_EVENT_DISCONNECTED, 0);
+	assert_true(clock_now() - before >= 100 * MILLISECOND);
 }
 
 TEST(disconnect__comes_from_both_ends_at_once)
