@@ -96,6 +96,7 @@ int ordinary_prepare(struct mroce_context *context, const void *address, size_t 
 
 	/* Recent kernels show a hole where another thread is just replacing pages. */
 	if (error == -EFAULT) {
+		walk.next = (uintptr_t)address;
 		remap_lock();
 		error = check_range(&walk);
 		remap_unlock();
