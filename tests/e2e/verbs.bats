@@ -81,11 +81,15 @@ exported() {
 @test "verbs: a program learns that the daemon has gone, and that there is none" {
 	lab up
 	daemon_up a
-	start_job watcher a mroce run -- stdbuf -oL ibv_asyncwatch
+	publish_build
+	prepare_mroce_run
+	start_job watcher a "${MROCE_RUN[@]}" stdbuf -oL ibv_asyncwatch
 	eventually grep -q 'async event FD' "$BATS_TEST_TMPDIR/watcher.out"
 	daemon_kill a
 	eventually grep -q IBV_EVENT_DEVICE_FATAL "$BATS_TEST_TMPDIR/watcher.out"
-	run --separate-stderr on a env LD_LIBRARY_PATH="$BUILD_DIR/lib/mroce/verbs" ibv_devices
+	# Without its last two words, since mroce run would refuse to start it.
+	run --separate-stderr on a "${MROCE_RUN[@]::${#MROCE_RUN[@]}-2}" \
+		env LD_LIBRARY_PATH="$PUBLIC/lib/mroce/verbs" ibv_devices
 	[[ $output != *mroce0* ]]
 	# shellcheck disable=SC2154 # run sets it
 	is_one_line "$stderr" 'no daemon at'
