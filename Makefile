@@ -64,7 +64,7 @@ $(BUILD)/lib/libmroce.so: $(BUILD)/lib/$(SONAME)
 	ln -sf $(SONAME) $@
 
 $(BUILD)/bin/mroce: $(call objects,user/cli/*.c user/cli/*/*.c) $(BUILD)/obj/base.a $(BUILD)/lib/libmroce.so
-	$(LINK) $(LIBMROCE) -ljansson
+	$(LINK) $(LIBMROCE) -ljansson $(CONFORM_LIBS)
 
 $(BUILD)/examples/%: $(BUILD)/obj/docs/examples/%.o $(BUILD)/lib/libmroce.so
 	$(LINK) $(LIBMROCE)
@@ -100,5 +100,5 @@ print-%:
 clean:
 	rm -rf $(BUILD)
 
-include user/verbs/verbs.mk $(wildcard tests/*/*.mk)
+include user/verbs/verbs.mk user/conform/conform.mk $(wildcard tests/*/*.mk)
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -4,11 +4,24 @@
 #include <stdio.h>
 #include <unistd.h>
 
+static char *find_program_folder(char program[PATH_MAX])
+{
+	ssize_t length = readlink("/proc/self/exe", program, PATH_MAX - 1);
+
+	program[length < 0 ? 0 : length] = '\0';
+	return dirname(program);
+}
+
 void install_find(char path[PATH_MAX], const char *name)
 {
-	char program[PATH_MAX] = "";
+	char program[PATH_MAX];
 
-	if (readlink("/proc/self/exe", program, sizeof(program) - 1) < 0)
-		program[0] = '\0';
-	snprintf(path, PATH_MAX, "%s/lib/mroce/%s", dirname(dirname(program)), name);
+	snprintf(path, PATH_MAX, "%s/lib/mroce/%s", dirname(find_program_folder(program)), name);
+}
+
+void install_find_program(char path[PATH_MAX], const char *name)
+{
+	char program[PATH_MAX];
+
+	snprintf(path, PATH_MAX, "%s/%s", find_program_folder(program), name);
 }

@@ -5,3 +5,6 @@
 
 /* The path of `name` in lib/mroce, whether or not it exists. */
 void install_find(char path[PATH_MAX], const char *name);
+
+/* The same, beside the running program. */
+void install_find_program(char path[PATH_MAX], const char *name);

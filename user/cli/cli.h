@@ -8,11 +8,15 @@
 
 #define EXIT_USAGE 2
 
+int conform_main(int argc, char **argv);
 int perf_main(int argc, char **argv);
 int ping_main(int argc, char **argv);
 int port_main(int argc, char **argv);
 int run_main(int argc, char **argv);
 int stats_main(int argc, char **argv);
+
+/* Sets the environment for a verbs program as `mroce run` does, given --remap and --profile. */
+int run_prepare(bool remap, const char *profile);
 
 /* Prints the current error's line, and returns `status`. */
 int cli_fail(int status);

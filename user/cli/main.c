@@ -11,6 +11,8 @@ static const struct {
 	const char *summary;
 	int (*run)(int argc, char **argv);
 } commands[] = {
+	{"conform", "test an implementation, or a capture, against the specification",
+	 conform_main},
 	{"perf", "measure bandwidth and latency to another host, and verify the data", perf_main},
 	{"ping", "see whether a host answers MetaRoCE echoes, or ask it about a QP", ping_main},
 	{"port", "list the daemon's interfaces, or drain one for maintenance", port_main},

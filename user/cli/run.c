@@ -38,6 +38,13 @@ static int set_variable(const char *name, const char *value)
 	return setenv(name, value, 1) ? FAIL_ERRNO("cannot set %s", name) : 0;
 }
 
+static int choose_profile(const char *name)
+{
+	if (!*name)
+		return FAIL(EINVAL, "--profile needs a name; mroce stats --all lists them");
+	return set_variable(VERBS_PROFILE, name);
+}
+
 /* Returns 1 if there is nothing more to do. */
 static int apply_option(int option, char **argv)
 {
@@ -49,9 +56,7 @@ static int apply_option(int option, char **argv)
 	case 'v':
 		return set_variable(VERBS_VERBOSE, "1");
 	case 'p':
-		return *optarg ? set_variable(VERBS_PROFILE, optarg)
-			       : FAIL(EINVAL,
-				      "--profile needs a name; mroce stats --all lists them");
+		return choose_profile(optarg);
 	case 'h':
 		fputs(help, stdout);
 		return 1;
@@ -186,15 +191,34 @@ static int become(char **command)
 	return cli_fail(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-int run_main(int argc, char **argv)
+static int use_stand_ins(void)
 {
 	char folder[PATH_MAX];
+	int error = find_stand_ins(folder);
+
+	if (!error)
+		error = search_first(folder);
+	if (!error)
+		error = anchor_socket();
+	return error ? error : check_daemon();
+}
+
+int run_prepare(bool remap, const char *profile)
+{
+	int error = set_variable(VERBS_REMAP, remap ? "1" : "0");
+
+	if (!error)
+		error = choose_profile(profile);
+	return error ? error : use_stand_ins();
+}
+
+int run_main(int argc, char **argv)
+{
 	int result = read_options(argc, argv);
 
 	if (result > 0)
 		return EXIT_SUCCESS;
-	if (result || find_stand_ins(folder) || search_first(folder) || anchor_socket() ||
-	    check_daemon())
+	if (result || use_stand_ins())
 		return cli_fail(EXIT_NOT_STARTED);
 	return become(argv + optind);
 }

@@ -35,5 +35,14 @@ const struct shipped_profile shipped_profiles[] = {
 		"controller_interval=10us repath_interval=1ms initial_rtt=10us min_rto=50us "
 		"rto_offset=10us max_rto=1ms rto_burst=1 port_debounce=1ms port_probe_interval=1ms",
 	},
+	{
+		"conformance",
+		"the same baseline as spec, with timers that suit a tester in software",
+		"window_increase=1 quiet_increase=0 ce_decrease=0.5 loss_decrease=1 "
+		"fast_start=on fast_start_burst=4 rate_gain=1 rate_from_min_rtt=off "
+		"repath_interval=0 borrow_paths=off tail_probe=0 overflow_decrease=0 "
+		"flow_batch_time=0 skip_slow_flows=off fast_start_idle=0 tx_flows=8 "
+		"initial_window=64 rate_headroom=0 initial_rtt=30ms min_rto=100ms max_rto=1s",
+	},
 };
 const size_t shipped_profile_count = ARRAY_LENGTH(shipped_profiles);

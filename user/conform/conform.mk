@@ -1,0 +1,13 @@
+# The conformance kit. Its agent links the system's libibverbs and nothing of mroce's.
+
+CONFORM_SOURCES := $(addprefix user/conform/,codec/*.c capture/*.c run/*.c)
+CONFORM_LIBS := -lpcap -ljansson -lm
+
+$(BUILD)/bin/mroce: $(call objects,$(CONFORM_SOURCES))
+
+ifneq ($(wildcard user/conform/agent/*.c),)
+all: $(BUILD)/bin/mroce-conform-agent
+endif
+
+$(BUILD)/bin/mroce-conform-agent: $(call objects,user/conform/agent/*.c)
+	$(LINK) -libverbs
