@@ -8,7 +8,7 @@ uint64_t outage_delay_timeout(struct sender *sender, uint32_t number, uint64_t n
 	struct outage *outage = &sender->outage;
 
 	outage->waiting &= ~mrc_bit(number);
-	if (sender->window.flow[number])
+	if (sender->window.flow[number] || !sender->settings->stagger_timeouts)
 		return 0;
 	if (outage->free_turns) {
 		outage->free_turns--;
@@ -48,7 +48,8 @@ void outage_on_news(struct sender *sender, const struct flow_news *news, uint64_
 	if (!news->delivered)
 		return;
 	/* The first answer is for a packet from before the timeouts, so that was only late. */
-	if (outage->began_at && flow_news_sent_at(news, now) < outage->began_at)
+	if (sender->settings->undo_timeouts && outage->began_at &&
+	    flow_news_sent_at(news, now) < outage->began_at)
 		restore_windows(sender);
 	outage->began_at = 0;
 	outage->waiting &= sender->window.busy;

@@ -19,14 +19,15 @@ void rate_limit_update(struct window *window, uint64_t rate, uint64_t rtt, uint3
 }
 
 /*
- * §6.3.3's formula has QWND in place of the limit. Flows 0 to n at the floor would then all protect
- * each other, above any limit. This follows that section's example.
+ * By §6.3.3's formula, flows 0 to n at the floor all protect each other, above any limit. With the
+ * limit in QWND's place, as in that section's example, they do not.
  */
 static bool is_protected(const struct window *window, uint32_t flow)
 {
 	uint64_t floor = window->settings->flow_window_floor;
+	uint32_t room = window->settings->floor_by_limit ? window->limit : window->total;
 
-	return window->flow[flow] <= floor && window->limit > flow * floor;
+	return window->flow[flow] <= floor && room > flow * floor;
 }
 
 bool rate_limit_reduce(struct window *window, uint32_t flow, uint32_t packets)

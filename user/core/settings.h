@@ -65,6 +65,10 @@ enum setting_scope {
 	  "packets taken from the window per loss (lambda)")                                      \
 	X(overflow_decrease, PROFILE, FRACTION, FRACTION_ONE / 4, 0, FRACTION_ONE / 2,            \
 	  "part of the window given up, once in a round trip, for a loss behind a queue")         \
+	X(undo_timeouts, PROFILE, SWITCH, 1, 0, 1,                                                \
+	  "an answer that was only late restores the windows")                                    \
+	X(stagger_timeouts, PROFILE, SWITCH, 1, 0, 1,                                             \
+	  "retired flows that time out together take turns")                                      \
 	X(rate_gain, PROFILE, FRACTION, FRACTION_ONE, FRACTION_ONE, 2 * FRACTION_ONE,             \
 	  "multiple of the advertised rate that the window may reach (gamma)")                    \
 	X(rate_headroom, PROFILE, TIME, 2 * MILLISECOND, 0, SECOND,                               \
@@ -73,6 +77,8 @@ enum setting_scope {
 	  "that round trip is the shortest one, and not the average")                             \
 	X(flow_window_floor, PROFILE, COUNT, 2, 1, MRC_WINDOW,                                    \
 	  "window that the advertised rate leaves to the first flows")                            \
+	X(floor_by_limit, PROFILE, SWITCH, 1, 0, 1,                                               \
+	  "those are the flows that fit in the rate's limit, and not in the window")              \
 	X(max_rate, PROFILE, RATE, 0, 0, 64 * TERABIT,                                            \
 	  "payload rate to which a QP is paced; 0 is none")                                       \
 	X(controller_interval, PROFILE, TIME, 100 * MICROSECOND, 0, SECOND,                       \

@@ -145,10 +145,8 @@ static void congestion__a_flow_above_its_window_holds_the_others(void **state)
 }
 
 /* Eight flows lose two packets each. Only the last keeps a window, of one packet. */
-static void outage_delay_timeout__retired_flows_take_turns(void **state)
+static uint32_t count_timeouts_together(struct rig *rig)
 {
-	struct rig *rig = *state;
-
 	rig->settings.tx_flows = 8;
 	rig->settings.fast_start_burst = 2;
 	rig->link.data.drop = ALWAYS;
@@ -163,9 +161,22 @@ static void outage_delay_timeout__retired_flows_take_turns(void **state)
 	assert_int_equal(rig->sent_count - first, 8);
 	for (uint32_t i = first + 1; i < rig->sent_count; i++)
 		together += rig->sent[i].time - rig->sent[i - 1].time < RIG_ROUND_TRIP;
-	assert_in_range(together, 0, 3);
 	rig->link.data.drop = 0;
 	rig_finish(rig);
+	return together;
+}
+
+static void outage_delay_timeout__retired_flows_take_turns(void **state)
+{
+	assert_in_range(count_timeouts_together(*state), 0, 3);
+}
+
+static void outage_delay_timeout__can_be_turned_off(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->settings.stagger_timeouts = false;
+	assert_int_equal(count_timeouts_together(rig), 7);
 }
 
 static void outage_on_news__an_answer_lets_the_waiting_flows_go(void **state)
@@ -207,6 +218,16 @@ static void outage_on_news__late_answers_restore_the_windows(void **state)
 	rig->link.delay = RIG_RTO;
 	assert_int_equal(window_after_timeouts(rig), 64);
 	assert_int_equal(rig->requester.counters->timeouts_undone, 1);
+}
+
+static void outage_on_news__restoring_can_be_turned_off(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->settings.undo_timeouts = false;
+	rig->link.delay = RIG_RTO;
+	assert_in_range(window_after_timeouts(rig), 1, 32);
+	assert_int_equal(rig->requester.counters->timeouts_undone, 0);
 }
 
 static void outage_on_news__answers_to_repairs_do_not(void **state)
@@ -318,8 +339,10 @@ int main(void)
 		RIG_TEST(congestion__a_steady_delay_does_not_make_every_flow_slow),
 		RIG_TEST(congestion__a_flow_above_its_window_holds_the_others),
 		RIG_TEST(outage_delay_timeout__retired_flows_take_turns),
+		RIG_TEST(outage_delay_timeout__can_be_turned_off),
 		RIG_TEST(outage_on_news__an_answer_lets_the_waiting_flows_go),
 		RIG_TEST(outage_on_news__late_answers_restore_the_windows),
+		RIG_TEST(outage_on_news__restoring_can_be_turned_off),
 		RIG_TEST(outage_on_news__answers_to_repairs_do_not),
 		RIG_TEST(congestion__a_peer_that_is_not_ready_costs_no_window),
 		RIG_TEST(congestion__a_fast_qp_widens_its_flows_once_it_has_a_dozen),

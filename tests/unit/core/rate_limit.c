@@ -67,6 +67,19 @@ static void rate_limit_reduce__leaves_the_first_flows_their_floor(void **state)
 	}
 }
 
+/* That section's formula to the letter. */
+static void rate_limit_reduce__can_protect_the_flows_that_fit_in_the_window(void **state)
+{
+	struct window window = make_window(state, 6, 2, 4);
+
+	((struct rig *)*state)->settings.floor_by_limit = false;
+	assert_false(rate_limit_reduce(&window, 5, 100));
+	window_set_flow(&window, 0, 0);
+	assert_false(rate_limit_reduce(&window, 4, 100));
+	assert_true(rate_limit_reduce(&window, 5, 100));
+	assert_int_equal(window.total, 8);
+}
+
 static void rate_limit_reduce__never_takes_flow_0_below_the_floor(void **state)
 {
 	struct window window = make_window(state, 1, 2, 1);
@@ -196,6 +209,7 @@ int main(void)
 		RIG_TEST(rate_limit_update__is_gamma_times_rate_times_delay),
 		RIG_TEST(rate_limit_reduce__waits_then_halves_then_stops),
 		RIG_TEST(rate_limit_reduce__leaves_the_first_flows_their_floor),
+		RIG_TEST(rate_limit_reduce__can_protect_the_flows_that_fit_in_the_window),
 		RIG_TEST(rate_limit_reduce__never_takes_flow_0_below_the_floor),
 		RIG_TEST(sender__follows_the_advertised_rate_down_and_up),
 		RIG_TEST(sender__moves_window_to_a_faster_flow_at_the_limit),
