@@ -1,7 +1,7 @@
 # The conformance kit. Its agent links the system's libibverbs and nothing of mroce's.
 
 CONFORM_SOURCES := $(addprefix user/conform/,codec/*.c capture/*.c run/*.c)
-CONFORM_LIBS := -lpcap -ljansson -lm
+CONFORM_LIBS := -lpcap -ljansson -lz -lm
 
 $(BUILD)/bin/mroce: $(call objects,$(CONFORM_SOURCES))
 

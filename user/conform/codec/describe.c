@@ -59,7 +59,7 @@ static void add_vector(struct line *line, const char *name, const struct codec_v
 	if (!vector->length)
 		return;
 	add(line, " %s=", name);
-	for (uint32_t bit = 0; bit < roundup(vector->length, 4) * 8; bit++) {
+	for (uint32_t bit = 0; bit < (vector->length + 3) / 4 * 32; bit++) {
 		uint32_t first = bit;
 
 		if (!codec_vector_bit(vector, bit))
