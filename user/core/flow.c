@@ -272,7 +272,8 @@ void flow_harvest(struct flow *flow, const struct settings *settings, uint32_t w
 	if (news->delivered || news->refused_count)
 		flow->silence = flow->timeouts = 0;
 	judge_losses(flow, &acked, sack_horizon(flow, settings, window, &acked));
-	flow->awaits_timeout = needs_timeout(flow, settings, acked.echo);
+	flow->awaits_timeout =
+		settings->pause_for_timeouts && needs_timeout(flow, settings, acked.echo);
 	/* §4.5.2: an acknowledgment only ever brings the timer forward. */
 	flow->deadline = MIN(flow->deadline,
 			     flow->last_sent + rto_timeout(settings, timing(flow), flow->timeouts));

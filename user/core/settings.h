@@ -69,6 +69,8 @@ enum setting_scope {
 	  "an answer that was only late restores the windows")                                    \
 	X(stagger_timeouts, PROFILE, SWITCH, 1, 0, 1,                                             \
 	  "retired flows that time out together take turns")                                      \
+	X(pause_for_timeouts, PROFILE, SWITCH, 1, 0, 1,                                           \
+	  "a flow that only a timeout can repair takes no new data, which would put that off")    \
 	X(rate_gain, PROFILE, FRACTION, FRACTION_ONE, FRACTION_ONE, 2 * FRACTION_ONE,             \
 	  "multiple of the advertised rate that the window may reach (gamma)")                    \
 	X(rate_headroom, PROFILE, TIME, 2 * MILLISECOND, 0, SECOND,                               \

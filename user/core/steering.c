@@ -100,7 +100,7 @@ bool steering_admits(struct sender *sender, uint32_t number, uint64_t now)
 	uint32_t pair = is_usable(steering, own) ? own : flow->course.pair;
 
 	/* Its path may be dead, and each new packet would put its timeout off. */
-	if (flow->unanswered_since < steering->answered_at)
+	if (sender->settings->pause_for_timeouts && flow->unanswered_since < steering->answered_at)
 		return false;
 	if (pair == flow->course.pair && !(steering->leaving & mrc_bit(number)))
 		return true;

@@ -39,7 +39,9 @@ const struct shipped_profile shipped_profiles[] = {
 		"conformance",
 		"the same baseline as spec, with timers that suit a tester in software",
 		"window_increase=1 quiet_increase=0 ce_decrease=0.5 loss_decrease=1 "
-		"fast_start=on fast_start_burst=4 rate_gain=1 rate_from_min_rtt=off "
+		"fast_start=on fast_start_burst=4 rate_gain=1 rate_from_min_rtt=on "
+		"flow_window_floor=4 floor_by_limit=off undo_timeouts=off stagger_timeouts=off "
+		"pause_for_timeouts=off "
 		"repath_interval=0 borrow_paths=off tail_probe=0 overflow_decrease=0 "
 		"flow_batch_time=0 skip_slow_flows=off fast_start_idle=0 tx_flows=8 "
 		"initial_window=64 rate_headroom=0 initial_rtt=30ms min_rto=100ms max_rto=1s",

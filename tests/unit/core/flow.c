@@ -91,10 +91,8 @@ static void flow_on_timeout__recovers_a_lost_retransmission(void **state)
 }
 
 /* Every new packet restarts the timer, so a steady stream could put the timeout off for long. */
-static void flow_on_timeout__new_data_does_not_starve_a_lost_retransmission(void **state)
+static void trickle_behind_a_lost_retransmission(struct rig *rig)
 {
-	struct rig *rig = *state;
-
 	send_packets(rig, 2);
 	link_lose(&rig->link, 0, 0);
 	rig_run_to_next_packet(rig);
@@ -103,7 +101,24 @@ static void flow_on_timeout__new_data_does_not_starve_a_lost_retransmission(void
 		rig_run_for(rig, RIG_RTO / 2);
 		rig_post(rig, MROCE_OP_WRITE, 1);
 	}
+}
+
+static void flow_on_timeout__new_data_does_not_starve_a_lost_retransmission(void **state)
+{
+	struct rig *rig = *state;
+
+	trickle_behind_a_lost_retransmission(rig);
 	assert_true(rig->jobs.sent >= 2);
+	rig_finish(rig);
+}
+
+static void flow_room__the_pause_for_a_timeout_can_be_turned_off(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->settings.pause_for_timeouts = false;
+	trickle_behind_a_lost_retransmission(rig);
+	assert_int_equal(rig->requester.counters->timeouts, 0);
 	rig_finish(rig);
 }
 
@@ -266,6 +281,7 @@ int main(void)
 		RIG_TEST(flow_next_repair__nothing_past_the_max_fsn),
 		RIG_TEST(flow_on_timeout__recovers_a_lost_retransmission),
 		RIG_TEST(flow_on_timeout__new_data_does_not_starve_a_lost_retransmission),
+		RIG_TEST(flow_room__the_pause_for_a_timeout_can_be_turned_off),
 		RIG_TEST(flow_on_timeout__recovers_a_lost_tail),
 		RIG_TEST(flow_on_timeout__can_repeat_a_whole_window),
 		RIG_TEST(flow_on_timeout__changes_only_that_flows_source_port),

@@ -23,6 +23,7 @@ static void fix_settings(struct settings *settings)
 		.flow_window_floor = 2,
 		.floor_by_limit = true,
 		.undo_timeouts = true,
+		.pause_for_timeouts = true,
 		.stagger_timeouts = true,
 		.sender_interval = MILLISECOND,
 		.advertise_rate = true,
