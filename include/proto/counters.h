@@ -58,6 +58,16 @@
 	TOTAL(ports_silenced, "pairs of ports taken out of use because nothing was answered")     \
 	TOTAL(ports_restored, "silent pairs of ports taken into use again")                       \
 	TOTAL(port_probes, "echoes sent to silent pairs of ports")                                \
+	TOTAL(rtt_to_10us, "round-trip samples of up to 10 us")                                   \
+	TOTAL(rtt_to_30us, "round-trip samples above 10 us, and up to 30 us")                     \
+	TOTAL(rtt_to_100us, "round-trip samples above 30 us, and up to 100 us")                   \
+	TOTAL(rtt_to_300us, "round-trip samples above 100 us, and up to 300 us")                  \
+	TOTAL(rtt_to_1ms, "round-trip samples above 300 us, and up to 1 ms")                      \
+	TOTAL(rtt_to_3ms, "round-trip samples above 1 ms, and up to 3 ms")                        \
+	TOTAL(rtt_to_10ms, "round-trip samples above 3 ms, and up to 10 ms")                      \
+	TOTAL(rtt_to_30ms, "round-trip samples above 10 ms, and up to 30 ms")                     \
+	TOTAL(rtt_to_100ms, "round-trip samples above 30 ms, and up to 100 ms")                   \
+	TOTAL(rtt_longer, "round-trip samples above 100 ms")                                      \
 	TOTAL(tx_ce_marked, "packets that acknowledgments reported as marked CE")                 \
 	TOTAL(fast_starts, "times that a QP's windows opened by fast start")                      \
 	TOTAL(flows_activated, "times that a flow got a window")                                  \

@@ -120,6 +120,7 @@ static void take_sample(struct sender *sender, uint32_t sample, uint64_t now)
 	struct congestion *congestion = &sender->congestion;
 	uint32_t *recent = &congestion->controller.min_rtt_ns;
 
+	rtt_count_sample(sender->counters, sample);
 	min_rtt_add_sample(&congestion->min_rtt, sample, now);
 	*recent = *recent ? MIN(*recent, sample) : sample;
 }

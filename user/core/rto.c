@@ -84,3 +84,27 @@ void rtt_add_sample(struct rtt *rtt, uint32_t sample_ns, uint64_t gain)
 		*rtt = (struct rtt){sample_ns, blend(rtt->smoothed_ns, sample_ns, gain),
 				    blend(rtt->deviation_ns, error, gain)};
 }
+
+void rtt_count_sample(struct mrc_counters *counters, uint32_t sample_ns)
+{
+	const struct {
+		uint64_t most;
+		uint64_t *count;
+	} buckets[] = {
+		{10 * MICROSECOND, &counters->rtt_to_10us},
+		{30 * MICROSECOND, &counters->rtt_to_30us},
+		{100 * MICROSECOND, &counters->rtt_to_100us},
+		{300 * MICROSECOND, &counters->rtt_to_300us},
+		{MILLISECOND, &counters->rtt_to_1ms},
+		{3 * MILLISECOND, &counters->rtt_to_3ms},
+		{10 * MILLISECOND, &counters->rtt_to_10ms},
+		{30 * MILLISECOND, &counters->rtt_to_30ms},
+		{100 * MILLISECOND, &counters->rtt_to_100ms},
+		{UINT32_MAX, &counters->rtt_longer},
+	};
+	size_t i = 0;
+
+	while (sample_ns > buckets[i].most)
+		i++;
+	++*buckets[i].count;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/settings.h"
+#include "proto/counters.h"
 
 struct rtt {
 	uint32_t latest_ns;
@@ -35,3 +36,6 @@ uint64_t rto_tail_timeout(const struct settings *settings, const struct rtt *rtt
 
 /* Adds a sample, with a weight of `gain` / FRACTION_ONE. */
 void rtt_add_sample(struct rtt *rtt, uint32_t sample_ns, uint64_t gain);
+
+/* Adds it to the histogram. */
+void rtt_count_sample(struct mrc_counters *counters, uint32_t sample_ns);
