@@ -14,7 +14,6 @@
 #include <sys/socket.h>
 #include <zlib.h>
 
-#define PORT "2766"
 #define HEADER_BYTES 32 /* the base header, and a METH or SAETH */
 #define CRC_BYTES 4
 #define CRC_RESIDUE 0x2144df1c
@@ -23,6 +22,7 @@
 
 /* X(name, default): a Send Last that asks for an acknowledgment. */
 #define FIELDS(X)                                                  \
+	X(port, 2766)                                              \
 	X(opcode, 0xc4)                                            \
 	X(version, 0)                                              \
 	X(flow, 0)                                                 \
@@ -84,19 +84,35 @@ static size_t build(uint8_t *packet)
 	return length + CRC_BYTES;
 }
 
+static int dscp_of(const struct msghdr *message)
+{
+	const struct cmsghdr *header = CMSG_FIRSTHDR(message);
+
+	if (!header)
+		errx(EXIT_FAILURE, "the reply has no traffic class");
+	if (header->cmsg_level == IPPROTO_IP)
+		return *CMSG_DATA(header) >> 2;
+	return *(const int *)CMSG_DATA(header) >> 2;
+}
+
 static void print_reply(int fd)
 {
 	uint8_t reply[256];
-	ssize_t length = recv(fd, reply, sizeof(reply), 0);
+	_Alignas(struct cmsghdr) uint8_t control[CMSG_SPACE(sizeof(int))];
+	struct msghdr message = {.msg_iov = &(struct iovec){reply, sizeof(reply)},
+				 .msg_iovlen = 1,
+				 .msg_control = control,
+				 .msg_controllen = sizeof(control)};
+	ssize_t length = recvmsg(fd, &message, 0);
 
 	if (length < HEADER_BYTES + CRC_BYTES)
-		errx(EXIT_FAILURE, "no whole reply came to port " PORT);
+		errx(EXIT_FAILURE, "no whole reply came to port %u", port);
 	printf("{\"crc_is_right\": %s, \"opcode\": %u, \"flow\": %u, \"dest_qp\": %u, "
 	       "\"source_qp\": %u, \"cumulative_fsn\": %u, \"max_fsn\": %u, \"status\": %u, "
-	       "\"cdmsn\": %u}\n",
+	       "\"cdmsn\": %u, \"dscp\": %d}\n",
 	       crc32(0, reply, (uInt)length) == CRC_RESIDUE ? "true" : "false", get(reply, 1),
 	       get(reply + 2, 2), get(reply + 4, 4), get(reply + 8, 4), get(reply + 14, 2),
-	       get(reply + 16, 2), get(reply + 18, 1), get(reply + 20, 2));
+	       get(reply + 16, 2), get(reply + 18, 1), get(reply + 20, 2), dscp_of(&message));
 }
 
 /* With no host, the address to listen on. */
@@ -106,8 +122,10 @@ static struct addrinfo *resolve(const char *host, int family)
 				 .ai_family = family,
 				 .ai_socktype = SOCK_DGRAM};
 	struct addrinfo *address;
+	char service[16];
 
-	if (getaddrinfo(host, PORT, &hints, &address))
+	snprintf(service, sizeof(service), "%u", port);
+	if (getaddrinfo(host, service, &hints, &address))
 		errx(EXIT_FAILURE, "the first argument is not an address");
 	return address;
 }
@@ -122,9 +140,13 @@ static int listen_for_replies(int family)
 
 	/* The protocol allows a checksum of zero over IPv6 too. */
 	setsockopt(fd, IPPROTO_UDP, UDP_NO_CHECK6_RX, &on, sizeof(on));
+	if (family == AF_INET)
+		setsockopt(fd, IPPROTO_IP, IP_RECVTOS, &on, sizeof(on));
+	else
+		setsockopt(fd, IPPROTO_IPV6, IPV6_RECVTCLASS, &on, sizeof(on));
 	if (setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) ||
 	    bind(fd, any->ai_addr, any->ai_addrlen))
-		err(EXIT_FAILURE, "cannot listen on port " PORT);
+		err(EXIT_FAILURE, "cannot listen on port %u", port);
 	freeaddrinfo(any);
 	return fd;
 }

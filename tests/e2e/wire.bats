@@ -71,6 +71,17 @@ draws_hrnr() {
 	is_dropped_as drop_unknown_qp "$B4" opcode=0xd1 payload=0
 }
 
+@test "settings: port, ack_dscp and hrnr_backoff reach the wire" {
+	local datapath address
+	for datapath in xdp udp; do
+		daemon_up_with b "$datapath" --set port=2800 --set ack_dscp=10 --set hrnr_backoff=3
+		for address in "$B4" "$B6"; do
+			holds "$(probe "$address" port=2800 replies=1)" '.dscp == 10 and .status == 35'
+		done
+		daemon_down b
+	done
+}
+
 @test "live QP: a wrong source QP, mCRC or version is counted, and the transfer stays exact" {
 	hosts_up
 	start_stream run a send "$B4"

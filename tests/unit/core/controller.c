@@ -7,6 +7,8 @@ static struct {
 	void (*act)(struct mroce_controller_controls *controls);
 	uint32_t runs;
 	struct mroce_controller_signals latest;
+	struct mroce_controller_flow latest_flows[2];
+	struct mroce_controller_controls found;
 	struct mroce_controller_tally all;
 	struct mroce_controller_tally flows[2];
 	uint64_t counters[MROCE_CONTROLLER_COUNTERS];
@@ -33,6 +35,8 @@ static void run(const struct mroce_controller_call *call)
 	call->counters[63] += (uint64_t)call->parameters[1];
 	seen.runs++;
 	seen.latest = *signals;
+	memcpy(seen.latest_flows, signals->flows, sizeof(seen.latest_flows));
+	seen.found = *call->controls;
 	add(&seen.all, &signals->tally);
 	for (uint32_t i = 0; i < 2; i++)
 		add(&seen.flows[i], &signals->flows[i].tally);
@@ -198,6 +202,76 @@ static void controller_run__starts_afresh_with_the_windows(void **state)
 	assert_int_equal(rig->sender->window.gains.increase, FRACTION_ONE);
 }
 
+static void controller_run__has_the_signals_of_each_flow(void **state)
+{
+	struct rig *rig = start(state, NULL, 200);
+
+	rig->link.slow_paths = 0x2;
+	rig_run_for(rig, RIG_ROUND_TRIP);
+	assert_int_equal(seen.latest.mdev_ns, RIG_ROUND_TRIP / 2);
+	assert_int_equal(seen.latest_flows[0].mdev_ns, RIG_ROUND_TRIP / 2);
+	assert_int_equal(seen.latest_flows[0].in_flight, 0);
+	assert_int_equal(seen.latest_flows[1].in_flight, 16);
+	assert_int_equal(seen.latest_flows[1].window, 16);
+	assert_int_equal(seen.latest_flows[1].srtt_ns, 0);
+	rig_finish(rig);
+	assert_int_equal(seen.latest_flows[0].srtt_ns, RIG_ROUND_TRIP);
+	assert_int_equal(seen.latest_flows[1].srtt_ns, 2 * RIG_ROUND_TRIP);
+	assert_in_range(seen.latest_flows[0].mdev_ns, 0, RIG_ROUND_TRIP / 8);
+}
+
+static void change_the_gains(struct mroce_controller_controls *controls)
+{
+	controls->increase = 3;
+	controls->ce_decrease = 0.25;
+	controls->loss_decrease = 0.75;
+	controls->rate_headroom_ns = 5 * MICROSECOND;
+	controls->max_rate = GIGABIT;
+}
+
+static void controller_run__reads_the_gains_and_its_changes_last(void **state)
+{
+	struct rig *rig = start(state, change_the_gains, 3000);
+
+	rig_set_ports(rig, &rig->responder, 1, 100 * GIGABIT);
+	rig_run_for(rig, RIG_ROUND_TRIP);
+	assert_true(seen.found.increase == 1 && seen.found.ce_decrease == 0.5 &&
+		    seen.found.loss_decrease == 1);
+	assert_true(!seen.found.rate_headroom_ns && !seen.found.max_rate);
+	seen.act = NULL;
+	rig_run_for(rig, 10 * MILLISECOND);
+	assert_true(seen.found.increase == 3 && seen.found.ce_decrease == 0.25 &&
+		    seen.found.loss_decrease == 0.75);
+	assert_int_equal(seen.found.rate_headroom_ns, 5 * MICROSECOND);
+	assert_int_equal(seen.found.max_rate, GIGABIT);
+	assert_int_equal(seen.latest.max_window, 183);
+	/* 1220.7 at that rate, and two windows before it held. */
+	assert_in_range(rig->sent_count, 1220, 1221 + 64);
+}
+
+static void count_runs_in_every_byte(const struct mroce_controller_call *call)
+{
+	uint8_t *bytes = call->state;
+
+	for (size_t i = 0; i < MROCE_CONTROLLER_STATE_BYTES; i++)
+		assert_int_equal(bytes[i]++, seen.runs);
+	seen.runs++;
+}
+
+static void controller_run__keeps_all_of_its_state(void **state)
+{
+	static const struct mroce_controller code = {MROCE_CONTROLLER_VERSION, "test",
+						     .run = count_runs_in_every_byte};
+	static struct controller controller = {.code = &code};
+	struct rig *rig = *state;
+
+	seen.runs = 0;
+	rig->settings.controller = &controller;
+	rig_post(rig_connect(rig), MROCE_OP_WRITE, 1000 * RIG_MTU);
+	rig_run_for(rig, 10 * RIG_ROUND_TRIP);
+	assert_int_equal(seen.runs, 10);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -208,6 +282,9 @@ int main(void)
 		RIG_TEST(controller_run__can_set_the_window_or_the_flows),
 		RIG_TEST(controller_run__wild_values_are_brought_into_range),
 		RIG_TEST(controller_run__starts_afresh_with_the_windows),
+		RIG_TEST(controller_run__has_the_signals_of_each_flow),
+		RIG_TEST(controller_run__reads_the_gains_and_its_changes_last),
+		RIG_TEST(controller_run__keeps_all_of_its_state),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -349,6 +349,40 @@ static void pairs__a_ping_of_any_pair_finds_its_qp(void **state)
 	assert_int_equal(rig->requester.echo.active_ports, 0xb);
 }
 
+/* §7.5.4 */
+static void pairs__a_failed_ports_flows_are_dealt_to_all_the_others(void **state)
+{
+	struct rig *rig = start(prepare(state));
+	bool was_on_it[FLOWS];
+	uint32_t gained[PORTS] = {0};
+
+	for (uint32_t i = 0; i < FLOWS; i++)
+		was_on_it[rig->sent[i].packet.flow] = PORT_OF(rig->sent[i].envelope.source) == 1;
+	rig_set_ports(rig, &rig->requester, 0xd, 0);
+	watch(rig, 2 * rig->link.delay);
+	assert_int_equal(rig->sent_count, FLOWS);
+	for (uint32_t i = 0; i < FLOWS; i++)
+		gained[PORT_OF(rig->sent[i].envelope.source)] +=
+			was_on_it[rig->sent[i].packet.flow];
+	assert_memory_equal(gained, ((uint32_t[]){2, 0, 2, 2}), sizeof(gained));
+}
+
+static void pairs__a_drained_port_still_receives(void **state)
+{
+	struct rig *rig = rig_connect(prepare(state));
+
+	rig_post(rig, MROCE_OP_WRITE, FLOWS * RIG_MTU);
+	assert_int_equal(rig_service(rig), FLOWS);
+	rig_set_ports(rig, &rig->responder, 0x1, 0);
+	rig_finish(rig);
+	assert_int_equal(rig->sender->retransmits, 0);
+	rig_post(rig, MROCE_OP_READ, FLOWS * RIG_MTU);
+	rig_finish(rig);
+	assert_int_equal(rig->response_count, FLOWS);
+	for (uint32_t i = 0; i < FLOWS; i++)
+		assert_int_equal(PORT_OF(rig->responses[i].envelope.source), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -370,6 +404,8 @@ int main(void)
 		RIG_TEST(pairs_on_probe_answered__a_pair_that_keeps_losing_data_waits_ever_longer),
 		RIG_TEST(pairs__every_operation_crosses_a_faulty_mesh),
 		RIG_TEST(pairs__a_ping_of_any_pair_finds_its_qp),
+		RIG_TEST(pairs__a_failed_ports_flows_are_dealt_to_all_the_others),
+		RIG_TEST(pairs__a_drained_port_still_receives),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
