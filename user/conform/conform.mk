@@ -5,9 +5,7 @@ CONFORM_LIBS := -lpcap -ljansson -lz -lm
 
 $(BUILD)/bin/mroce: $(call objects,$(CONFORM_SOURCES))
 
-ifneq ($(wildcard user/conform/agent/*.c),)
 all: $(BUILD)/bin/mroce-conform-agent
-endif
 
 $(BUILD)/bin/mroce-conform-agent: $(call objects,user/conform/agent/*.c)
 	$(LINK) -libverbs

@@ -1,0 +1,95 @@
+/* mroce-conform-agent. Nothing in this folder may need more than libibverbs and libc. */
+#include <err.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "device.h"
+#include "server.h"
+
+#define EXIT_USAGE 2
+#define SEE_HELP "; see mroce-conform-agent --help"
+
+static const char help[] =
+	"Usage: mroce-conform-agent --listen ADDRESS[:PORT] [--device NAME]\n"
+	"\n"
+	"Lets `mroce conform run`, on another host, test a MetaRoCE device through libibverbs.\n"
+	"It asks for no password, so give it an address on a test network.\n"
+	"\n"
+	"  --listen ADDRESS[:PORT]  the only address to listen on, such as 10.0.0.1 or\n"
+	"                           [fd00::1]:2768; the default port is 2768\n"
+	"  --device NAME            by default the one with that address, or else the first\n";
+
+struct options {
+	const char *listen;
+	const char *device;
+};
+
+static struct options read_options(int argc, char **argv)
+{
+	static const struct option known[] = {
+		{"listen", required_argument, NULL, 'l'},
+		{"device", required_argument, NULL, 'd'},
+		{"help", no_argument, NULL, 'h'},
+		{0},
+	};
+	struct options options = {0};
+
+	for (int option; (option = getopt_long_only(argc, argv, ":h", known, NULL)) != -1;) {
+		switch (option) {
+		case 'l':
+			options.listen = optarg;
+			break;
+		case 'd':
+			options.device = optarg;
+			break;
+		case 'h':
+			fputs(help, stdout);
+			exit(EXIT_SUCCESS);
+		case ':':
+			errx(EXIT_USAGE, "%s needs a value" SEE_HELP, argv[optind - 1]);
+		default:
+			errx(EXIT_USAGE, "unknown option %s" SEE_HELP, argv[optind - 1]);
+		}
+	}
+	if (optind < argc)
+		errx(EXIT_USAGE, "unexpected '%s'" SEE_HELP, argv[optind]);
+	if (!options.listen)
+		errx(EXIT_USAGE, "the agent has no default address; give --listen ADDRESS");
+	return options;
+}
+
+/* The list is never freed, since each connection opens the device again. */
+static struct ibv_device *find_device(const char *name, const union ibv_gid *address)
+{
+	struct ibv_device **list = ibv_get_device_list(NULL);
+	struct ibv_device *device = list ? device_choose(list, name, address) : NULL;
+
+	if (!device && name)
+		errx(EXIT_FAILURE, "there is no device '%s'; ibv_devices lists them", name);
+	if (!device)
+		errx(EXIT_FAILURE, "there is no RDMA device; for mroce, run mroce conform agent");
+	return device;
+}
+
+int main(int argc, char **argv)
+{
+	struct options options = read_options(argc, argv);
+	struct sockaddr_storage address = {0};
+
+	if (!server_parse_address(options.listen, &address))
+		errx(EXIT_USAGE,
+		     "--listen takes an IP address, as in 10.0.0.1 or [fd00::1]:2768, not '%s'",
+		     options.listen);
+
+	union ibv_gid gid = gid_of_socket(&address);
+	struct ibv_device *device = find_device(options.device, &gid);
+	int listener = server_listen(&address);
+
+	if (listener < 0)
+		err(EXIT_FAILURE, "cannot listen on %s", options.listen);
+	printf(gid_is_ipv4(&gid) ? "listening on %s:%u\n" : "listening on [%s]:%u\n",
+	       gid_format(&gid).text, server_port(&address));
+	fflush(stdout);
+	server_run(listener, device);
+}
