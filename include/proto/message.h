@@ -23,6 +23,27 @@ MRC_INLINE int mrc_reject(mrc_env *env, const struct mrc_arrival *arrival, struc
 	return mrc_nak_for(fault);
 }
 
+/*
+ * The fault of a Write that cannot be placed, which is `otherwise` if its RETH is sound: §5.5 puts
+ * that check first. §9.1 makes it an invalid request if the region is merely too small.
+ */
+MRC_STEP uint32_t mrc_write_fault(mrc_env *env, const struct mrc_data_fields *data,
+				  const struct mrc_qp *qp, uint32_t otherwise)
+{
+	if (MRC_MISSING(data) || MRC_MISSING(qp) || !data->length)
+		return otherwise;
+
+	struct mrc_region *region = mrc_env_region(env, data->rkey);
+
+	if (!region || mrc_peek(&qp->denied_access) & MRC_ACCESS_REMOTE_WRITE ||
+	    !mrc_region_allows(region, data->rkey, qp->domain, MRC_ACCESS_REMOTE_WRITE,
+			       data->address, 1))
+		return MRC_FAULT_REMOTE_ACCESS;
+	return data->length > region->length - (data->address - region->address)
+		       ? MRC_FAULT_INVALID_REQUEST
+		       : otherwise;
+}
+
 MRC_STEP int mrc_take_write(mrc_env *env, struct mrc_arrival *arrival, const struct mrc_qp *qp,
 			    struct mrc_tag *tag)
 {
@@ -42,7 +63,8 @@ MRC_STEP int mrc_take_write(mrc_env *env, struct mrc_arrival *arrival, const str
 	if (data->length > (uint64_t)qp->mtu * MRC_MAX_MESSAGE_PACKETS ||
 	    !mrc_fits_message(packet, data->length, qp->mtu) ||
 	    packet->opcode == (is_last ? MRC_OP_WRITE_IMMEDIATE : MRC_OP_WRITE_IMMEDIATE_LAST))
-		return mrc_reject(env, arrival, tag, MRC_FAULT_INVALID_REQUEST);
+		return mrc_reject(env, arrival, tag,
+				  mrc_write_fault(env, data, qp, MRC_FAULT_INVALID_REQUEST));
 	if (data->length && mrc_peek(&qp->denied_access) & MRC_ACCESS_REMOTE_WRITE)
 		return mrc_reject(env, arrival, tag, MRC_FAULT_REMOTE_ACCESS);
 	arrival->target = (struct mrc_target){
@@ -55,7 +77,8 @@ MRC_STEP int mrc_take_write(mrc_env *env, struct mrc_arrival *arrival, const str
 	int placement = mrc_place(env, arrival, qp->domain);
 
 	if (placement == MRC_DENIED)
-		return mrc_reject(env, arrival, tag, MRC_FAULT_REMOTE_ACCESS);
+		return mrc_reject(env, arrival, tag,
+				  mrc_write_fault(env, data, qp, MRC_FAULT_REMOTE_ACCESS));
 	arrival->ends_message = is_last;
 	arrival->message_length = data->length;
 	return placement == MRC_PLACED ? MRC_DELIVERED : MRC_DEFERRED;
