@@ -11,7 +11,7 @@ RELAY='exec 4<>"/dev/tcp/$0/$1" || exit
 	while IFS= read -r line; do echo "$line" >&4 && read -r line <&4 && echo "$line" || exit; done'
 
 setup() {
-	lab up
+	lab up --mtu 9000
 	daemon_up b
 }
 
@@ -67,6 +67,7 @@ connect_pair() {
 	dial "$B4"
 	ask device "ok protocol=1 name=mroce0 * address=$B4 port=1 *"
 	make_pair inline=64
+	grep -q bpf-map "/proc/${JOB[agent]}/maps"
 	connect_pair "$B4" sq_csn=0xfffe sq_msn=0xffff rq_psn=0xfffeffff
 	ask query "ok state=rts qpn=$QPN dest_qpn=$PEER mtu=1024 sq_psn=$((0xfffeffff)) *"
 	holds "$(stats b)" '.qps | length == 2 and all(.profile == "conformance")'
@@ -94,6 +95,11 @@ connect_pair() {
 	ask 'read region=target' 'ok hex=* u64=5'
 	ask 'poll timeout=0' 'ok count=0'
 
+	ask 'region name=moved iova=0x5000 length=100 access=write' 'ok addr=0x5000 *'
+	ask "send op=write offset=100 length=8 raddr=0x5004 rkey=$(value rkey)"
+	ask 'poll timeout=60000' 'ok count=1 * status=success *'
+	ask 'read region=moved length=6' 'ok hex=000000006364'
+
 	ask 'deregister region=target'
 	ask "send op=write $REMOTE"
 	ask 'poll timeout=60000' 'ok count=1 * status=rem_access_err op=none *'
@@ -113,7 +119,11 @@ connect_pair() {
 	ask 'tag name=far-tag qp=peer tag=3 cq=far srq=srq'
 	ask 'modify qp=tag sq_msn=9'
 	ask 'modify qp=far-tag rq_msn=9'
-	connect_pair "$B6"
+	ask 'connect state=init'
+	ask 'modify dgid=pool'
+	ask "modify sgid=pool dgid=$B6"
+	connect_pair "$B6" mtu=8192
+	ask query '* mtu=8192 *'
 	ask 'recv srq=srq region=target count=2'
 	ask 'send qp=tag'
 	ask 'poll cq=far timeout=60000' 'ok count=1 * status=success op=recv length=64 * qp=far-tag *'
@@ -129,6 +139,16 @@ connect_pair() {
 	ask 'query qp=rc' 'ok state=err *'
 	ask 'destroy name=rc'
 	ask 'query qp=rc' "$BAD there is no qp named 'rc'"
+}
+
+@test "features: what the device lacks is answered as unsupported" {
+	cc -shared -fPIC -o "$BATS_TEST_TMPDIR/no-srq.so" -include errno.h -x c - \
+		<<<'void *ibv_create_srq(void) { errno = EOPNOTSUPP; return 0; }'
+	ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0 LD_PRELOAD=$BATS_TEST_TMPDIR/no-srq.so \
+		agent_up "$B4"
+	dial "$B4"
+	ask srq 'unsupported ibv_create_srq: *'
+	ask 'qp name=srq'
 }
 
 @test "guards: a bad line or an excess gets an error, does nothing, and ends nothing" {

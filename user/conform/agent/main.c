@@ -59,17 +59,28 @@ static struct options read_options(int argc, char **argv)
 	return options;
 }
 
-/* The list is never freed, since each connection opens the device again. */
-static struct ibv_device *find_device(const char *name, const union ibv_gid *address)
+/* Returns only if it cannot start, and has then said why. */
+static void serve(const struct options *options, struct sockaddr_storage *address,
+		  struct ibv_device **devices)
 {
-	struct ibv_device **list = ibv_get_device_list(NULL);
-	struct ibv_device *device = list ? device_choose(list, name, address) : NULL;
+	union ibv_gid gid = gid_of_socket(address);
+	struct ibv_device *device = device_choose(devices, options->device, &gid);
 
-	if (!device && name)
-		errx(EXIT_FAILURE, "there is no device '%s'; ibv_devices lists them", name);
-	if (!device)
-		errx(EXIT_FAILURE, "there is no RDMA device; for mroce, run mroce conform agent");
-	return device;
+	if (!device) {
+		warnx("there is no device '%s'; ibv_devices lists them", options->device);
+		return;
+	}
+
+	int listener = server_listen(address);
+
+	if (listener < 0) {
+		warn("cannot listen on %s", options->listen);
+		return;
+	}
+	printf(gid_is_ipv4(&gid) ? "listening on %s:%u\n" : "listening on [%s]:%u\n",
+	       gid_format(&gid).text, server_port(address));
+	fflush(stdout);
+	server_run(listener, device);
 }
 
 int main(int argc, char **argv)
@@ -82,14 +93,13 @@ int main(int argc, char **argv)
 		     "--listen takes an IP address, as in 10.0.0.1 or [fd00::1]:2768, not '%s'",
 		     options.listen);
 
-	union ibv_gid gid = gid_of_socket(&address);
-	struct ibv_device *device = find_device(options.device, &gid);
-	int listener = server_listen(&address);
+	struct ibv_device **devices = ibv_get_device_list(NULL);
 
-	if (listener < 0)
-		err(EXIT_FAILURE, "cannot listen on %s", options.listen);
-	printf(gid_is_ipv4(&gid) ? "listening on %s:%u\n" : "listening on [%s]:%u\n",
-	       gid_format(&gid).text, server_port(&address));
-	fflush(stdout);
-	server_run(listener, device);
+	if (devices && *devices)
+		serve(&options, &address, devices);
+	else
+		warnx("there is no RDMA device; for mroce, run mroce conform agent");
+	if (devices)
+		ibv_free_device_list(devices);
+	return EXIT_FAILURE;
 }
