@@ -9,6 +9,7 @@
 #define EXIT_USAGE 2
 
 int conform_main(int argc, char **argv);
+int conform_run_main(int argc, char **argv);
 int perf_main(int argc, char **argv);
 int ping_main(int argc, char **argv);
 int port_main(int argc, char **argv);

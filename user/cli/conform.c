@@ -82,6 +82,7 @@ static const struct {
 	int (*run)(int argc, char **argv);
 } parts[] = {
 	{"agent", "let another host test this one", agent_main},
+	{"run", "test the host where an agent listens", conform_run_main},
 };
 
 static int print_help(void)

@@ -9,3 +9,5 @@ all: $(BUILD)/bin/mroce-conform-agent
 
 $(BUILD)/bin/mroce-conform-agent: $(call objects,user/conform/agent/*.c)
 	$(LINK) -libverbs
+
+include user/conform/run/run.mk
