@@ -110,6 +110,23 @@ static void unordered_receives__complete_as_they_fill_unless_fenced(void **state
 	rig_finish(rig);
 }
 
+static void unordered__is_chosen_for_each_tag(void **state)
+{
+	struct rig *rig = rig_connect_spread(*state);
+
+	host_add_tag(&rig->requester, 1, MROCE_QUEUE_UNORDERED_SENDS, false);
+	host_add_tag(&rig->responder, 1, MROCE_QUEUE_UNORDERED_RECEIVES, false);
+	for (uint32_t i = 0; i < 4; i++) {
+		RIG_POST(rig, MROCE_OP_SEND, 1, .tag = (uint8_t)(i / 2));
+		rig_service(rig);
+	}
+	rig_deliver(rig, 1, 0);
+	rig_deliver(rig, 3, 0);
+	assert_requests(rig->jobs, NONE, NONE, NONE, OK);
+	assert_receives(rig->jobs, NONE, NONE, NONE, OK);
+	rig_finish(rig);
+}
+
 static void unordered__what_completed_before_a_failure_is_not_flushed(void **state)
 {
 	struct rig *rig =
@@ -189,6 +206,7 @@ int main(void)
 		RIG_TEST(ordered__a_read_holds_later_completions_of_its_tag_only),
 		RIG_TEST(unordered_sends__complete_as_they_finish_unless_fenced),
 		RIG_TEST(unordered_receives__complete_as_they_fill_unless_fenced),
+		RIG_TEST(unordered__is_chosen_for_each_tag),
 		RIG_TEST(unordered__what_completed_before_a_failure_is_not_flushed),
 		RIG_TEST(unsignalled__completes_only_if_it_does_not_succeed),
 		RIG_TEST(no_send_last__a_short_packet_or_a_full_receive_ends_the_send),
