@@ -6,6 +6,7 @@
 
 #include "base/install.h"
 #include "cli/cli.h"
+#include "conform/capture/capture.h"
 
 #define AGENT "mroce-conform-agent"
 
@@ -83,6 +84,7 @@ static const struct {
 } parts[] = {
 	{"agent", "let another host test this one", agent_main},
 	{"run", "test the host where an agent listens", conform_run_main},
+	{"capture", "check a packet capture against the specification", conform_capture_main},
 };
 
 static int print_help(void)

@@ -34,8 +34,9 @@ static uint16_t udp_length(const struct codec_datagram *datagram)
 uint16_t codec_pseudo_sum(const struct codec_datagram *datagram)
 {
 	size_t skipped = is_ipv4(datagram) ? 12 : 0;
-	uint16_t length = htons(udp_length(datagram));
-	uint16_t sum = codec_sum(IPPROTO_UDP, (const uint8_t *)&length, sizeof(length));
+	const uint8_t length[] = {(uint8_t)(udp_length(datagram) >> 8),
+				  (uint8_t)udp_length(datagram)};
+	uint16_t sum = codec_sum(IPPROTO_UDP, length, sizeof(length));
 
 	sum = codec_sum(sum, datagram->source.s6_addr + skipped, 16 - skipped);
 	return codec_sum(sum, datagram->destination.s6_addr + skipped, 16 - skipped);
@@ -69,7 +70,8 @@ static uint32_t put_ipv4(const struct codec_datagram *datagram, uint8_t *to)
 		.daddr = datagram->destination.s6_addr32[3],
 	};
 
-	header.check = htons((uint16_t)~codec_sum(0, (const uint8_t *)&header, sizeof(header)));
+	memcpy(to, &header, sizeof(header));
+	header.check = htons((uint16_t)~codec_sum(0, to, sizeof(header)));
 	memcpy(to, &header, sizeof(header));
 	return sizeof(header);
 }
@@ -94,9 +96,9 @@ static uint32_t put_udp(const struct codec_datagram *datagram, uint8_t *to)
 		.len = htons(udp_length(datagram)),
 	};
 
+	memcpy(to, &header, sizeof(header));
 	if (datagram->checksum != CODEC_CHECKSUM_ZERO) {
-		uint16_t sum = codec_sum(codec_pseudo_sum(datagram), (const uint8_t *)&header,
-					 sizeof(header));
+		uint16_t sum = codec_sum(codec_pseudo_sum(datagram), to, sizeof(header));
 		uint16_t check = (uint16_t)~codec_sum(sum, datagram->bytes, datagram->length);
 
 		if (datagram->checksum == CODEC_CHECKSUM_WRONG)

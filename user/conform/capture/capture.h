@@ -1,0 +1,4 @@
+/* mroce conform capture. */
+#pragma once
+
+int conform_capture_main(int argc, char **argv);
