@@ -41,8 +41,8 @@ passes_on_two_ports() {
 }
 
 @test "slow start and QWND_min hold with other constants, and slow flows skip their increase" {
-	target_up xdp window_increase=16 min_window=12 flow_window_floor=1 skip_slow_flows=on
-	passes 5 --set epsilon=16 --set qwnd_min=12 --set fwnd_floor=1 --set skip_slow_flows=1 \
+	target_up xdp window_increase=32 min_window=12 flow_window_floor=1 skip_slow_flows=on
+	passes 5 --set epsilon=32 --set qwnd_min=12 --set fwnd_floor=1 --set skip_slow_flows=1 \
 		--set link_gbps=10 --case window-slow-start --case window-minimum \
 		--case window-skips-slow-flow --case rate-keeps-minimum --case desired-rate-at-most-the-link
 }
