@@ -226,6 +226,9 @@ static void rules__what_only_looks_wrong_is_no_violation(void **state UNUSED)
 		TWO_SENDS "< ack cumulative=1 max=1 cdmsn=1 echo=20; < ack echo=10",
 		TWO_SENDS
 		"< ack cumulative=2 max=2 cdmsn=2 echo=30; > send fsn=3 msn=3 timestamp=40",
+		/* A late packet, behind an acknowledgment of later ones that the capture lacks. */
+		TWO_SENDS
+		"< ack cumulative=3 max=3 cdmsn=3 echo=20; > send fsn=2 msn=2 timestamp=30",
 		/* Data reordered, lost or marked after the capture point. */
 		TWO_SENDS "< ack cumulative=1 max=1 cdmsn=1 echo=10 ce=2",
 		/* A retransmission that overtook the original, and copies of both. */
@@ -302,12 +305,43 @@ static void history__stays_bounded_while_sequence_numbers_wrap(void **state UNUS
 	checker_free(&checker);
 }
 
+static void cache__grows_in_step_with_its_entries(void **state UNUSED)
+{
+	struct cache cache = {0};
+	uint64_t seed = 1;
+
+	for (uint32_t i = 0; i < 200; i++)
+		cache_add(&cache, sizeof(uint64_t), random_next(&seed) >> 1);
+	assert_in_range(cache.count, 200, 2048);
+	seed = 1;
+	for (uint32_t i = 0; i < 200; i++)
+		assert_non_null(cache_find(&cache, sizeof(uint64_t), random_next(&seed) >> 1));
+	cache_clear(&cache);
+}
+
+static void cdmsn__is_not_ordered_by_frames_that_are_out_of_time(void **state UNUSED)
+{
+	uint8_t frame[FRAME_BYTES];
+	uint32_t length = build_frame("> send flow=1 fsn=1 msn=2 timestamp=30", frame);
+	struct checker checker;
+
+	start(&checker);
+	play(&checker,
+	     "> send flow=1 timestamp=10; > send msn=1 timestamp=20; < ack cdmsn=1 echo=20");
+	checker_take_frame(&checker, DLT_EN10MB, MICROSECOND, frame, length, length);
+	play(&checker, "< ack flow=1 cumulative=1 max=1 cdmsn=0 echo=30");
+	assert_clean(&checker, "two interfaces");
+	checker_free(&checker);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(rules__each_has_packets_that_break_it),
 		TEST(atomics__follow_each_other_only_if_nothing_else_writes),
 		TEST(rules__what_only_looks_wrong_is_no_violation),
+		TEST(cache__grows_in_step_with_its_entries),
+		TEST(cdmsn__is_not_ordered_by_frames_that_are_out_of_time),
 		TEST(totals__count_each_byte_once),
 		TEST(history__stays_bounded_while_sequence_numbers_wrap),
 	};

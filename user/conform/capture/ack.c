@@ -5,6 +5,7 @@
 
 /* Acknowledgments can be lost with their counts, but not the first for each of so many marks. */
 #define MARKS_FOR_CERTAINTY 32
+#define FLOWS_SEARCHED 256
 #define RECENT_TIME (100 * MILLISECOND)
 
 static bool has_status(const struct sighting *seen, enum codec_status kind)
@@ -199,7 +200,24 @@ static void follow_vectors(const struct sighting *seen, uint32_t span)
 
 static struct claim claim_of(const struct sighting *seen, uint32_t number)
 {
-	return (struct claim){seen->frame, seen->time, number, get32(seen, FIELD_ECHO)};
+	return (struct claim){seen->frame,
+			      seen->time,
+			      number,
+			      get32(seen, FIELD_ECHO),
+			      get16(seen, FIELD_FLOW),
+			      get16(seen, FIELD_MAX)};
+}
+
+static bool fits_another_flow(const struct sighting *seen)
+{
+	struct history *history = answered(seen);
+
+	for (uint32_t flow = 0; flow < MIN(history->flows_used, FLOWS_SEARCHED); flow++) {
+		if (flow != get32(seen, FIELD_FLOW) &&
+		    echoes(seen, history_packet(history, flow, get16(seen, FIELD_MAX))))
+			return true;
+	}
+	return false;
 }
 
 /*
@@ -225,7 +243,8 @@ static void check_progress(const struct sighting *seen, struct seen_flow *flow,
 		return;
 	}
 	rule_unknown(seen, RULE_ACK_FLOW, WHY_NO_REQUEST);
-	if (flow->top && max > flow->top && !seen->direction->was_forgotten)
+	if (!stamp && flow->top && max > flow->top && !seen->direction->was_forgotten &&
+	    fits_another_flow(seen))
 		flow->claim = claim_of(seen, max);
 }
 
@@ -243,7 +262,10 @@ static void check_cdmsn(const struct sighting *seen, const struct seen_stamp *st
 		rule_unknown(seen, RULE_CDMSN_CUMULATIVE,
 			     "no data shows the order in which the acknowledgments were sent");
 	if (stamp && tag->has_top && cdmsn <= tag->top) {
-		tag->cdmsn = MAX(tag->cdmsn, cdmsn);
+		if (cdmsn > tag->cdmsn) {
+			tag->cdmsn = cdmsn;
+			tag->cdmsn_time = seen->time;
+		}
 		rule_holds(seen, RULE_ACK_TAG);
 		return;
 	}

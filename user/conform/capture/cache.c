@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define FEWEST_SLOTS 8
+#define PROBES 8
 #define MOST_SLOTS 16384
 #define IN_USE ((uint64_t)1 << 63)
 
@@ -17,31 +17,51 @@ void *capture_allocate(size_t count, size_t size)
 	return memory;
 }
 
-/* Consecutive keys, which most are, spread evenly under the golden ratio. */
-static uint64_t *slot_of(const struct cache *cache, size_t size, uint64_t key)
+static uint64_t *slot_of(const struct cache *cache, size_t size, uint64_t key, size_t probe)
 {
 	uint64_t hash = (key | IN_USE) * 0x9e3779b97f4a7c15u >> 32;
+	size_t index = ((hash * cache->count >> 32) + probe) & (cache->count - 1);
 
-	return (uint64_t *)(cache->slots + (hash * cache->count >> 32) * size);
+	return (uint64_t *)(cache->slots + index * size);
+}
+
+/* The key's slot, or else a free one that it may have, or else NULL. */
+static uint64_t *place_for(const struct cache *cache, size_t size, uint64_t key)
+{
+	for (size_t probe = 0; cache->count && probe < PROBES; probe++) {
+		uint64_t *slot = slot_of(cache, size, key, probe);
+
+		if (!*slot || *slot == (key | IN_USE))
+			return slot;
+	}
+	return NULL;
+}
+
+/* Gives up another entry if it must. */
+static uint64_t *make_place(const struct cache *cache, size_t size, uint64_t key)
+{
+	uint64_t *slot = place_for(cache, size, key);
+
+	return slot ? slot : slot_of(cache, size, key, 0);
 }
 
 void *cache_find(const struct cache *cache, size_t size, uint64_t key)
 {
-	uint64_t *slot = cache->count ? slot_of(cache, size, key) : NULL;
+	uint64_t *slot = place_for(cache, size, key);
 
-	return slot && *slot == (key | IN_USE) ? slot : NULL;
+	return slot && *slot ? slot : NULL;
 }
 
 static void grow(struct cache *cache, size_t size)
 {
-	struct cache larger = {.count = MAX(cache->count * 2, FEWEST_SLOTS)};
+	struct cache larger = {.count = MAX(cache->count * 2, PROBES)};
 
 	larger.slots = capture_allocate(larger.count, size);
 	for (size_t i = 0; i < cache->count; i++) {
 		const uint64_t *slot = (const uint64_t *)(cache->slots + i * size);
 
 		if (*slot)
-			memcpy(slot_of(&larger, size, *slot), slot, size);
+			memcpy(make_place(&larger, size, *slot), slot, size);
 	}
 	free(cache->slots);
 	*cache = larger;
@@ -49,11 +69,10 @@ static void grow(struct cache *cache, size_t size)
 
 void *cache_add(struct cache *cache, size_t size, uint64_t key)
 {
-	while (!cache->count || (cache->count < MOST_SLOTS && *slot_of(cache, size, key) &&
-				 !cache_find(cache, size, key)))
+	while (cache->count < MOST_SLOTS && !place_for(cache, size, key))
 		grow(cache, size);
 
-	uint64_t *slot = memset(slot_of(cache, size, key), 0, size);
+	uint64_t *slot = memset(make_place(cache, size, key), 0, size);
 
 	*slot = key | IN_USE;
 	return slot;

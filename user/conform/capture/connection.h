@@ -12,6 +12,7 @@
 struct claim {
 	uint64_t frame, time;
 	uint32_t number, echo;
+	uint16_t flow, max_fsn;
 };
 
 /* Sequence numbers of 32 bits are the wire's, with their wraps counted. */
@@ -29,6 +30,7 @@ struct seen_flow {
 struct seen_tag {
 	uint32_t top; /* the highest MSN */
 	uint32_t cdmsn;
+	uint64_t cdmsn_time;
 	bool has_top;
 	bool claim_is_foreign;
 	struct claim claim;

@@ -141,6 +141,13 @@ static bool refutes(const struct sighting *seen, const struct claim *claim, uint
 	       distance32(claim->echo, get32(seen, FIELD_TIMESTAMP)) > 0;
 }
 
+/* Else this may be a delayed packet whose retransmission, unseen, completed the message. */
+static bool was_not_received(const struct sighting *seen, const struct claim *claim)
+{
+	return claim->flow == get16(seen, FIELD_FLOW) &&
+	       distance16(claim->max_fsn, get16(seen, FIELD_FSN)) > 0;
+}
+
 static void follow_tag(const struct sighting *seen, bool is_next)
 {
 	struct seen_tag *tag = history_tag(&seen->direction->history, get8(seen, FIELD_TAG));
@@ -152,7 +159,7 @@ static void follow_tag(const struct sighting *seen, bool is_next)
 	uint32_t number = unwrap(tag->top, msn);
 
 	if (is_next && tag->has_top && number == tag->top + 1 &&
-	    refutes(seen, &tag->claim, number)) {
+	    refutes(seen, &tag->claim, number) && was_not_received(seen, &tag->claim)) {
 		rule_broken_at(seen, tag->claim.frame,
 			       tag->claim_is_foreign ? RULE_ACK_TAG : RULE_CDMSN_CUMULATIVE,
 			       "the CDMSN is %u, but tag %u first sends MSN %u in frame %" PRIu64,
@@ -181,8 +188,12 @@ static void remember_stamp(const struct sighting *seen, const struct seen_flow *
 	stamp->msn = get16(seen, FIELD_MSN);
 	if (is_first)
 		stamp->cumulative = flow->cumulative;
-	if (is_first && !is_response(get8(seen, FIELD_OPCODE)))
-		stamp->cdmsn = history_tag(history, stamp->tag)->cdmsn;
+
+	const struct seen_tag *tag = history_tag(history, stamp->tag);
+
+	/* A capture of several interfaces is not in the order of time. */
+	if (is_first && !is_response(get8(seen, FIELD_OPCODE)) && tag->cdmsn_time <= seen->time)
+		stamp->cdmsn = tag->cdmsn;
 }
 
 static void follow_flow(const struct sighting *seen, struct seen_flow *flow, bool is_next)
