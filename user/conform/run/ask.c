@@ -39,8 +39,11 @@ json_t *ask(struct run *run, const struct statement *statement, ask_meanwhile *m
 		else if (!result && clock_now() >= deadline)
 			result = FAIL(ETIMEDOUT, "expected the agent's answer, seen none");
 	}
-	if (reply)
-		run_log(run, "answer", reply);
+	if (!reply)
+		return NULL;
+	run_log(run, "answer", reply);
+	if (has(keys, "name"))
+		put_text(reply, OBJECT_NAME, get_text(keys, "name"));
 	return reply;
 }
 

@@ -167,7 +167,7 @@ static int run_fail(struct run *run, const struct statement *statement)
 	if (!text)
 		return -EINVAL;
 	run->skipping = !strcmp(statement->command->name, "skip");
-	return FAIL(EPROTO, "%s", json_string_value(text));
+	return FAIL(EPROTO, "%s", value_show(text).text);
 }
 
 /* A default is evaluated in the procedure, so it can use the keys before it. */

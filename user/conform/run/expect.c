@@ -199,7 +199,7 @@ int run_timeouts(struct run *run, const struct statement *statement)
 {
 	json_auto_t *word = evaluate(&run->scope, statement->operand);
 
-	if (!word || !is_listed("show hide", json_string_value(word)))
+	if (!word || !is_listed("show hide", value_show(word).text))
 		return FAIL(EINVAL, "expected timeouts show, or timeouts hide");
 	run->shows_timeouts = !strcmp(json_string_value(word), "show");
 	return 0;

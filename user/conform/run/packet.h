@@ -10,7 +10,7 @@ bool is_packet_field(const char *name);
 /* Also the kinds of damage, and the like. */
 bool is_settable_field(const char *name);
 /* Whether each has the type that its name calls for. */
-int packet_check_fields(const json_t *fields);
+int packet_check_fields(const json_t *given);
 
 /* These take classes, such as `data` and `nak`, too. */
 bool is_kind(const char *name);

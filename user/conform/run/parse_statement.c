@@ -160,7 +160,7 @@ static int parse_arguments(struct library *library, struct statement *statement,
 	case FORM_NOTHING:
 		return *rest ? FAIL(EINVAL, "nothing may follow %s", name) : 0;
 	case FORM_TEXT:
-		statement->operand = parse_text(library, rest);
+		statement->operand = (*rest == '"' ? parse_expression : parse_text)(library, rest);
 		return statement->operand ? 0 : -EINVAL;
 	case FORM_EXPRESSION:
 		return parse_operand(library, statement, rest);

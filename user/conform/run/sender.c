@@ -279,6 +279,17 @@ static json_t *fields_of(struct run *run, const struct statement *statement)
 	return json_incref(fields);
 }
 
+/* A kind's name means the kind, even if a variable of that name holds a number. */
+static json_t *operand_of(struct run *run, const struct statement *statement)
+{
+	const struct expression *operand = statement->operand;
+	json_auto_t *value = evaluate(&run->scope, operand);
+
+	if (json_is_number(value) && operand->type == EXPRESSION_NAME && is_kind(operand->name))
+		return json_string(operand->name);
+	return json_incref(value);
+}
+
 static json_t *build(struct run *run, const json_t *kind, const json_t *fields)
 {
 	struct connection *connection = connection_find(run, 0);
@@ -290,7 +301,7 @@ static json_t *build(struct run *run, const json_t *kind, const json_t *fields)
 
 int run_build(struct run *run, const struct statement *statement)
 {
-	json_auto_t *kind = evaluate(&run->scope, statement->operand);
+	json_auto_t *kind = operand_of(run, statement);
 	json_auto_t *fields = kind ? fields_of(run, statement) : NULL;
 	json_auto_t *built = fields ? build(run, kind, fields) : NULL;
 
@@ -299,7 +310,7 @@ int run_build(struct run *run, const struct statement *statement)
 
 int run_send(struct run *run, const struct statement *statement)
 {
-	json_auto_t *operand = evaluate(&run->scope, statement->operand);
+	json_auto_t *operand = operand_of(run, statement);
 	json_auto_t *fields = operand ? fields_of(run, statement) : NULL;
 	bool fresh = json_is_string(operand);
 

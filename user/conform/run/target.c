@@ -68,6 +68,8 @@ static void print_argument(FILE *line, const json_t *value)
 		fputs(json_string_value(value), line);
 	else if (json_is_integer(value))
 		fprintf(line, "%ju", (uint64_t)json_integer_value(value));
+	else if (has(value, OBJECT_NAME))
+		fputs(get_text(value, OBJECT_NAME), line);
 	else if (!json_is_array(value))
 		fputs(value_show(value).text, line);
 	for (size_t i = 0; i < json_array_size(value); i++) {

@@ -4,6 +4,8 @@
 #include "conform/run/value.h"
 
 #define TARGET_LINE_MAX 65536
+/* A reply with this field can stand for the object that its request named. */
+#define OBJECT_NAME "_name"
 
 struct target {
 	int socket;

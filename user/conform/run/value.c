@@ -1,6 +1,7 @@
 #include "conform/run/value.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -242,8 +243,7 @@ json_t *value_parse_number(const char *text, const char **end)
 	if (errno || isalnum((unsigned char)**end) || real * (double)scale >= 0x1p63)
 		return NULL;
 	if (fraction)
-		return scale ? json_integer((int64_t)(real * (double)scale + 0.5))
-			     : json_real(real);
+		return scale ? json_integer(llround(real * (double)scale)) : json_real(real);
 	if (scale && __builtin_mul_overflow(whole, scale, &whole))
 		return NULL;
 	return json_integer((int64_t)whole);
