@@ -246,7 +246,7 @@ enum mroce_status {
 	MROCE_STATUS_LOCAL_LENGTH,     /* too long for the QP, or for the receive it met */
 	MROCE_STATUS_LOCAL_PROTECTION, /* its buffer has a wrong key, or is unmapped */
 	MROCE_STATUS_LOCAL_OPERATION,  /* malformed, or the daemon had no memory for it */
-	MROCE_STATUS_REMOTE_INVALID,   /* invalid, or too long for the peer's receive or region */
+	MROCE_STATUS_REMOTE_INVALID,   /* the peer found it invalid, or too long for the receive */
 	MROCE_STATUS_REMOTE_ACCESS,    /* the remote key does not allow the remote range */
 	MROCE_STATUS_REMOTE_OPERATION, /* the peer's tag has failed, or its receive was unusable */
 	MROCE_STATUS_RETRY_EXCEEDED,   /* no answer for retry_timeout */

@@ -23,25 +23,19 @@ MRC_INLINE int mrc_reject(mrc_env *env, const struct mrc_arrival *arrival, struc
 	return mrc_nak_for(fault);
 }
 
-/*
- * The fault of a Write that cannot be placed, which is `otherwise` if its RETH is sound: §5.5 puts
- * that check first. §9.1 makes it an invalid request if the region is merely too small.
- */
-MRC_STEP uint32_t mrc_write_fault(mrc_env *env, const struct mrc_data_fields *data,
-				  const struct mrc_qp *qp, uint32_t otherwise)
+/* The fault of a Write whose packet does not fit its message. §5.5 judges the RETH first. */
+MRC_STEP uint32_t mrc_misfit_fault(mrc_env *env, const struct mrc_data_fields *data,
+				   const struct mrc_qp *qp)
 {
 	if (MRC_MISSING(data) || MRC_MISSING(qp) || !data->length)
-		return otherwise;
+		return MRC_FAULT_INVALID_REQUEST;
 
 	struct mrc_region *region = mrc_env_region(env, data->rkey);
+	bool is_allowed = region && !(mrc_peek(&qp->denied_access) & MRC_ACCESS_REMOTE_WRITE) &&
+			  mrc_region_allows(region, data->rkey, qp->domain, MRC_ACCESS_REMOTE_WRITE,
+					    data->address, 1);
 
-	if (!region || mrc_peek(&qp->denied_access) & MRC_ACCESS_REMOTE_WRITE ||
-	    !mrc_region_allows(region, data->rkey, qp->domain, MRC_ACCESS_REMOTE_WRITE,
-			       data->address, 1))
-		return MRC_FAULT_REMOTE_ACCESS;
-	return data->length > region->length - (data->address - region->address)
-		       ? MRC_FAULT_INVALID_REQUEST
-		       : otherwise;
+	return is_allowed ? MRC_FAULT_INVALID_REQUEST : MRC_FAULT_REMOTE_ACCESS;
 }
 
 MRC_STEP int mrc_take_write(mrc_env *env, struct mrc_arrival *arrival, const struct mrc_qp *qp,
@@ -63,8 +57,7 @@ MRC_STEP int mrc_take_write(mrc_env *env, struct mrc_arrival *arrival, const str
 	if (data->length > (uint64_t)qp->mtu * MRC_MAX_MESSAGE_PACKETS ||
 	    !mrc_fits_message(packet, data->length, qp->mtu) ||
 	    packet->opcode == (is_last ? MRC_OP_WRITE_IMMEDIATE : MRC_OP_WRITE_IMMEDIATE_LAST))
-		return mrc_reject(env, arrival, tag,
-				  mrc_write_fault(env, data, qp, MRC_FAULT_INVALID_REQUEST));
+		return mrc_reject(env, arrival, tag, mrc_misfit_fault(env, data, qp));
 	if (data->length && mrc_peek(&qp->denied_access) & MRC_ACCESS_REMOTE_WRITE)
 		return mrc_reject(env, arrival, tag, MRC_FAULT_REMOTE_ACCESS);
 	arrival->target = (struct mrc_target){
@@ -77,8 +70,7 @@ MRC_STEP int mrc_take_write(mrc_env *env, struct mrc_arrival *arrival, const str
 	int placement = mrc_place(env, arrival, qp->domain);
 
 	if (placement == MRC_DENIED)
-		return mrc_reject(env, arrival, tag,
-				  mrc_write_fault(env, data, qp, MRC_FAULT_REMOTE_ACCESS));
+		return mrc_reject(env, arrival, tag, MRC_FAULT_REMOTE_ACCESS);
 	arrival->ends_message = is_last;
 	arrival->message_length = data->length;
 	return placement == MRC_PLACED ? MRC_DELIVERED : MRC_DEFERRED;

@@ -125,10 +125,6 @@ static enum mroce_status status_of_fault(const struct operation *operation)
 		[FAULT_TOO_LONG] = MROCE_STATUS_REMOTE_INVALID,
 	};
 
-	/* A Write of one byte that runs past its region also starts outside it. */
-	if (operation->fault == FAULT_REMOTE && operation->flaw == FLAW_PAST_REGION &&
-	    operation_is_write(operation) && operation->length > 1)
-		return MROCE_STATUS_REMOTE_INVALID;
 	return statuses[operation->fault];
 }
 

@@ -13,7 +13,7 @@ static const char *const messages[] = {
 	[MROCE_STATUS_LOCAL_OPERATION] =
 		"a request was malformed, or the daemon had no memory for it",
 	[MROCE_STATUS_REMOTE_INVALID] =
-		"the peer found a request invalid, or too long for its memory",
+		"the peer found a request invalid, or too long for its receive",
 	[MROCE_STATUS_REMOTE_ACCESS] = "the peer refused a request's remote key or range",
 	[MROCE_STATUS_REMOTE_OPERATION] = "the peer's tag has failed, or its receive was unusable",
 	[MROCE_STATUS_RETRY_EXCEEDED] =

@@ -20,7 +20,7 @@ static const struct row rows[] = {
 	{"remapped__one_byte_in_the_tail",
 	 STEPS({WRITE_AT(TAIL_AT - 7), WRITTEN, PLACED, ACK(0, 0)})},
 	{"remapped__last_bytes", STEPS({WRITE_AT(REGION_BYTES - 8), WRITTEN, PLACED, ACK(0, 0)})},
-	{"remapped__past_the_tail", STEPS({WRITE_AT(REGION_BYTES - 7), INVALID})},
+	{"remapped__past_the_tail", STEPS({WRITE_AT(REGION_BYTES - 7), NO_ACCESS})},
 	{"remapped__before_the_head", STEPS({WRITE_AT(-1), NO_ACCESS})},
 	{"remapped__write_is_judged_by_packet",
 	 STEPS({IN(OP_WRITE, ACROSS_THE_HEAD), WRITTEN, PLACED, ACK(0, -1)},

@@ -38,8 +38,7 @@ TEST(write_immediate__has_no_key)
 
 TEST(write__ends_one_byte_past_its_region)
 {
-	is_refused(a_write_to(new_window(LENGTH, MROCE_ACCESS_REMOTE_WRITE), 1),
-		   MROCE_STATUS_REMOTE_INVALID, MROCE_EVENT_QP_ERROR);
+	is_refused_by_server(a_write_to(new_window(LENGTH, MROCE_ACCESS_REMOTE_WRITE), 1));
 }
 
 TEST(write__starts_one_byte_before_its_region)

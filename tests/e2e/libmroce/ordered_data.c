@@ -205,6 +205,6 @@ TEST(serial_writes__fail_once_with_the_error_of_either_part)
 
 	reconnect(QP(.flags = SERIAL), QP());
 	post(aimed_at(request_for(3, MROCE_OP_WRITE, 0, 64), new_window(63, REMOTE_RIGHTS), 0));
-	assert_int_equal(expect_completion(&client, 3, MROCE_STATUS_REMOTE_INVALID).length, 0);
+	assert_int_equal(expect_completion(&client, 3, MROCE_STATUS_REMOTE_ACCESS).length, 0);
 	expect_no_completion(&client);
 }
