@@ -60,9 +60,9 @@ failed_with() {
 	add_case good should connect 'send write' 'expect ack => acked(0)'
 	add_case absent may 'skip no such feature on IPv{ip}'
 	conform 1 "$B4" --file my.cases --junit out.xml
-	matches "$REPORT" 'FAIL 4.2.2 *bad*ok   4.2.2 *good*skip 4.2.2 *no such feature on IPv4*'
+	matches "$REPORT" 'FAIL 4.2.2 *bad*seen cfsn=0*ok   4.2.2 *good*skip 4.2.2 *no such feature on IPv4*'
 	matches "$REPORT" '*my.cases:7: expect ack =>*expected cfsn=\[3,4], seen cfsn=0*in kind=ack *'
-	matches "$REPORT" '*conform-failures/bad.pcap*1 passed, 1 failed, 1 skipped, in *'
+	matches "$REPORT" '*conform-failures/bad.pcap*--list*--set*1 passed, 1 failed, 1 skipped, in *'
 	matches "$(ls "$SCRATCH/conform-failures")" bad.pcap
 	matches "$(tshark -r "$SCRATCH/conform-failures/bad.pcap" -T fields -e ip.src -e udp.dstport \
 		-e udp.payload 2>/dev/null | xargs)" "192.0.2.1 2766 c6* $B4 2766 d1*"
@@ -146,4 +146,48 @@ failed_with() {
 	target_up
 	daemon_up_with a udp
 	refuses 1 'UDP port 2766 of 192.0.2.1 is taken' "$B4"
+}
+
+@test "set-up: a MUST that it cannot run is skipped, and not failed" {
+	target_up
+	on a ip link set eth0 mtu 1500
+	conform 0 "$B4" --json --case write-lands --case tx-mtu --case over-ipv6 --case tx-fsn-wraps
+	holds "$REPORT" '.passed == 1 and .skipped == 3 and all(.cases[]; .level == "MUST") and
+		any(.cases[]; .message == "the path\u0027s MTU is 1500, and a QP MTU of 4096 needs 4200")'
+}
+
+@test "set-up: with XDP taking this host's packets, there is no verdict" {
+	target_up
+	daemon_up_with a xdp
+	refuses 1 'no packet came to UDP port 2766 of 192.0.2.1' "$B4" --patience 300ms
+}
+
+@test "set-up: --udp-port must be the target's" {
+	daemon_up_with b udp --set port=4791
+	agent_up "$B4"
+	conform 0 "$B4" --udp-port 4791 --case write-lands --case send-leaves
+	refuses 1 'no packet came to UDP port 2766' "$B4" --patience 300ms --json --case '*-lands'
+}
+
+@test "set-up: the agent warns of any profile but conformance" {
+	daemon_up_with b udp
+	agent_up "$B4"
+	matches "$(<"$BATS_TEST_TMPDIR/agent.err")" ''
+	start_job other b "${CONFORM[@]}" agent --listen "$B4:2769" --profile spec
+	eventually grep -q "warning: .*expect failures with 'spec'" "$BATS_TEST_TMPDIR/other.err"
+}
+
+is_connecting() {
+	[[ -n $(on a ss -Htn state syn-sent) ]]
+}
+
+@test "set-up: being stopped and continued does not end the wait for the agent" {
+	on a ip neighbour add 192.0.2.9 lladdr 02:00:00:00:00:09 dev eth0
+	start_job run a "${CONFORM[@]}" run 192.0.2.9 --patience 1s
+	eventually is_connecting
+	kill -STOP "${JOB[run]}"
+	eventually grep -q '^State:.T' "/proc/${JOB[run]}/status"
+	kill -CONT "${JOB[run]}"
+	await_job run 1
+	is_one_line "$ERRORS" 'no agent at 192.0.2.9, port 2768: Connection timed out'
 }

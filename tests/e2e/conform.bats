@@ -4,6 +4,9 @@
 # shellcheck source=lib/conform.sh
 . "$BATS_TEST_DIRNAME/lib/conform.sh"
 
+# Each has its own test below.
+NEED_SETTINGS=(window-skips-slow-flow sack-waits discard-aged-round-trips)
+
 setup() {
 	kit_up --ports 2 --mtu 9000
 }
@@ -16,7 +19,7 @@ passes_all() {
 	host=$(lab address b "$2")
 	daemon_up_with b "$1"
 	agent_up "$host" "${@:3}"
-	conform 0 "$host" --json --jobs 4 --exclude window-skips-slow-flow "${fsn_wrap[@]}" \
+	conform 0 "$host" --json --jobs 4 "${fsn_wrap[@]}" "${NEED_SETTINGS[@]/#/--exclude=}" \
 		--set other_address="$(lab address a "$2" 1)" --set other_host="$(lab address b "$2" 1)"
 	holds "$(jq '[.cases[] | select(.result != "passed") | {name, message}]' <<<"$REPORT")" \
 		"all(.message == \"this run is over IPv$2\")"
@@ -50,4 +53,31 @@ passes_all() {
 	daemon_up b --set conformance.skip_slow_flows=on
 	agent_up "$(lab address b)"
 	conform 0 "$(lab address b)" --case window-skips-slow-flow --set skip_slow_flows=1
+}
+
+@test "a hole waits for more evidence, once that is turned on" {
+	daemon_up b --set conformance.sack_delay=0.5
+	agent_up "$(lab address b)"
+	conform 0 "$(lab address b)" --case sack-waits --set sack_delay=0.5
+	conform 1 "$(lab address b)" --case sack-resends-hole --patience 300ms
+}
+
+@test "MaxAckAge binds where it is below twice max_rto, and mroce's floor shows" {
+	local run=("$(lab address b)" --case discard-aged-round-trips --set max_ack_age=4)
+	daemon_up b --set conformance.max_ack_age=4
+	agent_up "$(lab address b)"
+	conform 0 "${run[@]}" --set least_deviation=100ms
+	conform 1 "${run[@]}" --set least_deviation=50ms
+	matches "$REPORT" 'FAIL*expected count=0*'
+	conform 1 "$(lab address b)" --case discard-aged-round-trips --set least_deviation=100ms
+	matches "$REPORT" 'skip*twice max_rto*'
+}
+
+# The limit begins at 402 ms here, so one jump to a round trip of 420 ms would be discarded.
+@test "the rate cases lengthen the round trip within MaxAckAge" {
+	daemon_up b --set conformance.max_ack_age=4
+	agent_up "$(lab address b)"
+	printf '%s\n' 'case longer' 'title Longer' 'section 4.2.3' 'level MUST' connect_for_rates |
+		install -m 644 /dev/stdin "$SCRATCH/my.cases"
+	conform 0 "$(lab address b)" --file my.cases --set max_rto=840ms
 }

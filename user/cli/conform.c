@@ -9,6 +9,7 @@
 #include "conform/capture/capture.h"
 
 #define AGENT "mroce-conform-agent"
+#define PROFILE "conformance"
 
 static const char agent_help[] =
 	"Usage: mroce conform agent --listen ADDRESS[:PORT] [OPTIONS]\n"
@@ -60,7 +61,7 @@ static int read_agent_options(int argc, char **argv, struct agent_options *optio
 
 static int agent_main(int argc, char **argv)
 {
-	struct agent_options options = {.profile = "conformance"};
+	struct agent_options options = {.profile = PROFILE};
 	char path[PATH_MAX];
 
 	if (read_agent_options(argc, argv, &options))
@@ -71,6 +72,11 @@ static int agent_main(int argc, char **argv)
 	}
 	if (run_prepare(options.remap, options.profile))
 		return cli_fail(EXIT_FAILURE);
+	if (strcmp(options.profile, PROFILE) != 0)
+		fprintf(stderr,
+			"mroce: warning: the cases assume the constants and timers of the profile "
+			"'" PROFILE "', so expect failures with '%s'\n",
+			options.profile);
 	install_find_program(path, AGENT);
 	execl(path, AGENT, "--listen", options.listen, (char *)NULL);
 	error_set("cannot run %s: %m; build or install mroce again", path);

@@ -167,6 +167,7 @@ static int run_fail(struct run *run, const struct statement *statement)
 	if (!text)
 		return -EINVAL;
 	run->skipping = !strcmp(statement->command->name, "skip");
+	run->unable = !strcmp(statement->command->name, "unable");
 	return FAIL(EPROTO, "%s", value_show(text).text);
 }
 
@@ -244,6 +245,7 @@ static const struct command commands[] = {
 	{"print", run_print, FORM_TEXT, BLOCK_NONE, false, NULL},
 	{"fail", run_fail, FORM_TEXT, BLOCK_NONE, false, NULL},
 	{"skip", run_fail, FORM_TEXT, BLOCK_NONE, false, NULL},
+	{"unable", run_fail, FORM_TEXT, BLOCK_NONE, false, NULL},
 };
 
 const struct command *command_find(const char *name)

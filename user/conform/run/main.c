@@ -59,6 +59,8 @@ static void *work(void *context)
 		if (!shift->all && outcome->test->alone != shift->alone)
 			continue;
 		run_case(shift->suite, outcome);
+		if (shift->suite->is_cut_off)
+			break;
 		if (shift->prints_rows)
 			report_row(outcome);
 	}
@@ -79,7 +81,7 @@ static void run_cases(struct suite *suite, const struct run_options *options,
 	work(&shift);
 	while (started)
 		pthread_join(threads[--started], NULL);
-	if (!shift.all) {
+	if (!shift.all && !suite->is_cut_off) {
 		shift.alone = true;
 		shift.next = 0;
 		work(&shift);
@@ -100,8 +102,10 @@ static int run_suite(const struct run_options *options, json_t *parameters, stru
 	};
 	int result = suite_open(&suite, (uint16_t)options->udp_port);
 
-	if (!result)
+	if (!result) {
 		run_cases(&suite, options, results);
+		result = suite_check_reached(&suite);
+	}
 	network_close(&suite.network);
 	return result;
 }

@@ -127,6 +127,13 @@ int network_open(struct network *network, int connected, uint16_t port)
 	network->target = address_of(&remote);
 	network->scope = local.any.sa_family == AF_INET6 ? local.v6.sin6_scope_id : 0;
 
+	bool v4 = local.any.sa_family == AF_INET;
+	socklen_t mtu_size = sizeof(network->path_mtu);
+
+	if (getsockopt(connected, v4 ? SOL_IP : SOL_IPV6, v4 ? IP_MTU : IPV6_MTU,
+		       &network->path_mtu, &mtu_size))
+		return FAIL_ERRNO("cannot learn the MTU of the path to the agent");
+
 	struct in6_addr own = address_of(&local);
 
 	return network_listen(network, &own);
@@ -272,6 +279,7 @@ static bool receive(struct network *network, const struct receiver *receiver,
 
 	if (length < 0)
 		return false;
+	network->has_heard = true;
 
 	struct codec_datagram datagram = {
 		.source = address_of(&from),

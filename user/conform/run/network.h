@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/queue.h>
 
 #include "conform/codec/frame.h"
@@ -30,6 +31,8 @@ struct network {
 	struct in6_addr target;
 	uint32_t scope;
 	uint16_t port;
+	int path_mtu;
+	atomic_bool has_heard; /* any datagram at all */
 	unsigned receiver_count;
 	struct receiver {
 		struct in6_addr address;

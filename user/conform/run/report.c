@@ -72,7 +72,7 @@ void report_row(const struct outcome *outcome)
 	flockfile(stdout);
 	printf("%-5s", marks[outcome->verdict]);
 	print_case(outcome->test);
-	if (outcome->verdict == VERDICT_SKIPPED)
+	if (outcome->verdict != VERDICT_PASSED)
 		printf("%21s%s\n", "", json_string_value(outcome->message));
 	fflush(stdout);
 	funlockfile(stdout);
@@ -106,6 +106,9 @@ void report_ending(const struct results *results)
 		       outcome->test->level, outcome->test->title);
 		print_failure(stdout, outcome);
 	}
+	if (results_count(results, VERDICT_FAILED))
+		printf("\nA case also fails if the target is not configured as it assumes.\n"
+		       "--list shows those parameters, and --set changes them.\n");
 	printf("\n%zu passed, %zu failed, %zu skipped, in %.1f s\n",
 	       results_count(results, VERDICT_PASSED), results_count(results, VERDICT_FAILED),
 	       results_count(results, VERDICT_SKIPPED), seconds(results->duration));

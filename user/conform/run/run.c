@@ -84,6 +84,7 @@ int suite_open(struct suite *suite, uint16_t port)
 	put(suite->parameters, "tolerance", (int64_t)suite->tolerance);
 	put(suite->parameters, "patience", (int64_t)suite->patience);
 	put(suite->parameters, "ip", IN6_IS_ADDR_V4MAPPED(&network->target) ? 4 : 6);
+	put(suite->parameters, "path_mtu", network->path_mtu);
 	put_text(suite->parameters, "host", network_show_address(&network->target).text);
 	put_text(suite->parameters, "my_address",
 		 network_show_address(&network->receivers[0].address).text);
@@ -95,6 +96,18 @@ int suite_open(struct suite *suite, uint16_t port)
 	suite->answers_echo = wire_barrier(run, suite->patience) > 0;
 	run_close(run);
 	return 0;
+}
+
+int suite_check_reached(const struct suite *suite)
+{
+	const struct network *network = &suite->network;
+
+	if (!suite->is_cut_off)
+		return 0;
+	return FAIL(ETIMEDOUT,
+		    "no packet came to UDP port %u of %s, so there is no verdict; stop this host's "
+		    "mroced, and check the firewalls and --udp-port",
+		    network->port, network_show_address(&network->receivers[0].address).text);
 }
 
 static int save_pcap(const struct run *run, const char *path)
@@ -122,8 +135,9 @@ static void record_stop(struct run *run)
 	struct outcome *outcome = run->outcome;
 	const struct test_case *test = outcome->test;
 	bool required = !strcmp(test->level, "MUST") && !test->optional;
+	bool skipped = run->unable || (run->skipping && !required);
 
-	outcome->verdict = run->skipping && !required ? VERDICT_SKIPPED : VERDICT_FAILED;
+	outcome->verdict = skipped ? VERDICT_SKIPPED : VERDICT_FAILED;
 	outcome->message =
 		json_sprintf("%s%s", run->skipping && required ? "a MUST cannot be skipped: " : "",
 			     error_message());
@@ -141,6 +155,13 @@ static void record_stop(struct run *run)
 		json_array_append_new(outcome->seen, json_sprintf("no pcap: %s", error_message()));
 }
 
+/* All its patience went by, and not one datagram has come since the run began. */
+static bool waited_in_vain(const struct run *run, uint64_t start)
+{
+	return !run->suite->network.has_heard && run->target.socket >= 0 && !run->skipping &&
+	       !run->unable && clock_now() - start >= run->suite->patience;
+}
+
 void run_case(struct suite *suite, struct outcome *outcome)
 {
 	uint64_t start = clock_now();
@@ -153,8 +174,12 @@ void run_case(struct suite *suite, struct outcome *outcome)
 		return;
 	}
 	if (target_connect(&run->target, suite->host, suite->agent_port, suite->patience) ||
-	    run_block(run, outcome->test->body) < 0 || wire_receive(run))
-		record_stop(run);
+	    run_block(run, outcome->test->body) < 0 || wire_receive(run)) {
+		if (waited_in_vain(run, start))
+			suite->is_cut_off = true;
+		else
+			record_stop(run);
+	}
 	run_close(run);
 	outcome->duration = clock_now() - start;
 }

@@ -21,6 +21,7 @@ struct suite {
 	bool answers_echo;
 	json_t *parameters;
 	struct network network;
+	atomic_bool is_cut_off; /* no packet gets here, so there can be no verdict */
 };
 
 enum verdict {
@@ -64,7 +65,8 @@ struct run {
 	struct scope scope;
 	uint64_t deadline;
 	unsigned calls;
-	bool skipping;
+	bool skipping; /* the target lacks a feature */
+	bool unable;   /* the set-up cannot run the case, which says nothing of the target */
 	bool shows_timeouts;
 	uint16_t echo_id;
 	uint64_t barriers_passed;
@@ -81,6 +83,8 @@ struct run {
 
 /* run.c */
 int suite_open(struct suite *suite, uint16_t port);
+/* Fails, and says why, if the cases were given up. */
+int suite_check_reached(const struct suite *suite);
 void run_case(struct suite *suite, struct outcome *outcome);
 void outcome_free(struct outcome *outcome);
 void run_log(const struct run *run, const char *what, const json_t *value);

@@ -10,6 +10,16 @@
 
 #include "conform/run/syntax.h"
 
+/* With a timeout on the socket, even being stopped and continued interrupts it. */
+static int connect_fully(int socket, const struct addrinfo *address)
+{
+	while (connect(socket, address->ai_addr, address->ai_addrlen)) {
+		if (errno != EINTR)
+			return -1;
+	}
+	return 0;
+}
+
 static int connect_to(const struct addrinfo *address, uint64_t timeout)
 {
 	struct timeval limit = {(time_t)(timeout / SECOND), (long)(timeout % SECOND / MICROSECOND)};
@@ -20,10 +30,10 @@ static int connect_to(const struct addrinfo *address, uint64_t timeout)
 		return error_negate(errno);
 	if (!setsockopt(made, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) &&
 	    !setsockopt(made, SOL_TCP, TCP_NODELAY, &on, sizeof(on)) &&
-	    !connect(made, address->ai_addr, address->ai_addrlen))
+	    !connect_fully(made, address))
 		return made;
 
-	int result = error_negate(errno == EINPROGRESS ? ETIMEDOUT : errno);
+	int result = error_negate(errno == EINPROGRESS || errno == EALREADY ? ETIMEDOUT : errno);
 
 	close(made);
 	return result;
