@@ -87,7 +87,7 @@ def exceptions:
 def unshown:
 	map(select(lacks_case) | "`\(.id)`") |
 	if . == [] then "Every MUST that mroce implements, and that can be seen from outside, has a case."
-	else "**These \(length) MUSTs can be seen from outside, and have no case yet:** \(join(", "))." end;
+	else "**MUSTs that can be seen from outside, and have no case yet:** \(join(", "))." end;
 
 def requirement_row: [
 	"`\(.id)`<br>\(.words).",
