@@ -6,6 +6,7 @@
 
 # Send, with immediate and with invalidate; Write, Read and atomics; RNR-Cancel; ack; control.
 OPCODES="c0 c1 c2 c3 c4 c6 c7 cc cd cf d0 d1 d2 d4 d5 df"
+WRONG_MCRC=d000000200000003000000040300123400000000deadbeef
 
 check() {
 	timeout "$PATIENCE" "$BUILD_DIR/bin/mroce" conform capture "$@"
@@ -80,6 +81,11 @@ every_operation_is_clean() {
 @test "capture: every operation under loss, duplication and marks breaks no rule, however it is cut" {
 	every_operation_is_clean xdp
 	part=$BATS_TEST_TMPDIR/part
+	once=$(jq -c '.connections | map(del(.duplicates))' <<<"$REPORT")
+	editcap -F pcap -s 200 "$CAPTURE" "$part"
+	mergecap -a -w "$part.twice" "$CAPTURE" "$part"
+	is_clean "$part.twice"
+	holds "$REPORT" "(.connections | map(del(.duplicates))) == $once"
 	editcap -s 128 "$CAPTURE" "$part"
 	is_clean "$part"
 	holds "$REPORT" '.cut_packets > 0'
@@ -118,23 +124,40 @@ one_packet() {
 
 @test "capture: a violation names its frame, rule and section, and fails the command" {
 	file=$BATS_TEST_TMPDIR/file
-	one_packet "$file" d000000200000003000000040300123400000000deadbeef -u 50000,4791
+	one_packet "$file" "$WRONG_MCRC" -u 50000,4791
 	run -1 check "$file" --port 4791
 	matches "$output" '*frame 1: mcrc (§4.1): *Rules: * passed, 1 failed, * not checked'
 	run -1 check --json --port 4791 - <"$file"
 	holds "$output" '.failed == 1 and .passed + .failed + .skipped == (.rules | length) and
 		(.failures | map(del(.message))) == [{frame: 1, rule: "mcrc", section: "4.1"}] and
 		all(.rules[]; .result != "skipped" or .reason != null)'
-	run -0 check "$file"
-	matches "$output" '*No MetaRoCE packet goes to UDP port 2766*'
+}
+
+@test "capture: a pcapng file may have unlike interfaces, and several sections" {
+	cd "$BATS_TEST_TMPDIR"
+	one_packet ethernet "$WRONG_MCRC" -u 50000,2766
+	one_packet raw "$WRONG_MCRC" -u 50000,2766 -l 101 -m 200
+	one_packet radio 00 -l 105
+	mergecap -a -I none -w mixed ethernet raw radio raw
+	run -1 check --json - < <(cat mixed raw)
+	holds "$output" '[.failures[].frame] == [1, 2, 4, 5] and .other_frames == 1'
+}
+
+@test "capture: a file with nothing to check does not pass" {
+	cd "$BATS_TEST_TMPDIR"
+	one_packet whole "$WRONG_MCRC" -u 50000,4791
+	run -2 check whole
+	matches "$output" '*other frames 1*nothing to check: no MetaRoCE packet goes to UDP port 2766*'
+	editcap -s 54 whole short
+	run -2 check short --port 4791
+	matches "$output" '*nothing to check: every packet is cut within its headers*'
 }
 
 @test "capture: what cannot be checked gets one line that says why" {
 	cd "$BATS_TEST_TMPDIR"
-	one_packet ethernet 00 -u 1,2
 	one_packet raw 00 -l 101
 	one_packet radio 00 -l 105
-	mergecap -w mixed ethernet raw
+	cat raw "$BATS_TEST_FILENAME" >damaged
 	while IFS='|' read -r arguments words; do
 		# shellcheck disable=SC2086 # several arguments
 		run -2 check $arguments </dev/null
@@ -144,7 +167,7 @@ one_packet() {
 		.|cannot read .
 		-|standard input is empty
 		$BATS_TEST_FILENAME|is not a pcap or pcapng file
-		mixed|different link types
+		damaged|is damaged after frame 1
 		radio|has link type 802.11
 		|give one capture file
 		raw --port 65536|--port takes a number

@@ -20,7 +20,8 @@ $(BUILD)/tests/unit_$(subst /,_,$(1)): $(call objects,tests/unit/$(1).c) $(UNIT_
 endef
 $(foreach suite,$(UNIT_SUITES),$(eval $(call UNIT_PROGRAM,$(suite))))
 
-CONFORM_UNITS := $(addprefix $(BUILD)/tests/unit_conform_,codec capture_rules capture_forms)
+CONFORM_UNITS := $(addprefix $(BUILD)/tests/unit_conform_,codec capture_rules capture_forms \
+	capture_pcapng)
 $(BUILD)/obj/unit.a: $(call objects,user/conform/codec/*.c user/conform/capture/*.c)
 $(CONFORM_UNITS): PROFILE_LIBS += -lpcap -lz
 

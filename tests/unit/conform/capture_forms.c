@@ -100,6 +100,66 @@ static void ip__fragments_trailers_and_other_traffic(void **state UNUSED)
 	checker_free(&checker);
 }
 
+static void ip__a_mirror_port_may_cut_frames(void **state UNUSED)
+{
+	for (uint32_t is_ipv6 = 0; is_ipv6 < 2; is_ipv6++) {
+		uint8_t frame[FRAME_BYTES];
+		uint32_t length =
+			build_frame(is_ipv6 ? WRONG_UNA " ipv6=1" : WRONG_UNA, frame) - 20;
+		struct checker checker;
+
+		start(&checker);
+		take(&checker, DLT_EN10MB, frame, length, length);
+		assert_true(checker.cut == 1 && checker.failure_count == 1);
+		assert_int_equal(checker.failures[0].rule, RULE_UNA_ORDER);
+		frame[ETHERNET_BYTES + (is_ipv6 ? 40 : 20) + 5] += 4;
+		take(&checker, DLT_EN10MB, frame, length, length);
+		assert_true(checker.packets == 1 && checker.others == 1);
+		checker_free(&checker);
+	}
+}
+
+static void port__other_protocols_may_use_it(void **state UNUSED)
+{
+	static const struct {
+		uint8_t bytes[100];
+		uint32_t length;
+	} strangers[] = {
+		{{0xc6, 0x12, 0x81, 0x80, 0, 1, 0, 1}, 61}, /* a DNS reply */
+		{{0xc3, 0, 0, 0, 1, 8, 0x83, 0x94}, 100},   /* QUIC's first packet */
+		{{0xc9, 0, 0, 0, 0, 8}, 100},		    /* and its version negotiation */
+		{{0xc0}, 1},
+		{{0}, 4},
+	};
+	uint8_t frame[FRAME_BYTES];
+	struct checker checker;
+	struct draft draft;
+
+	start(&checker);
+	play(&checker, "> send ipv6=1");
+	read_draft("> send", &draft);
+	for (size_t i = 0; i < ARRAY_LENGTH(strangers); i++) {
+		draft.datagram.bytes = strangers[i].bytes;
+		draft.datagram.length = strangers[i].length;
+
+		uint32_t length = frame_of(&draft.datagram, frame);
+
+		take(&checker, DLT_EN10MB, frame, length, length);
+		take(&checker, DLT_EN10MB, frame, MIN(length, 96), length);
+	}
+	assert_clean(&checker, "strangers");
+	assert_int_equal(checker.others, 2 * ARRAY_LENGTH(strangers));
+
+	play(&checker, "< ack; > send version=1 crc_error=1");
+	assert_int_equal(checker.verdicts[RULE_MCRC].broken, 1);
+
+	uint32_t length = build_frame("> send version=1", frame);
+
+	take(&checker, DLT_EN10MB, frame, length - 1, length);
+	assert_int_equal(checker.verdicts[RULE_VERSION_ZERO].broken, 1);
+	checker_free(&checker);
+}
+
 static void offload__joins_datagrams_and_leaves_the_checksum(void **state UNUSED)
 {
 	uint8_t bytes[FRAME_BYTES], frame[FRAME_BYTES];
@@ -192,6 +252,8 @@ int main(void)
 		TEST(links__each_is_read_at_any_snap_length),
 		TEST(ip__options_and_extension_headers_are_skipped),
 		TEST(ip__fragments_trailers_and_other_traffic),
+		TEST(ip__a_mirror_port_may_cut_frames),
+		TEST(port__other_protocols_may_use_it),
 		TEST(offload__joins_datagrams_and_leaves_the_checksum),
 		TEST(file__may_end_anywhere_in_a_record),
 		TEST(packets__random_ones_are_all_counted),

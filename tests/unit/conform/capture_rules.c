@@ -57,6 +57,10 @@ static const struct breach {
 	{RULE_RETH_EXACT_END, 1, "> write length=12 payload=%u", 8, 12, 0},
 	{RULE_RETH_EXACT_END, 2,
 	 "> write length=2056 payload=1024; > write fsn=1 posn=2 length=2056 payload=%u", 4, 8, 0},
+	{RULE_RETH_EXACT_END, 2,
+	 "> write length=520 payload=256; > write fsn=1 posn=2 length=520 payload=%u", 4, 8, 0},
+	{RULE_RETH_OVERRUN, 2,
+	 "> write length=520 payload=512; > write fsn=1 posn=1 length=520 payload=%u", 12, 8, 0},
 	{RULE_WRITE_IMMEDIATE_OPCODES, 1, "> write length=4 payload=4 opcode=%u", 0xc7, 0xc2, 0},
 	{RULE_WRITE_IMMEDIATE_OPCODES, 2,
 	 "> write_immediate_last posn=1 length=1028 payload=4; > write fsn=1 length=1028 "
@@ -242,6 +246,9 @@ static void rules__what_only_looks_wrong_is_no_violation(void **state UNUSED)
 		"> write length=4 payload=4; > write flow=1 length=8 payload=8 timestamp=9",
 		"> send fsn=9 una=9; < ack cumulative=9 max=9; > send fsn=1 timestamp=5; < ack "
 		"echo=5",
+		/* A small MTU, which the last packet does not show. */
+		"> write fsn=2 posn=2 length=520 payload=8; > write length=520 payload=256",
+		"> read length=1024; < read_response posn=1 payload=512",
 		/* Padding that the pad field does not disclose, and a host whose hop limit is high.
 		 */
 		"> write length=5 payload=8",
@@ -277,6 +284,56 @@ static void totals__count_each_byte_once(void **state UNUSED)
 	assert_true(totals->packets == 4 && totals->duplicates == 1 && totals->flows[0] == 0x81);
 	assert_true(totals->retransmissions == 1 && totals->timeouts == 1 && totals->rnrs == 1);
 	assert_true(totals->marks == 1 && totals->marks_reported == 1);
+	checker_free(&checker);
+}
+
+static void totals__count_once_what_two_interfaces_saw(void **state UNUSED)
+{
+	struct checker checker;
+
+	start(&checker);
+	for (int interface = 0; interface < 2; interface++)
+		play(&checker,
+		     "> send payload=8; > send payload=8 r=1 timestamp=1 ecn=3;"
+		     "> send payload=8 r=1 t=1 timestamp=2; < ack echo=1 ce=1; < ack echo=2;"
+		     "> send fsn=1 msn=1 timestamp=3; < ack status=0x21 cumulative=1 max=1 cdmsn=1 "
+		     "echo=3;"
+		     "> send fsn=1 msn=1 timestamp=4; < ack status=0x62 cumulative=1 max=1 cdmsn=1 "
+		     "echo=4");
+
+	const struct totals *totals = &checker.connections.first->directions[0].totals;
+
+	assert_clean(&checker, "two interfaces");
+	assert_true(totals->packets == 5 && totals->duplicates == 5 && totals->bytes == 8);
+	assert_true(totals->retransmissions == 2 && totals->timeouts == 1 && totals->marks == 1);
+	assert_true(totals->acks == 4 && totals->marks_reported == 1);
+	assert_true(totals->rnrs == 1 && totals->naks == 1);
+	checker_free(&checker);
+}
+
+static void totals__know_a_copy_after_a_long_batch(void **state UNUSED)
+{
+	const uint32_t batch = 20000;
+	struct checker checker;
+	char script[200];
+
+	start(&checker);
+	for (uint32_t i = 0; i < 4 * batch; i++) {
+		uint32_t fsn = i / (2 * batch) * batch + i % batch;
+
+		snprintf(script, sizeof(script),
+			 "> send fsn=%u una=%u msn=%u timestamp=%u payload=4; < ack cumulative=%u "
+			 "max=%u cdmsn=%u echo=%u",
+			 fsn, fsn, fsn, fsn, fsn, fsn, fsn, fsn);
+		play(&checker, script);
+	}
+
+	const struct totals *totals = &checker.connections.first->directions[0].totals;
+
+	assert_clean(&checker, "batches");
+	assert_int_equal(totals->packets, 2 * batch);
+	assert_int_equal(totals->acks, 2 * batch);
+	assert_int_equal(totals->bytes, 8 * batch);
 	checker_free(&checker);
 }
 
@@ -343,6 +400,8 @@ int main(void)
 		TEST(cache__grows_in_step_with_its_entries),
 		TEST(cdmsn__is_not_ordered_by_frames_that_are_out_of_time),
 		TEST(totals__count_each_byte_once),
+		TEST(totals__count_once_what_two_interfaces_saw),
+		TEST(totals__know_a_copy_after_a_long_batch),
 		TEST(history__stays_bounded_while_sequence_numbers_wrap),
 	};
 

@@ -341,16 +341,10 @@ static void check_negative(const struct sighting *seen)
 		rule_require(seen, RULE_HRNR_NO_VECTOR, !vector, "a bit vector follows the header");
 }
 
-/* The same acknowledgment twice running is counted once: it is most likely a copy. */
-static void count_ack(const struct sighting *seen, struct seen_flow *flow, bool is_rnr)
+static void count_ack(const struct sighting *seen, bool is_rnr)
 {
 	struct totals *totals = &seen->direction->reverse->totals;
-	uint32_t digest =
-		codec_crc((const uint8_t *)seen->packet.field, sizeof(seen->packet.field));
 
-	if (digest == flow->ack_digest)
-		return;
-	flow->ack_digest = digest;
 	totals->acks++;
 	totals->marks_reported += get8(seen, FIELD_CE);
 	totals->rnrs += is_rnr;
@@ -367,13 +361,16 @@ void check_ack(const struct sighting *seen)
 	bool is_brnr = has_status(seen, CODEC_STATUS_BRNR);
 	uint8_t status = get8(seen, FIELD_STATUS);
 
+	if (seen->before.was_whole)
+		return;
 	if (!codec_status_name(status)) {
 		rule_broken(seen, RULE_RESERVED_ZERO, "status %#x is reserved", status);
 		return;
 	}
 	history->has_hrnr |= is_hrnr;
 	history->has_brnr |= is_brnr;
-	count_ack(seen, flow, is_hrnr || is_brnr);
+	if (!seen->before.is_copied)
+		count_ack(seen, is_hrnr || is_brnr);
 	check_qps(seen, stamp);
 	check_echoed_time(seen, flow, stamp);
 	if (is_hrnr || is_brnr)

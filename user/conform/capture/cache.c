@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15u
 #define PROBES 8
 #define MOST_SLOTS 16384
 #define IN_USE ((uint64_t)1 << 63)
@@ -19,7 +20,7 @@ void *capture_allocate(size_t count, size_t size)
 
 static uint64_t *slot_of(const struct cache *cache, size_t size, uint64_t key, size_t probe)
 {
-	uint64_t hash = (key | IN_USE) * 0x9e3779b97f4a7c15u >> 32;
+	uint64_t hash = (key | IN_USE) * GOLDEN_RATIO >> 32;
 	size_t index = ((hash * cache->count >> 32) + probe) & (cache->count - 1);
 
 	return (uint64_t *)(cache->slots + index * size);
@@ -67,15 +68,33 @@ static void grow(struct cache *cache, size_t size)
 	*cache = larger;
 }
 
-void *cache_add(struct cache *cache, size_t size, uint64_t key)
+void *cache_add_within(struct cache *cache, size_t size, uint64_t key, size_t most_slots)
 {
-	while (cache->count < MOST_SLOTS && !place_for(cache, size, key))
+	while (cache->count < most_slots && !place_for(cache, size, key))
 		grow(cache, size);
 
 	uint64_t *slot = memset(make_place(cache, size, key), 0, size);
 
 	*slot = key | IN_USE;
 	return slot;
+}
+
+void *cache_add(struct cache *cache, size_t size, uint64_t key)
+{
+	return cache_add_within(cache, size, key, MOST_SLOTS);
+}
+
+uint64_t cache_digest(uint64_t key, const void *bytes, size_t length)
+{
+	for (size_t at = 0; at < length; at += sizeof(uint64_t)) {
+		uint64_t word = 0;
+
+		memcpy(&word, (const uint8_t *)bytes + at, MIN(sizeof(word), length - at));
+		key = ((key ^ word) + 1) * GOLDEN_RATIO;
+		key = (key ^ key >> 32) * GOLDEN_RATIO;
+		key ^= key >> 32;
+	}
+	return key & ~IN_USE;
 }
 
 void cache_clear(struct cache *cache)

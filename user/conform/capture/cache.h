@@ -14,7 +14,11 @@ struct cache {
 void *cache_find(const struct cache *cache, size_t size, uint64_t key);
 /* Returns a zeroed entry. Pointers to the others are no longer valid. */
 void *cache_add(struct cache *cache, size_t size, uint64_t key);
+/* The same, for a table with a limit of its own. */
+void *cache_add_within(struct cache *cache, size_t size, uint64_t key, size_t most_slots);
 void cache_clear(struct cache *cache);
+/* Makes a key of bytes, continuing from 0 or from the key of those before. */
+uint64_t cache_digest(uint64_t key, const void *bytes, size_t length);
 
 /* Zeroed memory. Ends the program if there is none. */
 void *capture_allocate(size_t count, size_t size);

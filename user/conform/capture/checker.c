@@ -2,6 +2,7 @@
 #include "conform/capture/checker.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <zlib.h>
 
 #include "conform/codec/layout.h"
@@ -21,6 +22,8 @@ void checker_start(struct checker *checker, const struct capture_options *option
 void checker_free(struct checker *checker)
 {
 	connections_free(&checker->connections);
+	copies_free(&checker->copies);
+	cache_clear(&checker->peers);
 	free(checker->failures);
 }
 
@@ -100,6 +103,16 @@ static bool check_form(const struct sighting *seen, uint32_t length)
 			    "%u bytes are too few for %s", length, codec_opcode_name(opcode));
 }
 
+static void follow_copies(struct sighting *seen)
+{
+	struct transmission *transmission = copies_get(
+		&seen->checker->copies, &seen->captured->datagram, &seen->packet, seen->time);
+
+	seen->before = *transmission;
+	transmission->was_whole |= !seen->packet.is_cut;
+	transmission->was_marked |= is_marked(seen);
+}
+
 static void check_packet(struct sighting *seen, uint32_t length)
 {
 	const struct codec_datagram *datagram = &seen->captured->datagram;
@@ -116,6 +129,7 @@ static void check_packet(struct sighting *seen, uint32_t length)
 	if (!check_form(seen, length))
 		return;
 	check_reserved(seen);
+	follow_copies(seen);
 	seen->direction =
 		connections_get(&seen->checker->connections,
 				(struct end){datagram->source, get32(seen, FIELD_SOURCE_QP)},
@@ -173,6 +187,35 @@ static uint32_t segment_size(const struct captured *captured)
 	return captured->datagram.length;
 }
 
+/* The same in both directions. */
+static uint64_t peers_key(const struct codec_datagram *datagram)
+{
+	return cache_digest(0, &datagram->source, sizeof(datagram->source)) / 2 +
+	       cache_digest(0, &datagram->destination, sizeof(datagram->destination)) / 2;
+}
+
+/* QUIC's long header reads as a defined opcode, version 0, flow 0 and a QP from 2^24 up. */
+static bool may_be_quic(const struct captured *captured)
+{
+	static const uint8_t version[] = {0, 0, 0, 1};
+
+	return captured->captured > sizeof(version) &&
+	       !memcmp(captured->datagram.bytes + 1, version, sizeof(version));
+}
+
+/* For a datagram that no mCRC vouches for. Any host may draw the port for its own end of UDP. */
+static bool looks_like_metaroce(const struct sighting *seen)
+{
+	const struct captured *captured = seen->captured;
+
+	if (!captured->captured || !has_transport_bits(captured->datagram.bytes[0]))
+		return false;
+	if (cache_find(&seen->checker->peers, sizeof(uint64_t), peers_key(&captured->datagram)))
+		return true;
+	return codec_has(&seen->packet, FIELD_VERSION) && !get8(seen, FIELD_VERSION) &&
+	       codec_opcode_name(get8(seen, FIELD_OPCODE)) && !may_be_quic(captured);
+}
+
 static void check_datagram(struct sighting *seen)
 {
 	const struct captured *captured = seen->captured;
@@ -180,12 +223,18 @@ static void check_datagram(struct sighting *seen)
 	uint32_t length = captured->datagram.length, size = length;
 
 	codec_decode(&seen->packet, bytes, captured->captured, length);
-	if (seen->packet.is_cut || seen->packet.crc_error || length < CODEC_CRC_BYTES) {
-		if (!captured->captured || !has_transport_bits(bytes[0])) {
-			seen->checker->others++;
-			return;
-		}
+
+	/* Four zero bytes are the right mCRC of nothing. */
+	bool is_verified = !seen->packet.is_cut && !seen->packet.crc_error &&
+			   codec_has(&seen->packet, FIELD_SOURCE_QP);
+
+	if (!is_verified && captured->captured && has_transport_bits(bytes[0]))
 		size = segment_size(captured);
+	if (is_verified || size < length) {
+		cache_add(&seen->checker->peers, sizeof(uint64_t), peers_key(&captured->datagram));
+	} else if (!looks_like_metaroce(seen)) {
+		seen->checker->others++;
+		return;
 	}
 	seen->checker->merged += size < length;
 	check_checksum(seen, size < length);

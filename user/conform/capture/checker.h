@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "conform/capture/connection.h"
+#include "conform/capture/copies.h"
 #include "conform/capture/link.h"
 #include "conform/capture/rules.h"
 #include "conform/codec/codec.h"
@@ -34,6 +35,8 @@ struct failure {
 struct checker {
 	struct capture_options options;
 	struct connections connections;
+	struct copies copies;
+	struct cache peers; /* pairs of addresses that have carried a right mCRC */
 	struct verdict verdicts[RULE_COUNT];
 	struct failure *failures;
 	size_t failure_count;
@@ -48,6 +51,7 @@ struct sighting {
 	struct codec_packet packet;
 	uint64_t frame, time;
 	struct direction *direction; /* the one that it travels in */
+	struct transmission before;  /* what earlier copies of it showed */
 };
 
 void checker_start(struct checker *checker, const struct capture_options *options);
@@ -82,6 +86,11 @@ static inline uint16_t get16(const struct sighting *seen, enum codec_field field
 static inline uint8_t get8(const struct sighting *seen, enum codec_field field)
 {
 	return (uint8_t)seen->packet.field[field];
+}
+
+static inline bool is_marked(const struct sighting *seen)
+{
+	return (seen->captured->datagram.traffic_class & 3) == 3;
 }
 
 static inline bool is_response(uint8_t opcode)

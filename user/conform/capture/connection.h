@@ -21,7 +21,6 @@ struct seen_flow {
 	uint32_t top; /* the highest FSN, or 0 before any */
 	uint32_t cumulative;
 	uint32_t stamp, first_stamp;
-	uint32_t ack_digest;
 	uint16_t una;
 	bool is_from_start;
 	struct claim claim;

@@ -13,11 +13,6 @@ static bool is_original(const struct sighting *seen)
 	return !get8(seen, FIELD_R) && !get8(seen, FIELD_T);
 }
 
-static bool is_marked(const struct sighting *seen)
-{
-	return (seen->captured->datagram.traffic_class & 3) == 3;
-}
-
 static bool is_latest(const struct sighting *seen, const struct seen_flow *flow)
 {
 	int32_t age = distance32(get32(seen, FIELD_TIMESTAMP), flow->stamp);
@@ -262,16 +257,19 @@ static void count_transmission(const struct sighting *seen, struct seen_packet *
 	totals->flows[flow / 64] |= (uint64_t)1 << flow % 64;
 }
 
-/* The network made the copy, or the capture saw the packet on two interfaces. */
-static bool is_copy(const struct sighting *seen, const struct seen_packet *earlier)
+/* A copy can show only a mark made since, or what a shorter snap length hid. */
+static void check_copy(const struct sighting *seen)
 {
-	uint32_t stamp = get32(seen, FIELD_TIMESTAMP);
+	struct seen_packet *packet = history_packet(
+		&seen->direction->history, get32(seen, FIELD_FLOW), get16(seen, FIELD_FSN));
 
-	if (!earlier || !has_same_place(seen, earlier) || earlier->tag != get8(seen, FIELD_TAG))
-		return false;
-	if (is_original(seen) && earlier->has_original && earlier->original_stamp == stamp)
-		return true;
-	return earlier->stamp == stamp && earlier->is_resent == !is_original(seen);
+	seen->direction->totals.duplicates++;
+	seen->direction->totals.marks += is_marked(seen) && !seen->before.was_marked;
+	if (!packet || packet->stamp != get32(seen, FIELD_TIMESTAMP))
+		return;
+	packet->is_marked |= is_marked(seen);
+	if (!seen->before.was_whole)
+		check_message(seen, false);
 }
 
 void check_data(const struct sighting *seen)
@@ -283,6 +281,10 @@ void check_data(const struct sighting *seen)
 	rule_require(seen, RULE_UNA_ORDER, distance16(una, fsn) >= 0, "UNA %u is past FSN %u", una,
 		     fsn);
 	check_rate(seen, RULE_DESIRED_RATE);
+	if (seen->before.is_copied) {
+		check_copy(seen);
+		return;
+	}
 	if (breaks_with_history(seen))
 		direction_forget(seen->direction);
 
@@ -292,13 +294,6 @@ void check_data(const struct sighting *seen)
 	bool is_next = flow->top && distance16(flow->top, fsn) == 1 && is_original(seen) &&
 		       !history->has_hrnr;
 
-	if (is_copy(seen, earlier)) {
-		seen->direction->totals.duplicates++;
-		seen->direction->totals.marks += is_marked(seen) && !earlier->is_marked;
-		earlier->is_marked |= is_marked(seen);
-		check_message(seen, false);
-		return;
-	}
 	check_flags(seen, earlier);
 	check_retransmission(seen, earlier);
 	check_hop_limit(seen, is_next);

@@ -10,6 +10,7 @@
 struct cursor {
 	const uint8_t *next;
 	uint32_t left;
+	int64_t declared; /* what the IP header says is left */
 };
 
 /* Returns NULL if the capture ends first. */
@@ -19,6 +20,7 @@ static const uint8_t *take(struct cursor *cursor, uint32_t length)
 		return NULL;
 	cursor->next += length;
 	cursor->left -= length;
+	cursor->declared -= length;
 	return cursor->next - length;
 }
 
@@ -76,6 +78,12 @@ static void map_ipv4(struct in6_addr *address, const uint8_t *bytes)
 	memcpy(address->s6_addr + 12, bytes, 4);
 }
 
+static void declare(struct cursor *cursor, uint32_t length)
+{
+	cursor->declared = length;
+	cursor->left = MIN(cursor->left, length);
+}
+
 /* Each of these two returns whether UDP follows, and leaves out what trails the IP packet. */
 static bool take_ipv4(struct cursor *cursor, struct captured *found)
 {
@@ -89,7 +97,7 @@ static bool take_ipv4(struct cursor *cursor, struct captured *found)
 	map_ipv4(&found->datagram.source, header + 12);
 	map_ipv4(&found->datagram.destination, header + 16);
 	if (number_at(header + 2) >= bytes)
-		cursor->left = MIN(cursor->left, number_at(header + 2) - bytes);
+		declare(cursor, number_at(header + 2) - bytes);
 	found->is_fragment = number_at(header + 6) & 0x3fff;
 	return !(number_at(header + 6) & 0x1fff);
 }
@@ -133,17 +141,18 @@ static bool take_ipv6(struct cursor *cursor, struct captured *found)
 	memcpy(&found->datagram.source, header + 8, 16);
 	memcpy(&found->datagram.destination, header + 24, 16);
 	if (number_at(header + 4))
-		cursor->left = MIN(cursor->left, number_at(header + 4));
+		declare(cursor, number_at(header + 4));
 	return skip_extensions(cursor, header[6], found);
 }
 
 bool link_unwrap(int type, const uint8_t *frame, uint32_t captured, uint32_t length,
 		 struct captured *found)
 {
-	struct cursor cursor = {frame, captured};
+	const struct link *link = find_link(type);
+	struct cursor cursor = {.next = frame, .left = captured};
 
 	*found = (struct captured){0};
-	if (!skip_link(&cursor, find_link(type), found) || !cursor.left)
+	if (!link || !skip_link(&cursor, link, found) || !cursor.left)
 		return false;
 
 	int version = cursor.next[0] >> 4;
@@ -161,5 +170,8 @@ bool link_unwrap(int type, const uint8_t *frame, uint32_t captured, uint32_t len
 	found->datagram.length = number_at(udp + 4) - (uint32_t)UDP_BYTES;
 	found->datagram.bytes = cursor.next;
 	found->captured = MIN(cursor.left, found->datagram.length);
-	return found->is_fragment || captured < length || found->captured == found->datagram.length;
+	/* A mirror port cuts a frame before the capture can learn its length. */
+	return found->is_fragment || captured < length ||
+	       found->captured == found->datagram.length ||
+	       cursor.declared == found->datagram.length;
 }

@@ -101,6 +101,22 @@ static int trouble(void)
 	return EXIT_TROUBLE;
 }
 
+static int status_of(const struct checker *checker)
+{
+	if (checker->failure_count)
+		return EXIT_VIOLATION;
+	if (checker->verdicts[RULE_WELL_FORMED].held)
+		return EXIT_SUCCESS;
+	if (checker->packets)
+		error_set("nothing to check: every packet is cut within its headers; capture 160 "
+			  "bytes or more");
+	else
+		error_set("nothing to check: no MetaRoCE packet goes to UDP port %u; see --port",
+			  checker->options.port);
+	fflush(stdout);
+	return trouble();
+}
+
 static int check_file(const struct request *request)
 {
 	bool is_input = !strcmp(request->path, "-");
@@ -117,7 +133,7 @@ static int check_file(const struct request *request)
 		status = trouble();
 	} else {
 		capture_print_report(&checker, request->json);
-		status = checker.failure_count ? EXIT_VIOLATION : EXIT_SUCCESS;
+		status = status_of(&checker);
 	}
 	checker_free(&checker);
 	return status;

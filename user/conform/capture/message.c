@@ -3,7 +3,8 @@
 
 #include "conform/capture/checker.h"
 
-#define SMALLEST_MTU 1024u
+#define SMALLEST_MTU 256u
+#define USUAL_MTUS (1024u | 2048u | 4096u | 8192u) /* §2.3.1; verbs has the smaller ones too */
 #define LARGEST_MTU 8192u
 #define MOST_HIDDEN_PADDING 3 /* §5.2.5 */
 
@@ -68,7 +69,10 @@ static bool fits_with_other_padding(const struct sighting *seen, uint32_t length
 static void explain_misfit(const struct sighting *seen, struct fit fit, uint32_t length)
 {
 	uint32_t payload = seen->packet.payload_length, posn = get16(seen, FIELD_POSN);
-	enum rule rule = fit.within ? RULE_RETH_EXACT_END : RULE_RETH_OVERRUN;
+	/* Nearly any overrun would be a short packet under a small enough MTU. */
+	bool may_be_usual = USUAL_MTUS & ~seen->direction->history.mtus_excluded;
+	uint32_t within = may_be_usual ? fit.within & USUAL_MTUS : fit.within;
+	enum rule rule = within ? RULE_RETH_EXACT_END : RULE_RETH_OVERRUN;
 
 	if (fit.last)
 		rule = RULE_WRITE_IMMEDIATE_OPCODES;

@@ -200,9 +200,6 @@ static void print_frames(const struct checker *checker)
 	       checker->others);
 	if (checker->ends_early)
 		printf("The file ends in a partial record, which was left out.\n");
-	if (!checker->packets)
-		printf("No MetaRoCE packet goes to UDP port %u; see --port.\n",
-		       checker->options.port);
 }
 
 static void print_unchecked(const struct checker *checker)
