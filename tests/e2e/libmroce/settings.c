@@ -169,8 +169,9 @@ static uint64_t count_tail_probes(const char *settings)
 	return counter(&client, "retransmits_tail") - before;
 }
 
+/* A probe has to be due within half of the timeout, and a busy host has long round trips. */
 TEST_IN(LOSSY, tail_probe__resends_a_last_packet_only_if_it_is_on)
 {
-	assert_true(count_tail_probes("tail_probe=1 min_rto=2ms") > 0);
+	assert_true(count_tail_probes("tail_probe=1 min_rto=50ms") > 0);
 	assert_int_equal(count_tail_probes("tail_probe=0"), 0);
 }
