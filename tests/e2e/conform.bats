@@ -5,7 +5,7 @@
 . "$BATS_TEST_DIRNAME/lib/conform.sh"
 
 # Each has its own test below.
-NEED_SETTINGS=(window-skips-slow-flow sack-waits discard-aged-round-trips)
+NEED_SETTINGS=(window-skips-slow-flow sack-waits)
 
 setup() {
 	kit_up --ports 2 --mtu 9000
@@ -62,20 +62,16 @@ passes_all() {
 	conform 1 "$(lab address b)" --case sack-resends-hole --patience 300ms
 }
 
-@test "MaxAckAge binds where it is below twice max_rto, and mroce's floor shows" {
-	local run=("$(lab address b)" --case discard-aged-round-trips --set max_ack_age=4)
-	daemon_up b --set conformance.max_ack_age=4
+@test "a target that allows twice the MaxAckAge fails" {
+	daemon_up b --set conformance.max_ack_age=127
 	agent_up "$(lab address b)"
-	conform 0 "${run[@]}" --set least_deviation=100ms
-	conform 1 "${run[@]}" --set least_deviation=50ms
+	conform 1 "$(lab address b)" --case discard-aged-round-trips
 	matches "$REPORT" 'FAIL*expected count=0*'
-	conform 1 "$(lab address b)" --case discard-aged-round-trips --set least_deviation=100ms
-	matches "$REPORT" 'skip*twice max_rto*'
 }
 
 # The limit begins at 402 ms here, so one jump to a round trip of 420 ms would be discarded.
 @test "the rate cases lengthen the round trip within MaxAckAge" {
-	daemon_up b --set conformance.max_ack_age=4
+	daemon_up b --set conformance.max_ack_age=4 --set conformance.least_deviation=100ms
 	agent_up "$(lab address b)"
 	printf '%s\n' 'case longer' 'title Longer' 'section 4.2.3' 'level MUST' connect_for_rates |
 		install -m 644 /dev/stdin "$SCRATCH/my.cases"

@@ -49,8 +49,8 @@ uint64_t rto_timeout(const struct settings *settings, const struct rtt *rtt, uin
 uint32_t rto_max_ack_age(const struct settings *settings, const struct rtt *rtt, uint32_t timeouts)
 {
 	struct rtt known = known_or_assumed(settings, rtt);
-	uint64_t deviation = MAX(known.deviation_ns, settings->min_rto)
-			     << MIN(timeouts, MAX_DOUBLINGS);
+	uint64_t least = settings->least_deviation ? settings->least_deviation : settings->min_rto;
+	uint64_t deviation = MAX(known.deviation_ns, least) << MIN(timeouts, MAX_DOUBLINGS);
 
 	return (uint32_t)MIN(settings->max_ack_age * (known.smoothed_ns + deviation),
 			     2 * settings->max_rto);

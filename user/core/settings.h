@@ -108,6 +108,8 @@ enum setting_scope {
 	  "timeouts in a row before the timeout starts to double")                                \
 	X(max_ack_age, QP, COUNT, 64, 2, 127,                                                     \
 	  "round trips after which an acknowledgment is ignored")                                 \
+	X(least_deviation, PROFILE, TIME, 0, 0, SECOND,                                           \
+	  "the least that their deviation counts as for that; 0 is min_rto")                      \
 	X(sack, QP, SWITCH, 1, 0, 1, "a gap in an acknowledgment counts as a loss")               \
 	X(sack_delay, QP, FRACTION, 0, 0, FRACTION_ONE,                                           \
 	  "but only this part of a flow's window behind the newest packet")                       \

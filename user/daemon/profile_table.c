@@ -44,7 +44,8 @@ const struct shipped_profile shipped_profiles[] = {
 		"pause_for_timeouts=off "
 		"repath_interval=0 borrow_paths=off tail_probe=0 overflow_decrease=0 "
 		"flow_batch_time=0 skip_slow_flows=off fast_start_idle=0 tx_flows=8 "
-		"initial_window=64 rate_headroom=0 initial_rtt=30ms min_rto=100ms max_rto=1s",
+		"initial_window=64 rate_headroom=0 initial_rtt=30ms min_rto=100ms max_rto=1s "
+		"least_deviation=4ms",
 	},
 };
 const size_t shipped_profile_count = ARRAY_LENGTH(shipped_profiles);

@@ -55,12 +55,14 @@ static void rto_max_ack_age__formula(void **state)
 
 static void rto_max_ack_age__deviation_has_a_floor_that_doubles(void **state)
 {
-	const struct settings *settings = formula_settings(state);
+	struct settings *settings = formula_settings(state);
 	struct rtt rtt = {3 * US, 3 * US, 0};
 
 	assert_int_equal(rto_max_ack_age(settings, &rtt, 0), 64 * (3 * US + 100 * US));
 	assert_int_equal(rto_max_ack_age(settings, &rtt, 1), 64 * (3 * US + 200 * US));
 	assert_int_equal(rto_max_ack_age(settings, &rtt, 1000), 20 * MS);
+	settings->least_deviation = 7 * US;
+	assert_int_equal(rto_max_ack_age(settings, &rtt, 0), 64 * (3 * US + 7 * US));
 }
 
 static void round_trip(struct rig *rig, uint64_t duration)
