@@ -4,7 +4,7 @@
 #define US MICROSECOND
 #define MS MILLISECOND
 
-static const struct settings *formula_settings(void **state)
+static struct settings *formula_settings(void **state)
 {
 	struct settings *settings = &((struct rig *)*state)->settings;
 
