@@ -107,6 +107,18 @@ const struct config_entry *config_find(const struct config *config, const char *
 	return entry;
 }
 
+bool config_mentions(const struct config *config, const char *profile)
+{
+	const struct config_entry *entry;
+
+	STAILQ_FOREACH(entry, &config->entries, link)
+	{
+		if (entry->source != CONFIG_SHIPPED && !strcmp(entry->profile, profile))
+			return true;
+	}
+	return false;
+}
+
 int config_blame(const struct config_entry *entry, int error)
 {
 	if (entry->source == CONFIG_FILE)
@@ -201,11 +213,10 @@ static int add_value(struct parser *parser, const char *name, char *value)
 		return FAIL(EINVAL, "this mroced reads format " FORMAT ", not '%s'; upgrade it",
 			    value);
 
-	/* The one list, whose lines add up. */
+	/* The lines of a list add up. */
+	bool is_list = !strcasecmp(key, "prefixes") || !strcasecmp(key, "iface");
 	const struct config_entry *earlier =
-		strcasecmp(key, "prefixes") != 0
-			? find_from(parser->config, CONFIG_FILE, parser->profile, key)
-			: NULL;
+		is_list ? NULL : find_from(parser->config, CONFIG_FILE, parser->profile, key);
 	struct config_entry entry = parser->entry;
 
 	if (earlier)

@@ -1,6 +1,6 @@
 /*
  * What the operator has said, in a file (docs/profiles.md) and on the command line. It is only
- * collected here; profile.h gives it a meaning.
+ * collected here; options.h and profile.h give it a meaning.
  */
 #pragma once
 
@@ -26,6 +26,7 @@ struct config_entry {
 	const char *profile; /* in lower case, like the key; empty for the daemon's own */
 	const char *key;     /* empty for the heading of a section */
 	const char *value;
+	bool is_taken; /* by options.h, so it is no setting */
 };
 
 STAILQ_HEAD(config_entries, config_entry);
@@ -53,6 +54,9 @@ int config_add(struct config *config, const struct config_entry *entry);
 /* The entry that wins, or NULL. */
 const struct config_entry *config_find(const struct config *config, const char *profile,
 				       const char *key);
+
+/* Whether the operator has said anything of that profile. */
+bool config_mentions(const struct config *config, const char *profile);
 
 /* Puts where `entry` was written in front of the current error message. Returns `error`. */
 int config_blame(const struct config_entry *entry, int error);

@@ -2,40 +2,40 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/channel.h"
 #include "base/error.h"
 #include "base/install.h"
 #include "base/log.h"
-#include "daemon/daemon.h"
+#include "daemon/options.h"
 #include "daemon/profile_table.h"
+#include "daemon/summary.h"
 
 #define EXIT_USAGE 2
 
+struct request {
+	struct config config;
+	bool is_only_check;
+};
+
 static void print_help(void)
 {
-	printf("Usage: mroced --iface IF [--iface IF]... [--wiring auto|planes|full]\n"
-	       "              [--socket PATH] [--datapath auto|xdp|udp] [--config FILE]\n"
-	       "              [--profile NAME] [--set [PROFILE.]KEY=VALUE]...\n"
+	printf("Usage: mroced --iface IF [--iface IF]... [OPTIONS]\n"
+	       "       mroced --config FILE [OPTIONS]\n"
+	       "       mroced --check FILE [OPTIONS]\n"
 	       "\n"
 	       "Serves MetaRoCE on up to 16 interfaces, in the foreground, until SIGTERM.\n"
 	       "\n"
-	       "  --iface IF        an interface; the first is port 0, and so on\n"
-	       "  --wiring NAME     which ports of two hosts a QP pairs:\n"
-	       "      planes        each with one: as the routes say, or else by number\n"
-	       "      full          each with all that it has a route to\n"
-	       "      auto          the default: full within a subnet, and otherwise planes\n"
-	       "  --socket PATH     where clients connect; default $MROCE_SOCKET, or else\n"
-	       "                    " MROCE_DEFAULT_SOCKET "\n"
-	       "  --datapath NAME   how packets move:\n"
-	       "      xdp           needs root and Ethernet; adopts the interface's XDP program\n"
-	       "                    if that is mroce's, or else attaches its own\n"
-	       "      udp           plain sockets; needs no privilege\n"
-	       "      auto          the default: xdp where it has what it needs, or else udp\n"
-	       "  --config FILE     settings and profiles, as in docs/profiles.md\n"
-	       "  --profile NAME    for QPs that no prefix or application gives one\n"
-	       "  --set KEY=VALUE   change a setting, whatever the file says; PROFILE.KEY is\n"
-	       "                    that of one profile\n"
+	       "These are also keys of [daemon] in the file, and win over it:\n");
+	options_print_help();
+	printf("\n"
+	       "Other options:\n"
+	       "  --config FILE         options, settings and profiles; see mroced.conf(5)\n"
+	       "  --check               start nothing; print the configuration, or its fault\n"
+	       "  --profile NAME        for QPs that no prefix or application gives one\n"
+	       "  --set KEY=VALUE       change a setting, whatever the file says; PROFILE.KEY\n"
+	       "                        is that of one profile\n"
 	       "  --help, --version\n"
 	       "\n"
 	       "Profiles:\n");
@@ -49,25 +49,16 @@ static void print_help(void)
 }
 
 /* Returns 1 if there is nothing more to do. */
-static int apply_option(struct daemon_options *options, struct config *config, int option,
-			const char *word)
+static int apply_option(struct request *request, int option, const char *word)
 {
+	struct config *config = &request->config;
+
+	if (option >= OPTIONS_FIRST_CODE)
+		return options_note(config, option, optarg);
 	switch (option) {
-	case 'i':
-		if (options->ifname_count == MRC_MAX_PORTS)
-			return FAIL(EINVAL,
-				    "a daemon serves %d interfaces at most; start another for the "
-				    "rest, with its own --socket",
-				    MRC_MAX_PORTS);
-		options->ifnames[options->ifname_count++] = optarg;
+	case 'C':
+		request->is_only_check = true;
 		return 0;
-	case 'w':
-		return wiring_parse(optarg, &options->wiring);
-	case 's':
-		options->socket_path = optarg;
-		return 0;
-	case 'd':
-		return datapath_parse(optarg, &options->datapath);
 	case 'S':
 		return config_set(config, optarg);
 	case 'c':
@@ -87,67 +78,69 @@ static int apply_option(struct daemon_options *options, struct config *config, i
 	}
 }
 
-static int parse_arguments(struct daemon_options *options, struct config *config, int argc,
-			   char **argv)
+static int parse_arguments(struct request *request, int argc, char **argv)
 {
-	static const struct option known[] = {
-		{"iface", required_argument, NULL, 'i'},
-		{"wiring", required_argument, NULL, 'w'},
-		{"socket", required_argument, NULL, 's'},
-		{"datapath", required_argument, NULL, 'd'},
-		{"config", required_argument, NULL, 'c'},
-		{"profile", required_argument, NULL, 'p'},
-		{"set", required_argument, NULL, 'S'},
-		{"help", no_argument, NULL, 'h'},
-		{"version", no_argument, NULL, 'V'},
-		{0},
+	static const struct option own[] = {
+		{"config", required_argument, NULL, 'c'},  {"check", no_argument, NULL, 'C'},
+		{"profile", required_argument, NULL, 'p'}, {"set", required_argument, NULL, 'S'},
+		{"help", no_argument, NULL, 'h'},	   {"version", no_argument, NULL, 'V'},
 	};
+	struct option known[ARRAY_LENGTH(own) + OPTIONS_MAX + 1];
 
+	memcpy(known, own, sizeof(own));
+	options_list(known + ARRAY_LENGTH(own));
 	for (int option; (option = getopt_long_only(argc, argv, ":h", known, NULL)) != -1;) {
-		int result = apply_option(options, config, option, argv[optind - 1]);
+		int result = apply_option(request, option, argv[optind - 1]);
 
 		if (result)
 			return result;
 	}
+	if (request->is_only_check && optind == argc - 1)
+		return config_read(&request->config, argv[optind]);
 	if (optind < argc)
 		return FAIL(EINVAL, "unexpected argument '%s'; see mroced --help", argv[optind]);
 	return 0;
 }
 
-/* The profiles come before the interfaces, so that a file can be tried by itself. */
-static int configure(struct daemon_options *options, const char *controller_folder, int argc,
-		     char **argv)
+static int configure(struct daemon_options *options, struct config *config,
+		     const char *controller_folder)
 {
-	struct config config;
+	int error = options_take(options, config);
 
-	config_init(&config);
-
-	int result = parse_arguments(options, &config, argc, argv);
-
-	result = result ? result : profiles_create(&config, controller_folder, &options->profiles);
-	config_free(&config);
-	if (!result && !options->ifname_count)
-		return FAIL(EINVAL, "no interface was named; run mroced --iface IF");
-	return result;
+	error = error ? error : profiles_create(config, controller_folder, &options->profiles);
+	if (error || options->ifname_count)
+		return error;
+	if (config->file)
+		return FAIL(EINVAL, "no interface was named; write iface = IF under [daemon] in %s",
+			    config->file);
+	return FAIL(EINVAL, "no interface was named; run mroced --iface IF");
 }
 
 int main(int argc, char **argv)
 {
 	char object_path[PATH_MAX];
 	char controller_folder[PATH_MAX];
+	struct request request = {0};
 	struct daemon_options options = {.socket_path = channel_default_path(),
 					 .object_path = object_path};
 
 	install_find(object_path, "mroce.bpf.o");
 	install_find(controller_folder, "controllers");
+	config_init(&request.config);
 
-	int result = configure(&options, controller_folder, argc, argv);
+	int result = parse_arguments(&request, argc, argv);
+
+	result = result ? result : configure(&options, &request.config, controller_folder);
+
 	int status = result < 0 ? EXIT_USAGE : EXIT_SUCCESS;
 
-	if (!result && daemon_run(&options))
+	if (!result && request.is_only_check)
+		summary_print(&options, &request.config);
+	else if (!result && daemon_run(&options))
 		status = EXIT_FAILURE;
 	if (status != EXIT_SUCCESS)
 		log_line("%s", error_message());
 	profiles_destroy(options.profiles);
+	config_free(&request.config);
 	return status;
 }

@@ -149,7 +149,7 @@ static int apply_daemon_entries(struct builder *builder, struct settings *settin
 
 	STAILQ_FOREACH(entry, &builder->config->entries, link)
 	{
-		if (entry->source != source || *entry->profile || !*entry->key ||
+		if (entry->source != source || *entry->profile || !*entry->key || entry->is_taken ||
 		    is_daemon_key(entry))
 			continue;
 
@@ -342,14 +342,8 @@ static int resolve(struct builder *builder, struct profile *profile)
 
 static bool is_mentioned(const struct builder *builder, const struct profile *profile)
 {
-	const struct config_entry *entry;
-
-	STAILQ_FOREACH(entry, &builder->config->entries, link)
-	{
-		if (entry->source != CONFIG_SHIPPED && !strcmp(entry->profile, profile->name))
-			return true;
-	}
-	return profile == builder->profiles->fallback;
+	return config_mentions(builder->config, profile->name) ||
+	       profile == builder->profiles->fallback;
 }
 
 static int build(struct profiles *profiles, struct config *config)
