@@ -65,8 +65,13 @@ static void on_echo_response(struct device *device, const struct echo *echo UNUS
 	device->counters.drop_unexpected++;
 }
 
-static const struct device_ops device_ops = {next_frame, commit, on_endpoint_failed, on_tag_trouble,
-					     on_echo_response};
+static const struct device_ops device_ops = {
+	.next_frame = next_frame,
+	.commit = commit,
+	.on_endpoint_failed = on_endpoint_failed,
+	.on_tag_trouble = on_tag_trouble,
+	.on_echo_response = on_echo_response,
+};
 
 /* As in the daemon, one full port stops them all: the device picks the port, not its owner. */
 static bool can_transmit(const struct host *host)

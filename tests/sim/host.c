@@ -73,8 +73,13 @@ static void on_echo_response(struct device *device, const struct echo *echo)
 	      "an echo that nobody sent was answered");
 }
 
-static const struct device_ops device_ops = {next_frame, commit, on_endpoint_failed, on_tag_trouble,
-					     on_echo_response};
+static const struct device_ops device_ops = {
+	.next_frame = next_frame,
+	.commit = commit,
+	.on_endpoint_failed = on_endpoint_failed,
+	.on_tag_trouble = on_tag_trouble,
+	.on_echo_response = on_echo_response,
+};
 
 struct device *host_enter(struct host *host)
 {

@@ -79,9 +79,10 @@ static void commit(struct device *device, const struct mrc_envelope *envelope, u
 		device->ops->commit(device, lane, length);
 }
 
-bool device_send(struct device *device, const struct mrc_envelope *envelope, uint32_t lane,
+bool device_send(struct device *device, const struct mrc_envelope *envelope, uint32_t port,
 		 const struct datagram *datagram)
 {
+	uint32_t lane = lane_of(port, envelope);
 	uint8_t *frame =
 		next_frame(device, envelope, lane, datagram_frame_length(envelope, datagram));
 
@@ -90,6 +91,13 @@ bool device_send(struct device *device, const struct mrc_envelope *envelope, uin
 	else
 		device->counters.tx_queue_stuck++;
 	return frame;
+}
+
+bool device_lend(struct device *device, const struct mrc_envelope *envelope, uint32_t port,
+		 const struct datagram *datagram)
+{
+	return device->ops->lend && !is_looped(envelope) &&
+	       device->ops->lend(device, lane_of(port, envelope), envelope, datagram);
 }
 
 struct mrc_envelope device_control_envelope(const struct device *device,
@@ -106,7 +114,7 @@ static void send_reply(struct device *device)
 {
 	const struct receiver *receiver = &device->receiver;
 	const struct mrc_envelope *envelope = &receiver->arrival.reply_envelope;
-	uint32_t lane = lane_of(device->ingress_port, receiver->arrival.packet.flow);
+	uint32_t lane = lane_of(device->ingress_port, envelope);
 	uint8_t *frame = next_frame(device, envelope, lane, receiver_reply_length(receiver));
 
 	if (frame)

@@ -31,6 +31,13 @@ struct device_ops {
 	/* It has failed while its QP goes on, or has lost its first completion. */
 	void (*on_tag_trouble)(struct device *device, struct tag *tag);
 	void (*on_echo_response)(struct device *device, const struct echo *echo);
+	/*
+	 * Optional. Takes a packet whose payload it goes on reading until `recall` returns. After
+	 * false, the packet goes by next_frame().
+	 */
+	bool (*lend)(struct device *device, uint32_t lane, const struct mrc_envelope *envelope,
+		     const struct datagram *datagram);
+	void (*recall)(struct device *device);
 };
 
 /* A shared receive queue, beyond its struct mrc_srq. */
@@ -111,8 +118,12 @@ void device_remove_srq(struct device *device, struct srq *srq);
 
 /* For the core's own files. */
 
-/* Sends a frame, or returns false. */
-bool device_send(struct device *device, const struct mrc_envelope *envelope, uint32_t lane,
+/* Sends a frame by a local port, or returns false. */
+bool device_send(struct device *device, const struct mrc_envelope *envelope, uint32_t port,
+		 const struct datagram *datagram);
+
+/* The same for a payload in kernel-mapped memory, if the owner wants to read that later. */
+bool device_lend(struct device *device, const struct mrc_envelope *envelope, uint32_t port,
 		 const struct datagram *datagram);
 
 /* Runs the receive core again on a frame that waited for ordinary memory, and acts on that. */

@@ -143,10 +143,17 @@ bool endpoint_send_control(struct endpoint *endpoint, uint32_t flow,
 		sender->flows[flow % sender->flow_count].course.source_port);
 
 	if (pairs_can_transmit(&sender->steering.pairs, pair))
-		return device_send(endpoint->device, &envelope, lane_of(next_hop->port, flow),
+		return device_send(endpoint->device, &envelope, next_hop->port,
 				   &(struct datagram){.headers = headers, .header_length = length});
 	endpoint->device->counters.tx_no_next_hop++;
 	return false;
+}
+
+void endpoint_recall(struct endpoint *endpoint)
+{
+	if (endpoint->has_lent)
+		endpoint->device->ops->recall(endpoint->device);
+	endpoint->has_lent = false;
 }
 
 /* Unless the peer will learn it in another way, a NAK has to tell it (§5.2.6). */
@@ -248,6 +255,7 @@ static void take_out(struct endpoint *endpoint)
 	close_tags(endpoint, true);
 	TAILQ_FOREACH(tag, &endpoint->tag_list, link)
 		tag_remove(tag);
+	endpoint_recall(endpoint);
 	space_forget(endpoint);
 	LIST_REMOVE(endpoint, space_link);
 	endpoint_set_ready(endpoint, false);

@@ -36,6 +36,7 @@ struct endpoint {
 	bool is_ready;	   /* on the device's list */
 	bool awaits_burst; /* which needs ordinary memory; no other may overtake it */
 	bool awaits_space; /* it has buffers to give back once no copy is running */
+	bool has_lent;	   /* a payload, since it last recalled them */
 	bool has_ended;
 	/* Why it failed at this end, or NULL, and on which tag. */
 	const char *failure;
@@ -104,6 +105,12 @@ static inline const struct next_hop *endpoint_next_hop(const struct endpoint *en
 {
 	return endpoint->sender.steering.pairs.pair[pair].ends.next_hop;
 }
+
+/*
+ * Returns once none of its payloads is being read. Success needs no such wait: a packet that is
+ * still to leave is then a duplicate.
+ */
+void endpoint_recall(struct endpoint *endpoint);
 
 /* Sends a packet that is not data. */
 bool endpoint_send_control(struct endpoint *endpoint, uint32_t flow,

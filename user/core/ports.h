@@ -43,9 +43,10 @@ struct port_pair {
 	uint8_t remote_port; /* its bit in the peer's active port set, or UNNUMBERED_PORT */
 };
 
-static inline uint32_t lane_of(uint32_t port, uint32_t flow)
+/* Frames that take one path: those with the same local port and UDP source port. */
+static inline uint32_t lane_of(uint32_t port, const struct mrc_envelope *envelope)
 {
-	return port << 16 | flow;
+	return port << 16 | envelope->source_port;
 }
 
 static inline uint32_t lane_port(uint32_t lane)
@@ -53,7 +54,7 @@ static inline uint32_t lane_port(uint32_t lane)
 	return lane >> 16;
 }
 
-static inline uint32_t lane_flow(uint32_t lane)
+static inline uint32_t lane_source(uint32_t lane)
 {
 	return lane & UINT16_MAX;
 }

@@ -6,6 +6,7 @@
 #include "proto/wire.h"
 
 #define MAX_BURST 32
+#define MAX_ENGINE_THREADS 64
 #define LOWEST_PACED_RATE MEGABIT
 #define MAX_WINDOW ((uint64_t)MRC_MAX_FLOWS * MRC_WINDOW)
 
@@ -142,6 +143,8 @@ enum setting_scope {
 	  "a tag fails when its completion finds the queue full")                                 \
 	X(linger, HOST, TIME, 2 * SECOND, 0, 3600 * SECOND,                                       \
 	  "time a QP that was attached by hand acknowledges duplicates after it has gone")        \
+	X(engine_threads, HOST, COUNT, 0, 0, MAX_ENGINE_THREADS,                                  \
+	  "threads that transmit; 0 is one for each of engine_cpus, or else 1")                   \
 	X(spin, HOST, TIME, 100 * MICROSECOND, 0, SECOND,                                         \
 	  "time an idle daemon polls before it sleeps")                                           \
 	X(memory_limit, HOST, BYTES, 0, 0, 64 * TIB,                                              \

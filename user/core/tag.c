@@ -301,6 +301,7 @@ void tag_discard(struct tag *tag)
 	tag_flush(tag);
 	/* A response may still be landing in an abandoned Read's buffer. */
 	receiver_quiesce(tag->endpoint->shared);
+	endpoint_recall(tag->endpoint);
 	for (struct message *message; (message = stream_complete(&tag->requests));)
 		sender_retire(&tag->endpoint->sender, message);
 	if (tag->setup.srq)

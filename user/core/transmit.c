@@ -54,8 +54,8 @@ static const uint8_t *gather(struct endpoint *endpoint, const struct outgoing *o
 	return endpoint->device->gathered;
 }
 
-void transmit_packet(struct endpoint *endpoint, const struct burst *burst,
-		     const struct outgoing *outgoing, const uint8_t *payload)
+static void send_packet(struct endpoint *endpoint, const struct burst *burst,
+			const struct outgoing *outgoing, const uint8_t *payload, bool is_in_region)
 {
 	const struct next_hop *next_hop = endpoint_next_hop(endpoint, burst->pair);
 	struct mrc_envelope envelope = next_hop->envelope;
@@ -79,11 +79,30 @@ void transmit_packet(struct endpoint *endpoint, const struct burst *burst,
 	struct datagram datagram = datagram_of_data(&headers, &outgoing->packet, payload);
 
 	envelope.source_port = burst->source_port;
-	if (pairs_can_transmit(&endpoint->sender.steering.pairs, burst->pair))
-		device_send(endpoint->device, &envelope, lane_of(next_hop->port, burst->flow),
-			    &datagram);
-	else
+	if (!pairs_can_transmit(&endpoint->sender.steering.pairs, burst->pair))
 		endpoint->device->counters.tx_no_next_hop++;
+	else if (is_in_region &&
+		 device_lend(endpoint->device, &envelope, next_hop->port, &datagram))
+		endpoint->has_lent = true;
+	else
+		device_send(endpoint->device, &envelope, next_hop->port, &datagram);
+}
+
+void transmit_packet(struct endpoint *endpoint, const struct burst *burst,
+		     const struct outgoing *outgoing, const uint8_t *payload)
+{
+	send_packet(endpoint, burst, outgoing, payload, false);
+}
+
+static void send_from_regions(struct endpoint *endpoint, const struct burst *burst,
+			      const struct outgoing *outgoing)
+{
+	const uint8_t *payload =
+		outgoing->packet.payload_length ? gather(endpoint, outgoing) : NULL;
+
+	send_packet(endpoint, burst, outgoing, payload,
+		    payload && payload != endpoint->device->gathered &&
+			    !(outgoing->message->entry.work.flags & MRC_WORK_INLINE));
 }
 
 static bool is_ordinary(const struct endpoint *endpoint, const struct outgoing *outgoing)
@@ -122,9 +141,7 @@ static void send_burst(struct endpoint *endpoint, const struct burst *burst)
 		const struct outgoing *outgoing = &burst->packets[i];
 
 		if (flow_find(&endpoint->sender.flows[burst->flow], outgoing->packet.data.fsn))
-			transmit_packet(endpoint, burst, outgoing,
-					outgoing->packet.payload_length ? gather(endpoint, outgoing)
-									: NULL);
+			send_from_regions(endpoint, burst, outgoing);
 	}
 }
 

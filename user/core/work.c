@@ -152,6 +152,8 @@ void work_complete(struct tag *tag)
 	struct mrc_ring_header *header = tables_ring(device->tables, &tag->setup.sends);
 
 	for (struct message *message; (message = stream_complete(&tag->requests));) {
+		if (message->status)
+			endpoint_recall(endpoint);
 		/* The slot is freed first, so that a client which sees the completion can post. */
 		mrc_store(&header->device_index.value, (uint32_t)stream_oldest(&tag->requests));
 		device->counters.tx_messages += !message->status;

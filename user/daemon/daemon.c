@@ -89,9 +89,9 @@ static void on_report(struct watch *watch, uint32_t events UNUSED)
 		server_resume(daemon);
 }
 
-static int start_threads(struct daemon *daemon)
+static int start_threads(struct daemon *daemon, const cpu_set_t *cpus)
 {
-	int error = engine_start(&daemon->engine, &daemon->settings, &daemon->maps);
+	int error = engine_start(&daemon->engine, &daemon->settings, &daemon->maps, cpus);
 
 	if (error)
 		return error;
@@ -139,7 +139,7 @@ static int start(struct daemon *daemon, const struct daemon_options *options)
 	error = error ? error : netlink_open(&daemon->netlink);
 	error = error ? error : interfaces_find(daemon, options->ifnames, options->ifname_count);
 	error = error ? error : datapath_open(daemon, options->datapath, options->object_path);
-	error = error ? error : start_threads(daemon);
+	error = error ? error : start_threads(daemon, &options->engine_cpus);
 	if (error)
 		return error;
 	enable_receiving(daemon);

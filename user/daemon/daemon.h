@@ -69,6 +69,7 @@ struct daemon_options {
 	uint32_t ifname_count;
 	const char *socket_path;
 	const char *object_path;
+	cpu_set_t engine_cpus;
 };
 
 /* Serves until SIGTERM or SIGINT, then leaves everything as it was found. */

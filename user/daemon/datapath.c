@@ -218,7 +218,9 @@ static struct udp_port_report read_udp_report(struct daemon *daemon,
 					      const struct interface *interface)
 {
 	engine_lock(&daemon->engine);
+	outlet_hold(&daemon->engine.outlet);
 	struct udp_port_report report = udp_port_report(&interface->port);
+	outlet_release(&daemon->engine.outlet);
 	engine_unlock(&daemon->engine);
 
 	return report;

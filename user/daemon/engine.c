@@ -2,7 +2,6 @@
 #include "daemon/engine.h"
 
 #include <bpf/libbpf.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
@@ -11,15 +10,12 @@
 #include "base/channel.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "daemon/idling.h"
 #include "io/loop.h"
 
 /* Packets queued before the kernel is called and acknowledgments are looked at again. */
 #define TRANSMIT_BATCH 16
 #define STOP_PATIENCE SECOND
-/* A client that posts in answer to a completion has done so by then. */
-#define YIELD_AFTER (4 * MICROSECOND)
-/* After a yield that took this long, the next comes a hundred times that much later. */
-#define COSTLY_YIELD (500 * MICROSECOND)
 
 _Static_assert(MAX_BURST <= PORT_ROOM, "a burst fits a queue that has room");
 _Static_assert(DATAGRAM_MAX_FRAME <= PORT_MAX_FRAME, "a packet fits a frame");
@@ -45,14 +41,23 @@ static void report_index(struct engine *engine, struct mrc_pending *set, uint32_
 
 static uint8_t *next_frame(struct device *device, uint32_t lane, uint32_t length)
 {
-	struct port *port = engine_of(device)->ports[lane_port(lane)];
-
-	return port ? port_next_frame(port, lane_flow(lane), length) : NULL;
+	return outlet_next_frame(&engine_of(device)->outlet, lane, length);
 }
 
 static void commit(struct device *device, uint32_t lane, uint32_t length)
 {
-	port_commit(engine_of(device)->ports[lane_port(lane)], lane_flow(lane), length);
+	outlet_commit(&engine_of(device)->outlet, lane, length, device->now);
+}
+
+static bool lend(struct device *device, uint32_t lane, const struct mrc_envelope *envelope,
+		 const struct datagram *datagram)
+{
+	return outlet_lend(&engine_of(device)->outlet, lane, envelope, datagram, device->now);
+}
+
+static void recall(struct device *device)
+{
+	outlet_drain(&engine_of(device)->outlet);
 }
 
 static void on_endpoint_failed(struct device *device, struct endpoint *endpoint)
@@ -97,8 +102,15 @@ static void on_echo_response(struct device *device, const struct echo *echo)
 	engine_report(engine_of(device), REPORT_PING);
 }
 
-static const struct device_ops device_ops = {next_frame, commit, on_endpoint_failed, on_tag_trouble,
-					     on_echo_response};
+static const struct device_ops device_ops = {
+	.next_frame = next_frame,
+	.commit = commit,
+	.on_endpoint_failed = on_endpoint_failed,
+	.on_tag_trouble = on_tag_trouble,
+	.on_echo_response = on_echo_response,
+	.lend = lend,
+	.recall = recall,
+};
 
 static void on_cq_news(void *context, uint32_t index)
 {
@@ -143,12 +155,13 @@ static bool receive_frames(struct engine *engine)
 {
 	uint64_t purges = mrc_load(&engine->device.tables->bell->purges);
 	uint32_t ports =
-		engine->asks_before_receiving ? readable_ports(engine) : engine->open_ports;
+		engine->asks_before_receiving ? readable_ports(engine) : engine->outlet.ports.open;
 	bool had_frames = false;
 
 	FOR_EACH_BIT(number, ports) {
 		engine->device.ingress_port = (uint32_t)number;
-		had_frames |= port_receive(engine->ports[number], on_frame, &engine->device);
+		had_frames |=
+			port_receive(engine->outlet.ports.port[number], on_frame, &engine->device);
 	}
 	if (!had_frames || ++engine->rounds_since > PORT_DRAIN_ROUNDS) {
 		engine->device.receiver.purges_done = had_frames ? engine->purges_seen : purges;
@@ -158,22 +171,9 @@ static bool receive_frames(struct engine *engine)
 	return had_frames;
 }
 
-/* No port may hold up another, so one that is full loses frames while another has room. */
-static bool has_room(const struct engine *engine)
-{
-	uint32_t ports = engine->open_ports & engine->device.ports.ready;
-
-	FOR_EACH_BIT(number, ports) {
-		if (port_has_room(engine->ports[number]))
-			return true;
-	}
-	return !ports;
-}
-
 static void flush(struct engine *engine, uint64_t now)
 {
-	FOR_EACH_BIT(number, engine->open_ports)
-		port_flush(engine->ports[number], now);
+	outlet_flush(&engine->outlet, now);
 }
 
 static bool transmit(struct engine *engine)
@@ -181,7 +181,9 @@ static bool transmit(struct engine *engine)
 	struct device *device = &engine->device;
 	uint32_t queued = 0;
 
-	while (queued < TRANSMIT_BATCH && device_can_transmit(device) && has_room(engine)) {
+	outlet_set_ready(&engine->outlet, device->ports.ready);
+	while (queued < TRANSMIT_BATCH * engine->outlet.thread_count &&
+	       device_can_transmit(device) && outlet_has_room(&engine->outlet)) {
 		device->now = clock_now();
 		queued += device_transmit(device);
 	}
@@ -255,37 +257,11 @@ static void sleep_until(struct engine *engine, uint64_t deadline)
 	announce_sleep(engine, 0);
 }
 
-static uint64_t next_deadline(const struct engine *engine, uint64_t now)
+static uint64_t next_deadline(struct engine *engine, uint64_t now)
 {
-	if (device_can_transmit(&engine->device) && has_room(engine))
+	if (device_can_transmit(&engine->device) && outlet_await_room(&engine->outlet))
 		return now;
-
-	uint64_t deadline = device_deadline(&engine->device);
-
-	FOR_EACH_BIT(number, engine->open_ports)
-		deadline = MIN(deadline, engine->ports[number]->flush_at);
-	return deadline;
-}
-
-/*
- * Whoever has the next thing to do, a client or another daemon, may be waiting for this very CPU.
- * But a program that only computes keeps the CPU for a whole time slice, so beside one this seldom
- * yields.
- */
-static void spin(struct engine *engine, uint64_t idle_for)
-{
-	uint64_t before = engine->device.now;
-
-	if (idle_for < YIELD_AFTER || before < engine->next_yield) {
-		cpu_relax();
-		return;
-	}
-	sched_yield();
-
-	uint64_t lost = clock_now() - before;
-
-	if (lost > COSTLY_YIELD)
-		engine->next_yield = before + MIN(100 * lost, SECOND);
+	return MIN(device_deadline(&engine->device), port_set_deadline(&engine->outlet.own));
 }
 
 static void *run(void *argument)
@@ -315,7 +291,7 @@ static void *run(void *argument)
 		else if (!was_busy && now - idle_since >= engine->device.settings->spin)
 			sleep_until(engine, next_deadline(engine, now));
 		else if (!was_busy)
-			spin(engine, now - idle_since);
+			idling_spin(&engine->next_yield, engine->device.now, now - idle_since);
 	}
 	engine_leave(engine);
 	return NULL;
@@ -336,16 +312,22 @@ void engine_unlock(struct engine *engine)
 	eventfd_ring(engine->kick_fd);
 }
 
-int engine_spawn(struct engine *engine, void *(*start)(void *argument), void *argument)
+static int spawn(struct engine *engine, uint32_t place, void *(*start)(void *argument),
+		 void *argument)
 {
 	pthread_t thread;
-	int error = pthread_create(&thread, NULL, start, argument);
+	int error = placement_start(&engine->placement, place, &thread, start, argument);
 
 	if (error)
-		return FAIL(error, "cannot start a thread: %s", strerror(error));
+		return error;
 	pthread_detach(thread);
 	engine->threads++;
 	return 0;
+}
+
+int engine_spawn(struct engine *engine, void *(*start)(void *argument), void *argument)
+{
+	return spawn(engine, PLACE_ANYWHERE, start, argument);
 }
 
 /* Rings while it still has the lock, since the engine may be gone right after. */
@@ -359,7 +341,7 @@ void engine_leave(struct engine *engine)
 
 int engine_lead(struct engine *engine)
 {
-	return engine_spawn(engine, run, engine);
+	return spawn(engine, 0, run, engine);
 }
 
 /* Eventfds are edge-triggered and never read: a client could make a read of its own one block. */
@@ -374,12 +356,11 @@ static int wake_on(struct engine *engine, int fd, uint32_t trigger, uint32_t por
 
 int engine_add_port(struct engine *engine, uint32_t number, struct port *port)
 {
-	int error = 0;
-
 	engine->asks_before_receiving =
-		engine->open_ports && port->backend->receives_by_system_call;
-	engine->ports[number] = port;
-	engine->open_ports |= 1u << number;
+		engine->outlet.ports.open && port->backend->receives_by_system_call;
+
+	int error = outlet_add_port(&engine->outlet, number, port);
+
 	for (uint32_t i = 0; !error && i < port_fd_count(port); i++)
 		error = wake_on(engine, port_fd(port, i), 0, 1u << number);
 	return error;
@@ -387,12 +368,11 @@ int engine_add_port(struct engine *engine, uint32_t number, struct port *port)
 
 void engine_remove_port(struct engine *engine, uint32_t number)
 {
-	const struct port *port = engine->ports[number];
+	const struct port *port = engine->outlet.ports.port[number];
 
 	for (uint32_t i = 0; port && i < port_fd_count(port); i++)
 		epoll_ctl(engine->epoll_fd, EPOLL_CTL_DEL, port_fd(port, i), NULL);
-	engine->ports[number] = NULL;
-	engine->open_ports &= ~(1u << number);
+	outlet_remove_port(&engine->outlet, number);
 }
 
 void engine_send_ping(struct engine *engine, struct engine_ping *ping,
@@ -448,12 +428,30 @@ static int open_descriptors(struct engine *engine, int wake_map_fd)
 	return error;
 }
 
-static void quiesce(struct device *device)
+void engine_quiesce(struct engine *engine)
 {
-	maps_quiesce(engine_of(device)->maps);
+	maps_quiesce(engine->maps);
+	outlet_drain(&engine->outlet);
 }
 
-int engine_start(struct engine *engine, const struct settings *settings, struct maps *maps)
+static void quiesce(struct device *device)
+{
+	engine_quiesce(engine_of(device));
+}
+
+static int start_feeders(struct engine *engine, const struct settings *settings,
+			 const cpu_set_t *cpus)
+{
+	int error = placement_init(&engine->placement, cpus, (uint32_t)settings->engine_threads);
+
+	while (!error && engine->outlet.thread_count < engine->placement.thread_count)
+		error = outlet_add_feeder(&engine->outlet, &engine->placement, settings->spin,
+					  engine->kick_fd);
+	return error;
+}
+
+int engine_start(struct engine *engine, const struct settings *settings, struct maps *maps,
+		 const cpu_set_t *cpus)
 {
 	int wake_map_fd = maps->fd[MAP_WAKE]; /* -1 where there is no XDP */
 
@@ -461,9 +459,11 @@ int engine_start(struct engine *engine, const struct settings *settings, struct 
 	pthread_mutex_init(&engine->lock, NULL);
 	pthread_cond_init(&engine->lock_is_free, NULL);
 	copier_init(&engine->copier, engine);
+	outlet_init(&engine->outlet);
 
 	int error = open_descriptors(engine, wake_map_fd);
 
+	error = error ? error : start_feeders(engine, settings, cpus);
 	if (!error)
 		error = device_init(&engine->device, &device_ops, settings, &maps->tables);
 	if (error)
@@ -492,8 +492,11 @@ bool engine_stop(struct engine *engine)
 		/* The lock is kept, so that a thread which comes back late gets no further. */
 		if (pthread_cond_clockwait(&engine->lock_is_free, &engine->lock, CLOCK_MONOTONIC,
 					   &deadline))
-			return false;
+			break;
 	}
+	outlet_close(&engine->outlet);
+	if (engine->threads)
+		return false;
 	pthread_mutex_unlock(&engine->lock);
 	ring_buffer__free(engine->wake_ring);
 	device_free(&engine->device);

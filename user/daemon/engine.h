@@ -1,6 +1,6 @@
 /*
  * The data-path thread. It runs the device: gives it the ports' frames, the clients' doorbells and
- * the time, and sends what it makes.
+ * the time, and sends what it makes, with the help of any feeders.
  *
  * The thread holds the engine's lock whenever it is awake, and gives it up between two rounds if
  * asked. Any other thread takes it to touch anything in this file or in the device.
@@ -11,8 +11,9 @@
 
 #include "core/echo.h"
 #include "daemon/copier.h"
+#include "daemon/outlet.h"
+#include "daemon/placement.h"
 #include "io/maps.h"
-#include "io/port.h"
 
 struct engine_client {
 	LIST_ENTRY(engine_client) link;
@@ -53,9 +54,9 @@ struct engine_reports {
 struct engine {
 	struct device device;
 	struct maps *maps;
-	struct port *ports[MRC_MAX_PORTS]; /* by number */
-	uint32_t open_ports;		   /* a bit for each of those that is not NULL */
-	bool asks_before_receiving;	   /* which ports have frames */
+	struct outlet outlet;
+	struct placement placement;
+	bool asks_before_receiving; /* which ports have frames */
 	struct copier copier;
 	LIST_HEAD(, engine_client) clients;
 	LIST_HEAD(, engine_ping) pings;	 /* clients' */
@@ -82,7 +83,9 @@ struct engine {
 	struct ring_buffer *wake_ring;
 };
 
-int engine_start(struct engine *engine, const struct settings *settings, struct maps *maps);
+/* `cpus` are those for its threads, or none to leave that to the kernel. */
+int engine_start(struct engine *engine, const struct settings *settings, struct maps *maps,
+		 const cpu_set_t *cpus);
 
 /*
  * Returns false if a thread is still blocked on a client's memory. That thread touches nothing but
@@ -93,6 +96,12 @@ bool engine_stop(struct engine *engine);
 /* Also sets the device's time. */
 void engine_lock(struct engine *engine);
 void engine_unlock(struct engine *engine);
+
+/*
+ * Returns once neither XDP nor a feeder uses what was taken away before. Rule 5 of proto/state.h.
+ * It needs no lock.
+ */
+void engine_quiesce(struct engine *engine);
 
 /* The rest need the lock. */
 

@@ -51,7 +51,7 @@ static void destroy_region(struct object *object)
 	engine_lock(&daemon->engine);
 	mrc_store(&shared->key, 0);
 	engine_unlock(&daemon->engine);
-	maps_quiesce(&daemon->maps);
+	engine_quiesce(&daemon->engine);
 	daemon->region_count--;
 	piece_release(region->piece);
 	free(region);

@@ -1,4 +1,7 @@
-/* An interface as a way to move frames, whatever moves them. One thread at a time may use it. */
+/*
+ * An interface as a way to move frames, whatever moves them. One thread at a time may use it, or
+ * each of its shares.
+ */
 #pragma once
 
 #include "base/util.h"
@@ -22,6 +25,8 @@ struct port_backend {
 	void (*flush)(struct port *port, uint64_t now);
 	int (*fd)(const struct port *port, uint32_t i);
 	void (*close)(struct port *port);
+	int (*open_share)(struct port *port, struct port *share);
+	void (*close_share)(struct port *share); /* or NULL */
 	bool needs_neighbours;
 	bool receives_by_system_call; /* even when no frame waits */
 };
@@ -30,22 +35,51 @@ struct port_backend {
 struct port {
 	const struct port_backend *backend;
 	union {
-		struct xdp_port *xdp;
+		struct {
+			struct xdp_port *xdp;
+			/* Queues that have frames to flush or too few free slots. */
+			struct port_queue *busy;
+		};
 		struct udp_port *udp;
 	};
 	uint32_t fd_count;
 	uint32_t max_frame;
 	bool lacks_multi_buffer; /* the link's MTU needs it, and the kernel does not have it */
 	bool is_congested;
-	uint64_t flush_at; /* when port_flush() is due even if nothing is committed, or NEVER */
+	uint64_t flush_at;  /* when port_flush() is due even if nothing is committed, or NEVER */
+	uint32_t way_count; /* by which frames can leave at once: its transmit queues */
+	/* See port_split(). */
+	uint32_t share_count;
+	uint32_t first_share;
+	struct port *shares;
 };
 
 /* Accepts a port that is all zeros, or whose opening failed. */
-static inline void port_close(struct port *port)
+void port_close(struct port *port);
+
+/*
+ * Deals its ways out to `count` shares, from share `first` on. Share 0 is the port itself. The
+ * others are ports that only transmit, and close with it. Each takes only its own lanes.
+ */
+int port_split(struct port *port, uint32_t count, uint32_t first);
+
+static inline struct port *port_share(struct port *port, uint32_t share)
 {
-	if (port->backend)
-		port->backend->close(port);
-	*port = (struct port){0};
+	return share ? &port->shares[share - 1] : port;
+}
+
+/* False if there were too few ways to give it one. */
+bool port_share_is_used(const struct port *port, uint32_t share);
+
+/* Lanes in use differ by any fixed step. The factor, 2^16 over the golden ratio, evens them out. */
+static inline uint32_t port_way_of(const struct port *port, uint32_t lane)
+{
+	return (lane * 40503 & UINT16_MAX) * port->way_count >> 16;
+}
+
+static inline uint32_t port_share_of(const struct port *port, uint32_t lane)
+{
+	return port->shares ? (port_way_of(port, lane) + port->first_share) % port->share_count : 0;
 }
 
 static inline bool port_is_open(const struct port *port)
@@ -82,8 +116,8 @@ static inline bool port_has_room(const struct port *port)
 }
 
 /*
- * Frames with the same `lane` keep their order. Returns NULL if its queue is full, or the frame too
- * long.
+ * The `lane` is the frame's source port. Frames with the same one keep their order. Returns NULL if
+ * its queue is full, or the frame too long.
  */
 static inline uint8_t *port_next_frame(struct port *port, uint32_t lane, uint32_t length)
 {

@@ -18,6 +18,7 @@ struct udp_port {
 	int fds[2];   /* IPv4's receiver, and IPv6's if the kernel has that */
 	uint64_t now; /* as of the latest port_flush() */
 	uint64_t sent_from_other_port;
+	uint32_t source_limit; /* of all shares together */
 	struct udp_inbox inbox;
 	struct udp_outbox outbox;
 	struct udp_sources sources;
@@ -87,6 +88,25 @@ static void close_sockets(struct port *port)
 	free(port->udp);
 }
 
+/* Each source port belongs to one share, and so does its socket. */
+static int open_share(struct port *port, struct port *share)
+{
+	struct udp_port *whole = port->udp;
+	struct udp_port *udp = calloc(1, sizeof(*udp));
+
+	if (!udp)
+		return FAIL(ENOMEM, "out of memory");
+	port->way_count = port->share_count;
+	whole->sources.limit = howmany(whole->source_limit, port->share_count);
+	share->udp = udp;
+	memcpy(udp->fds, whole->fds, sizeof(udp->fds));
+	udp->inbox.port = whole->inbox.port;
+	udp->outbox.ifindex = whole->outbox.ifindex;
+	udp->outbox.is_segmenting = whole->outbox.is_segmenting;
+	udp_sources_init(&udp->sources, whole->sources.ifindex, whole->sources.limit);
+	return 0;
+}
+
 static const struct port_backend backend = {
 	.receive = receive,
 	.next_frame = next_frame,
@@ -94,6 +114,8 @@ static const struct port_backend backend = {
 	.flush = flush,
 	.fd = receiver_fd,
 	.close = close_sockets,
+	.open_share = open_share,
+	.close_share = close_sockets,
 	.receives_by_system_call = true,
 };
 
@@ -139,8 +161,12 @@ int udp_port_open(struct port *port, const char *ifname, uint32_t ifindex, uint1
 
 	if (!udp)
 		return FAIL(ENOMEM, "out of memory");
-	*port = (struct port){
-		.backend = &backend, .udp = udp, .max_frame = PORT_MAX_FRAME, .flush_at = NEVER};
+	*port = (struct port){.backend = &backend,
+			      .udp = udp,
+			      .max_frame = PORT_MAX_FRAME,
+			      .flush_at = NEVER,
+			      .way_count = 1};
+	udp->source_limit = limit;
 	udp->fds[1] = -1;
 	udp_inbox_init(&udp->inbox, number);
 	udp_sources_init(&udp->sources, ifindex, limit);
@@ -157,19 +183,28 @@ int udp_port_open(struct port *port, const char *ifname, uint32_t ifindex, uint1
 	return 0;
 }
 
+static void add_to_report(struct udp_port_report *report, const struct udp_port *udp)
+{
+	report->is_segmenting &= udp->outbox.is_segmenting;
+	if (udp->outbox.segmenting_error)
+		report->segmenting_error = udp->outbox.segmenting_error;
+	report->source_sockets += udp->sources.count;
+	report->sent_from_other_port += udp->sent_from_other_port;
+	report->send_drops += udp->outbox.refused;
+}
+
 struct udp_port_report udp_port_report(const struct port *port)
 {
 	const struct udp_port *udp = port->udp;
 	struct udp_port_report report = {
-		.is_segmenting = udp->outbox.is_segmenting,
-		.segmenting_error = udp->outbox.segmenting_error,
+		.is_segmenting = true,
 		.is_coalescing = udp_is_coalescing(udp->fds[0]),
-		.source_sockets = udp->sources.count,
-		.source_socket_limit = udp->sources.limit,
-		.sent_from_other_port = udp->sent_from_other_port,
-		.send_drops = udp->outbox.refused,
+		.source_socket_limit = udp->source_limit,
 	};
 
+	add_to_report(&report, udp);
+	for (uint32_t i = 1; i < port->share_count; i++)
+		add_to_report(&report, port->shares[i - 1].udp);
 	for (uint32_t i = 0; i < port->fd_count; i++) {
 		struct udp_socket_usage usage = udp_socket_usage(udp->fds[i]);
 

@@ -28,13 +28,13 @@ struct port_queue {
 	uint64_t backlogged_since; /* zero unless the kernel has been leaving it frames */
 	uint64_t rests_until;
 	bool is_busy;
+	struct port_queue *next_busy;
 };
 
 struct xdp_port {
-	uint32_t tx_queue_count; /* the first ones; a NIC may have more that only receive */
-	uint32_t busy_count;	 /* queues that have frames to flush or too few free slots */
-	uint16_t busy[MRC_MAX_QUEUES];
-	struct port_queue queues[]; /* the port's fd_count of them are open */
+	uint32_t count;
+	/* The port's fd_count are open. The first way_count can transmit. */
+	struct port_queue queues[];
 };
 
 static bool receive(struct port *port, port_frame_fn *on_frame, void *context)
@@ -48,7 +48,7 @@ static bool receive(struct port *port, port_frame_fn *on_frame, void *context)
 
 static uint8_t *next_frame(struct port *port, uint32_t lane, uint32_t length)
 {
-	return xsk_next_frame(&port->xdp->queues[lane % port->xdp->tx_queue_count].xsk, length);
+	return xsk_next_frame(&port->xdp->queues[port_way_of(port, lane)].xsk, length);
 }
 
 static bool is_short(const struct port_queue *queue)
@@ -56,14 +56,19 @@ static bool is_short(const struct port_queue *queue)
 	return queue->xsk.free_count < PORT_ROOM;
 }
 
+static void list_as_busy(struct port *port, struct port_queue *queue)
+{
+	queue->next_busy = port->busy;
+	port->busy = queue;
+}
+
 static void commit(struct port *port, uint32_t lane, uint32_t length)
 {
-	uint32_t number = lane % port->xdp->tx_queue_count;
-	struct port_queue *queue = &port->xdp->queues[number];
+	struct port_queue *queue = &port->xdp->queues[port_way_of(port, lane)];
 
 	xsk_commit(&queue->xsk, length);
 	if (!queue->is_busy)
-		port->xdp->busy[port->xdp->busy_count++] = (uint16_t)number;
+		list_as_busy(port, queue);
 	queue->is_busy = true;
 	port->is_congested |= is_short(queue);
 }
@@ -97,19 +102,23 @@ static void flush_queue(struct port *port, struct port_queue *queue, uint64_t no
 
 static void flush(struct port *port, uint64_t now)
 {
-	struct xdp_port *xdp = port->xdp;
-	uint32_t count = xdp->busy_count;
+	struct port_queue *queue = port->busy;
 
-	xdp->busy_count = 0;
+	port->busy = NULL;
 	port->is_congested = false;
 	port->flush_at = NEVER;
-	for (uint32_t i = 0; i < count; i++) {
-		uint16_t number = xdp->busy[i];
-
-		flush_queue(port, &xdp->queues[number], now);
-		if (xdp->queues[number].is_busy)
-			xdp->busy[xdp->busy_count++] = number;
+	for (struct port_queue *next; queue; queue = next) {
+		next = queue->next_busy;
+		flush_queue(port, queue, now);
+		if (queue->is_busy)
+			list_as_busy(port, queue);
 	}
+}
+
+static int open_share(struct port *port, struct port *share)
+{
+	share->xdp = port->xdp;
+	return 0;
 }
 
 static int queue_fd(const struct port *port, uint32_t i)
@@ -131,6 +140,7 @@ static const struct port_backend backend = {
 	.flush = flush,
 	.fd = queue_fd,
 	.close = close_queues,
+	.open_share = open_share,
 	.needs_neighbours = true,
 };
 
@@ -152,9 +162,9 @@ static int open_queue(struct xsk *xsk, const struct xsk_options *options)
 	return error;
 }
 
-static int open_queues(struct port *port, struct xsk_options *options, uint32_t count)
+static int open_queues(struct port *port, struct xsk_options *options)
 {
-	for (; options->queue < count; options->queue++) {
+	for (; options->queue < port->xdp->count; options->queue++) {
 		struct xsk *xsk = &port->xdp->queues[options->queue].xsk;
 		int error = open_queue(xsk, options);
 
@@ -196,9 +206,10 @@ int xdp_port_open(struct port *port, const char *ifname, uint32_t link_mtu, bool
 
 	if (!xdp)
 		return FAIL(ENOMEM, "out of memory");
-	xdp->tx_queue_count = MIN(MAX(channels.combined_count + channels.tx_count, 1), count);
+	xdp->count = count;
 	*port = (struct port){.backend = &backend, .xdp = xdp, .flush_at = NEVER};
-	return open_queues(port, &options, count);
+	port->way_count = MIN(MAX(channels.combined_count + channels.tx_count, 1), count);
+	return open_queues(port, &options);
 }
 
 int xdp_port_register(const struct port *port, int socket_map_fd, uint32_t number)

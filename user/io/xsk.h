@@ -1,4 +1,4 @@
-/* One queue's AF_XDP socket, with its own buffers. One thread at a time may use it. */
+/* One queue's AF_XDP socket, with its own buffers. One thread may receive while another sends. */
 #pragma once
 
 #include <xdp/xsk.h>
@@ -23,8 +23,6 @@ struct xsk {
 	struct xsk_umem *umem;
 	uint8_t *area;
 	size_t area_bytes;
-	struct xsk_ring_prod fill;
-	struct xsk_ring_cons rx;
 	struct xsk_ring_prod tx;
 	struct xsk_ring_cons done;
 	bool is_zero_copy;
@@ -41,6 +39,9 @@ struct xsk {
 	uint16_t frame_offset[XSK_TX_SLOTS];
 	uint32_t unsubmitted;
 
+	/* Far from the other two rings, which another CPU may be using. */
+	struct xsk_ring_prod fill;
+	struct xsk_ring_cons rx;
 	/* A received frame that spans chunks, as far as it has come. */
 	uint16_t joined[PORT_MAX_FRAME / 2];
 	uint32_t joined_length;

@@ -218,8 +218,13 @@ static void pick_settings(struct settings *settings, uint32_t narrow, struct inp
 
 void world_open(struct input *input)
 {
-	static const struct device_ops ops = {wire_next_frame, wire_commit, on_endpoint_failed,
-					      on_tag_trouble, on_echo_response};
+	static const struct device_ops ops = {
+		.next_frame = wire_next_frame,
+		.commit = wire_commit,
+		.on_endpoint_failed = on_endpoint_failed,
+		.on_tag_trouble = on_tag_trouble,
+		.on_echo_response = on_echo_response,
+	};
 	uint8_t options = input_byte(input);
 
 	world.mtu = options & 1 ? MRC_MAX_MTU : MRC_MIN_MTU;

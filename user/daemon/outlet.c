@@ -1,0 +1,164 @@
+#include "daemon/outlet.h"
+
+#include "core/ports.h"
+
+#define FOR_EACH_FEEDER(each, outlet)                                                         \
+	for (struct feeder *const *each##_at = (outlet)->feeders + 1, *(each);                \
+	     each##_at < (outlet)->feeders + (outlet)->thread_count && ((each) = *each##_at); \
+	     each##_at++)
+
+void outlet_init(struct outlet *outlet)
+{
+	outlet->thread_count = 1;
+}
+
+void outlet_close(struct outlet *outlet)
+{
+	while (outlet->thread_count > 1)
+		feeder_stop(outlet->feeders[--outlet->thread_count]);
+}
+
+int outlet_add_feeder(struct outlet *outlet, const struct placement *placement, uint64_t spin,
+		      int room_fd)
+{
+	int error = feeder_start(&outlet->feeders[outlet->thread_count], placement,
+				 outlet->thread_count, spin, room_fd);
+
+	outlet->thread_count += !error;
+	return error;
+}
+
+/* The first thread has the protocol to run as well, so it is the last to get a queue. */
+static uint32_t first_thread_for(const struct outlet *outlet, uint32_t number,
+				 const struct port *port)
+{
+	return (1 + number * port->way_count) % outlet->thread_count;
+}
+
+int outlet_add_port(struct outlet *outlet, uint32_t number, struct port *port)
+{
+	int error = port_split(port, outlet->thread_count, first_thread_for(outlet, number, port));
+
+	if (error)
+		return error;
+	port_set_put(&outlet->ports, number, port);
+	if (port_share_is_used(port, 0))
+		port_set_put(&outlet->own, number, port);
+	for (uint32_t i = 1; i < outlet->thread_count; i++) {
+		if (port_share_is_used(port, i))
+			feeder_set_port(outlet->feeders[i], number, port_share(port, i));
+	}
+	return 0;
+}
+
+void outlet_remove_port(struct outlet *outlet, uint32_t number)
+{
+	port_set_put(&outlet->ports, number, NULL);
+	port_set_put(&outlet->own, number, NULL);
+	FOR_EACH_FEEDER(feeder, outlet)
+		feeder_set_port(feeder, number, NULL);
+}
+
+void outlet_set_ready(struct outlet *outlet, uint32_t ports)
+{
+	if (ports == outlet->ready_ports)
+		return;
+	outlet->ready_ports = ports;
+	FOR_EACH_FEEDER(feeder, outlet)
+		mrc_store(&feeder->ready_ports, ports);
+}
+
+/* NULL if the lane is the first thread's, or its port is not open. */
+static struct feeder *feeder_of(const struct outlet *outlet, uint32_t lane)
+{
+	const struct port *port = outlet->ports.port[lane_port(lane)];
+
+	return port ? outlet->feeders[port_share_of(port, lane_source(lane))] : NULL;
+}
+
+uint8_t *outlet_next_frame(struct outlet *outlet, uint32_t lane, uint32_t length)
+{
+	struct feeder *feeder = feeder_of(outlet, lane);
+	struct port *port = outlet->ports.port[lane_port(lane)];
+
+	if (feeder)
+		return feeder_next_frame(feeder, length);
+	return port ? port_next_frame(port, lane_source(lane), length) : NULL;
+}
+
+void outlet_commit(struct outlet *outlet, uint32_t lane, uint32_t length, uint64_t now)
+{
+	struct feeder *feeder = feeder_of(outlet, lane);
+
+	if (feeder) {
+		feeder_commit(feeder, lane, length, now);
+		return;
+	}
+	port_commit(outlet->ports.port[lane_port(lane)], lane_source(lane), length);
+	outlet->frames++;
+}
+
+bool outlet_lend(struct outlet *outlet, uint32_t lane, const struct mrc_envelope *envelope,
+		 const struct datagram *datagram, uint64_t now)
+{
+	struct feeder *feeder = feeder_of(outlet, lane);
+
+	return feeder && feeder_lend(feeder, lane, envelope, datagram, now);
+}
+
+bool outlet_has_room(const struct outlet *outlet)
+{
+	FOR_EACH_FEEDER(feeder, outlet) {
+		if (!feeder_has_room(feeder))
+			return false;
+	}
+	return port_set_has_room(&outlet->own, outlet->ready_ports);
+}
+
+bool outlet_await_room(struct outlet *outlet)
+{
+	FOR_EACH_FEEDER(feeder, outlet) {
+		if (!feeder_await_room(feeder))
+			return false;
+	}
+	return port_set_has_room(&outlet->own, outlet->ready_ports);
+}
+
+void outlet_flush(struct outlet *outlet, uint64_t now)
+{
+	FOR_EACH_FEEDER(feeder, outlet)
+		feeder_announce(feeder);
+	port_set_flush(&outlet->own, now);
+}
+
+void outlet_drain(struct outlet *outlet)
+{
+	FOR_EACH_FEEDER(feeder, outlet)
+		feeder_drain(feeder);
+}
+
+void outlet_hold(struct outlet *outlet)
+{
+	FOR_EACH_FEEDER(feeder, outlet)
+		pthread_mutex_lock(&feeder->lock);
+}
+
+void outlet_release(struct outlet *outlet)
+{
+	FOR_EACH_FEEDER(feeder, outlet)
+		pthread_mutex_unlock(&feeder->lock);
+}
+
+uint64_t outlet_frames(const struct outlet *outlet, uint32_t thread)
+{
+	return thread ? mrc_load(&outlet->feeders[thread]->frames) : outlet->frames;
+}
+
+uint64_t outlet_dropped(const struct outlet *outlet)
+{
+	uint64_t dropped = 0;
+
+	FOR_EACH_FEEDER(feeder, outlet)
+		dropped += mrc_load(&feeder->dropped);
+	return dropped;
+}

@@ -1,0 +1,56 @@
+/*
+ * The way out for the device's frames: each goes to the engine thread that has its lane, which is
+ * the first thread itself or a feeder. All but outlet_drain() need the engine's lock.
+ */
+#pragma once
+
+#include "core/settings.h"
+#include "daemon/feeder.h"
+
+struct outlet {
+	struct port_set ports; /* whole, for receiving and for finding a lane's thread */
+	struct port_set own;   /* those that the first thread has a share of */
+	uint32_t ready_ports;
+	uint32_t thread_count;
+	struct feeder *feeders[MAX_ENGINE_THREADS]; /* by thread; the first has none */
+	uint64_t frames;			    /* that the first thread's ports took */
+};
+
+/* `outlet` must be all zeros. It has the first thread only, until feeders are added. */
+void outlet_init(struct outlet *outlet);
+void outlet_close(struct outlet *outlet);
+
+/* Before any port. The arguments are those of feeder_start(). */
+int outlet_add_feeder(struct outlet *outlet, const struct placement *placement, uint64_t spin,
+		      int room_fd);
+
+int outlet_add_port(struct outlet *outlet, uint32_t number, struct port *port);
+void outlet_remove_port(struct outlet *outlet, uint32_t number);
+
+/* Says which ports may transmit. */
+void outlet_set_ready(struct outlet *outlet, uint32_t ports);
+
+/* As in struct device_ops. */
+uint8_t *outlet_next_frame(struct outlet *outlet, uint32_t lane, uint32_t length);
+void outlet_commit(struct outlet *outlet, uint32_t lane, uint32_t length, uint64_t now);
+bool outlet_lend(struct outlet *outlet, uint32_t lane, const struct mrc_envelope *envelope,
+		 const struct datagram *datagram, uint64_t now);
+
+/* Whether a burst would be taken. */
+bool outlet_has_room(const struct outlet *outlet);
+
+/* The same, and if not, a feeder's `room_fd` or the deadline of `own` says when to ask again. */
+bool outlet_await_room(struct outlet *outlet);
+
+void outlet_flush(struct outlet *outlet, uint64_t now);
+
+/* Returns once no payload that was lent before is in use. */
+void outlet_drain(struct outlet *outlet);
+
+/* Between these two, no thread uses a port. */
+void outlet_hold(struct outlet *outlet);
+void outlet_release(struct outlet *outlet);
+
+/* The frames that a thread has given to ports, and those that feeders could not. */
+uint64_t outlet_frames(const struct outlet *outlet, uint32_t thread);
+uint64_t outlet_dropped(const struct outlet *outlet);
