@@ -60,15 +60,15 @@ api_passes() {
 	fi
 }
 
-# api_daemons_up xdp|udp: libmroce/fixture.h describes these settings.
+# api_daemons_up xdp|udp [MROCED-OPTION...]: libmroce/fixture.h describes these settings.
 api_daemons_up() {
-	daemon_up_with a "$1" --set memory_limit=64M --set linger=10ms
-	daemon_up_with b "$1" --set rnr_timeout=200ms --set linger=600s
+	daemon_up_with a "$1" --set memory_limit=64M --set linger=10ms "${@:2}"
+	daemon_up_with b "$1" --set rnr_timeout=200ms --set linger=600s "${@:2}"
 }
 
 @test "API: keeps its promises through loss, duplication and corruption" {
-	lab up "${FAULTS[@]}"
-	api_daemons_up xdp
+	lab up "${FAULTS[@]}" --queues 2
+	api_daemons_up xdp --set engine_threads=2
 	api_passes lossy "${AS_NOBODY[@]}"
 }
 
@@ -94,6 +94,6 @@ api_daemons_up() {
 @test "API: works with jumbo frames and mappings that block on the UDP datapath" {
 	lab up --mtu 9000
 	on b ip address add "$ALIAS/24" dev eth0
-	api_daemons_up udp
+	api_daemons_up udp --set engine_threads=2
 	api_passes equipped
 }

@@ -174,6 +174,7 @@ static bool receive_frames(struct engine *engine)
 static void flush(struct engine *engine, uint64_t now)
 {
 	outlet_flush(&engine->outlet, now);
+	engine->device.counters.tx_queue_stuck += outlet_take_dropped(&engine->outlet);
 }
 
 static bool transmit(struct engine *engine)

@@ -43,6 +43,11 @@ static int parse_datapath(struct daemon_options *options, const char *word)
 	return datapath_parse(word, &options->datapath);
 }
 
+static int parse_engine_cpus(struct daemon_options *options, const char *word)
+{
+	return placement_parse_cpus(word, &options->engine_cpus);
+}
+
 static const struct row rows[] = {
 	{"iface", "IF", "an interface; the first is port 0, and so on", .kind = VALUE_INTERFACES},
 	{"wiring", "NAME",
@@ -58,6 +63,8 @@ static const struct row rows[] = {
 	 "udp     plain sockets; needs no privilege\n"
 	 "auto    the default: xdp where it can be, or else udp",
 	 WORD(parse_datapath)},
+	{"engine-cpus", "LIST", "pin the engine threads to these CPUs, as in 2,4-7",
+	 WORD(parse_engine_cpus)},
 	{"socket", "PATH",
 	 "where clients connect; default $MROCE_SOCKET, or else\n" MROCE_DEFAULT_SOCKET,
 	 PATH(socket_path)},

@@ -154,11 +154,12 @@ uint64_t outlet_frames(const struct outlet *outlet, uint32_t thread)
 	return thread ? mrc_load(&outlet->feeders[thread]->frames) : outlet->frames;
 }
 
-uint64_t outlet_dropped(const struct outlet *outlet)
+uint64_t outlet_take_dropped(struct outlet *outlet)
 {
-	uint64_t dropped = 0;
+	uint64_t before = outlet->dropped_seen;
 
+	outlet->dropped_seen = 0;
 	FOR_EACH_FEEDER(feeder, outlet)
-		dropped += mrc_load(&feeder->dropped);
-	return dropped;
+		outlet->dropped_seen += mrc_load(&feeder->dropped);
+	return outlet->dropped_seen - before;
 }

@@ -14,6 +14,7 @@ struct outlet {
 	uint32_t thread_count;
 	struct feeder *feeders[MAX_ENGINE_THREADS]; /* by thread; the first has none */
 	uint64_t frames;			    /* that the first thread's ports took */
+	uint64_t dropped_seen;
 };
 
 /* `outlet` must be all zeros. It has the first thread only, until feeders are added. */
@@ -51,6 +52,8 @@ void outlet_drain(struct outlet *outlet);
 void outlet_hold(struct outlet *outlet);
 void outlet_release(struct outlet *outlet);
 
-/* The frames that a thread has given to ports, and those that feeders could not. */
+/* The frames that a thread has given to ports. */
 uint64_t outlet_frames(const struct outlet *outlet, uint32_t thread);
-uint64_t outlet_dropped(const struct outlet *outlet);
+
+/* Those that feeders could not, since the last call. */
+uint64_t outlet_take_dropped(struct outlet *outlet);

@@ -234,6 +234,26 @@ static json_t *describe_use(const struct daemon *daemon, uint64_t qp_count)
 			 "memory_bytes", (json_int_t)daemon->memory_bytes);
 }
 
+static json_t *describe_threads(struct engine *engine)
+{
+	uint64_t frames[MAX_ENGINE_THREADS];
+	uint32_t count = engine->placement.thread_count;
+	json_t *threads = json_array();
+
+	engine_lock(engine);
+	for (uint32_t i = 0; i < count; i++)
+		frames[i] = outlet_frames(&engine->outlet, i);
+	engine_unlock(engine);
+	for (uint32_t i = 0; i < count; i++) {
+		int cpu = placement_cpu(&engine->placement, i);
+
+		json_array_append_new(threads, json_pack("{s:o, s:I}", "cpu",
+							 cpu < 0 ? json_null() : json_integer(cpu),
+							 "frames_sent", (json_int_t)frames[i]));
+	}
+	return threads;
+}
+
 static json_t *describe(struct daemon *daemon, uid_t viewer, const struct mrc_counters *kernel)
 {
 	uint64_t qp_count = 0;
@@ -243,13 +263,13 @@ static json_t *describe(struct daemon *daemon, uid_t viewer, const struct mrc_co
 	struct mrc_counters host = daemon->engine.device.counters;
 	engine_unlock(&daemon->engine);
 
-	return json_pack("{s:s, s:s, s:s, s:s, s:o, s:o, s:o, s:o, s:o}", "version", MROCE_VERSION,
-			 "datapath", datapath_name(daemon->datapath.kind), "datapath_reason",
-			 daemon->datapath.reason, "wiring", wiring_name(daemon->wiring),
-			 "interfaces", describe_interfaces(daemon), "in_use",
-			 describe_use(daemon, qp_count), "qps", qps, "counters",
-			 describe_counters(kernel, &host), "settings",
-			 describe_settings(&daemon->settings));
+	return json_pack(
+		"{s:s, s:s, s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:o}", "version", MROCE_VERSION,
+		"datapath", datapath_name(daemon->datapath.kind), "datapath_reason",
+		daemon->datapath.reason, "wiring", wiring_name(daemon->wiring), "interfaces",
+		describe_interfaces(daemon), "engine_threads", describe_threads(&daemon->engine),
+		"in_use", describe_use(daemon, qp_count), "qps", qps, "counters",
+		describe_counters(kernel, &host), "settings", describe_settings(&daemon->settings));
 }
 
 int stats_report(struct call *call)
