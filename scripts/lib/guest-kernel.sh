@@ -3,8 +3,16 @@
 
 declare -A KERNEL_METAPACKAGE=([6.1]=linux-image-amd64 [6.12]=linux-image-6.12-amd64)
 
-# In the order of loading. A lab needs the last two.
-GUEST_MODULES=(veth sch_ingress cls_bpf)
+declare -A VIRTIO_BUS_MODULES=(
+	[6.1]="virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci"
+	[6.12]=""
+)
+
+# choose_modules VERSION: sets GUEST_MODULES, in the order of loading.
+choose_modules() {
+	read -ra GUEST_MODULES <<<"veth sch_ingress cls_bpf llc stp garp mrp 8021q \
+		${VIRTIO_BUS_MODULES[$1]} failover net_failover virtio_net"
+}
 
 # is_cached FOLDER
 is_cached() {
