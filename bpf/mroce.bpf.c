@@ -29,7 +29,9 @@ MRC_STEP int classify(struct xdp_md *ctx, struct mrc_cpu *cpu, uint32_t udp_port
 	if (length < 0 || arrival->envelope.dest_port != udp_port)
 		return NOT_OURS;
 
-	struct mrc_local_address local = {ctx->ingress_ifindex, arrival->envelope.dest};
+	struct mrc_local_address local = {ctx->ingress_ifindex, arrival->envelope.dest,
+					  arrival->envelope.dest_mac,
+					  mrc_vlan_id(&arrival->envelope)};
 	uint32_t *port = bpf_map_lookup_elem(&mroce_addresses, &local);
 
 	if (!port || ctx->rx_queue_index >= MRC_MAX_QUEUES)
@@ -39,7 +41,7 @@ MRC_STEP int classify(struct xdp_md *ctx, struct mrc_cpu *cpu, uint32_t udp_port
 
 	if (!lookup(&mroce_sockets, socket_key))
 		return NOT_OURS;
-	arrival->udp_offset = mrc_framing_bytes(arrival->envelope.ip_version);
+	arrival->udp_offset = mrc_envelope_bytes(&arrival->envelope);
 	arrival->udp_length = (uint32_t)length;
 	return (int)socket_key;
 }

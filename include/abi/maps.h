@@ -6,7 +6,7 @@
 #include "proto/state.h"
 
 /* Raise this with every change to what is in a map; a daemon adopts only its own layout. */
-#define MRC_LAYOUT_VERSION 6
+#define MRC_LAYOUT_VERSION 7
 
 #define MRC_PROGRAM_NAME "mroce"
 #define MRC_LAYOUT_SECTION ".rodata.mroce"
@@ -40,8 +40,10 @@ struct mrc_layout_stamp {
 
 /* The key of mroce_addresses, whose value is the number of the port that has the address. */
 struct mrc_local_address {
-	uint32_t ifindex;
+	uint32_t ifindex; /* of the interface that runs the program: a VLAN's parent */
 	struct mrc_address address;
+	struct mrc_mac mac;
+	uint16_t vlan_id;
 };
 
 /*
@@ -57,7 +59,7 @@ struct mrc_reach {
 struct mrc_cpu {
 	uint64_t gate; /* counts entries to the receive core and exits from it: odd while inside */
 	struct mrc_arrival arrival;
-	struct mrc_framing6 framing; /* of the frame, and then of its reply */
+	uint16_t framing[MRC_MAX_FRAMING_BYTES / 2]; /* of the frame, and then of its reply */
 };
 
 MRC_INLINE mrc_handle mrc_make_handle(uint32_t chunk, uint32_t entry)

@@ -6,6 +6,9 @@
 #define MRC_MAC_MULTICAST 1 /* in the first byte */
 #define MRC_ETHERTYPE_IPV4 0x0800
 #define MRC_ETHERTYPE_IPV6 0x86dd
+#define MRC_ETHERTYPE_VLAN 0x8100
+#define MRC_VLAN_ID_MASK 0x0fff
+#define MRC_VLAN_PRIORITY_SHIFT 13
 #define MRC_PROTOCOL_UDP 17
 #define MRC_HOP_LIMIT 64
 #define MRC_IPV4_NO_OPTIONS 0x45
@@ -30,6 +33,18 @@ struct mrc_ethernet {
 	struct mrc_mac dest;
 	struct mrc_mac source;
 	mrc_be16 type;
+};
+
+/* IEEE 802.1Q. It comes after the MAC addresses, and moves all that follows. */
+struct mrc_vlan_tag {
+	mrc_be16 type;
+	mrc_be16 control; /* priority, drop eligibility and VLAN ID */
+};
+
+struct mrc_tagged_start {
+	struct mrc_mac dest;
+	struct mrc_mac source;
+	struct mrc_vlan_tag vlan;
 };
 
 struct mrc_udp {
@@ -76,6 +91,8 @@ struct mrc_framing6 {
 
 #define MRC_FRAMING4_BYTES 42
 #define MRC_FRAMING6_BYTES 62
+#define MRC_VLAN_TAG_BYTES 4
+#define MRC_MAX_FRAMING_BYTES (MRC_FRAMING6_BYTES + MRC_VLAN_TAG_BYTES)
 _Static_assert(sizeof(struct mrc_framing4) == MRC_FRAMING4_BYTES, "Ethernet, IPv4 and UDP");
 _Static_assert(sizeof(struct mrc_framing6) == MRC_FRAMING6_BYTES, "Ethernet, IPv6 and UDP");
 
@@ -85,15 +102,41 @@ struct mrc_envelope {
 	struct mrc_address dest;
 	struct mrc_mac source_mac;
 	struct mrc_mac dest_mac;
+	struct mrc_vlan_tag vlan; /* zeros if there is none */
 	uint16_t source_port;
 	uint16_t dest_port;
 	uint8_t ip_version;
 	uint8_t traffic_class; /* DSCP and ECN */
 };
 
+/* Without a VLAN tag. */
 MRC_INLINE uint32_t mrc_framing_bytes(uint32_t ip_version)
 {
 	return ip_version == 4 ? MRC_FRAMING4_BYTES : MRC_FRAMING6_BYTES;
+}
+
+MRC_INLINE uint32_t mrc_vlan_bytes(const struct mrc_envelope *envelope)
+{
+	return envelope->vlan.type ? MRC_VLAN_TAG_BYTES : 0;
+}
+
+/* Where the UDP payload starts. */
+MRC_INLINE uint32_t mrc_envelope_bytes(const struct mrc_envelope *envelope)
+{
+	return mrc_framing_bytes(envelope->ip_version) + mrc_vlan_bytes(envelope);
+}
+
+/* Zero with no tag, and with one that only gives a priority. */
+MRC_INLINE uint16_t mrc_vlan_id(const struct mrc_envelope *envelope)
+{
+	return mrc_swap16(envelope->vlan.control) & MRC_VLAN_ID_MASK;
+}
+
+MRC_INLINE struct mrc_vlan_tag mrc_make_vlan_tag(uint16_t id, uint8_t priority)
+{
+	return (struct mrc_vlan_tag){
+		mrc_swap16(MRC_ETHERTYPE_VLAN),
+		mrc_swap16((uint16_t)(priority << MRC_VLAN_PRIORITY_SHIFT | id))};
 }
 
 MRC_INLINE struct mrc_address mrc_address_from_ipv4(const uint16_t *words)
@@ -159,32 +202,46 @@ MRC_INLINE int32_t mrc_parse_ipv6(struct mrc_envelope *envelope, const struct mr
 			     frame_length - MRC_FRAMING6_BYTES);
 }
 
-/*
- * Reads the headers at `start` of a frame of `frame_length` bytes. Returns -1 for anything but a
- * whole unicast UDP datagram, and otherwise what mrc_parse_udp() does.
- */
-MRC_INLINE int32_t mrc_parse_frame(struct mrc_envelope *envelope, const void *start,
-				   uint32_t frame_length)
+/* Reads from the EtherType on, so `start` may be a tag's length into the frame. */
+MRC_INLINE int32_t mrc_parse_ip(struct mrc_envelope *envelope, const void *start, uint32_t length)
 {
 	const struct mrc_framing4 *framing4 = start;
 	const struct mrc_framing6 *framing6 = start;
 
-	if (frame_length < sizeof(*framing4) ||
-	    (framing4->ethernet.dest.word[0] | framing4->ethernet.source.word[0]) &
-		    MRC_MAC_MULTICAST)
-		return -1;
-	envelope->source_mac = framing4->ethernet.source;
-	envelope->dest_mac = framing4->ethernet.dest;
-	if (framing4->ethernet.type == mrc_swap16(MRC_ETHERTYPE_IPV4))
-		return mrc_parse_ipv4(envelope, framing4, frame_length);
-	if (frame_length < sizeof(*framing6) ||
-	    framing6->ethernet.type != mrc_swap16(MRC_ETHERTYPE_IPV6))
-		return -1;
-	return mrc_parse_ipv6(envelope, framing6, frame_length);
+	if (length >= sizeof(*framing4) &&
+	    framing4->ethernet.type == mrc_swap16(MRC_ETHERTYPE_IPV4))
+		return mrc_parse_ipv4(envelope, framing4, length);
+	if (length >= sizeof(*framing6) &&
+	    framing6->ethernet.type == mrc_swap16(MRC_ETHERTYPE_IPV6))
+		return mrc_parse_ipv6(envelope, framing6, length);
+	return -1;
 }
 
-/* Writes mrc_framing_bytes() of headers for a UDP payload of `length` bytes. */
-MRC_INLINE void mrc_build_frame(void *start, const struct mrc_envelope *envelope, uint32_t length)
+/*
+ * Reads the headers at `start` of a frame of `frame_length` bytes. Returns -1 for anything but a
+ * whole unicast UDP datagram with one VLAN tag at most, and otherwise what mrc_parse_udp() does.
+ */
+MRC_INLINE int32_t mrc_parse_frame(struct mrc_envelope *envelope, const void *start,
+				   uint32_t frame_length)
+{
+	const struct mrc_tagged_start *link = start;
+
+	if (frame_length < MRC_FRAMING4_BYTES ||
+	    (link->dest.word[0] | link->source.word[0]) & MRC_MAC_MULTICAST)
+		return -1;
+	envelope->source_mac = link->source;
+	envelope->dest_mac = link->dest;
+	if (link->vlan.type != mrc_swap16(MRC_ETHERTYPE_VLAN)) {
+		envelope->vlan = (struct mrc_vlan_tag){0};
+		return mrc_parse_ip(envelope, start, frame_length);
+	}
+	envelope->vlan = link->vlan;
+	return mrc_parse_ip(envelope, (const uint8_t *)start + MRC_VLAN_TAG_BYTES,
+			    frame_length - MRC_VLAN_TAG_BYTES);
+}
+
+/* Writes what mrc_parse_ip() reads. */
+MRC_INLINE void mrc_build_ip(void *start, const struct mrc_envelope *envelope, uint32_t length)
 {
 	struct mrc_framing4 *framing4 = start;
 	struct mrc_framing6 *framing6 = start;
@@ -194,8 +251,6 @@ MRC_INLINE void mrc_build_frame(void *start, const struct mrc_envelope *envelope
 		.length = mrc_swap16((uint16_t)(length + sizeof(udp))),
 	};
 
-	framing4->ethernet.dest = envelope->dest_mac;
-	framing4->ethernet.source = envelope->source_mac;
 	if (envelope->ip_version == 4) {
 		framing4->ethernet.type = mrc_swap16(MRC_ETHERTYPE_IPV4);
 		framing4->ip = (struct mrc_ipv4){
@@ -224,6 +279,21 @@ MRC_INLINE void mrc_build_frame(void *start, const struct mrc_envelope *envelope
 		.dest = envelope->dest,
 	};
 	framing6->udp = udp;
+}
+
+/* Writes mrc_envelope_bytes() of headers for a UDP payload of `length` bytes. */
+MRC_INLINE void mrc_build_frame(void *start, const struct mrc_envelope *envelope, uint32_t length)
+{
+	struct mrc_tagged_start *link = start;
+
+	link->dest = envelope->dest_mac;
+	link->source = envelope->source_mac;
+	if (!envelope->vlan.type) {
+		mrc_build_ip(start, envelope, length);
+		return;
+	}
+	link->vlan = envelope->vlan;
+	mrc_build_ip((uint8_t *)start + MRC_VLAN_TAG_BYTES, envelope, length);
 }
 
 /* Where an answer goes: back the same way, from the same source port (§7.1.1). */

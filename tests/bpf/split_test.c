@@ -23,6 +23,7 @@ int main(void)
 		{"rnr__split_frames", play_table, .initial_state = (void *)&rnr_rows},
 		{"scatter__split_frames", play_table, .initial_state = (void *)&scatter_rows},
 		{"response__split_frames", play_table, .initial_state = (void *)&response_rows},
+		{"vlan__split_frames", play_table, .initial_state = (void *)&vlan_rows},
 	};
 
 	return cmocka_run_group_tests(split, targets_open, targets_close) != 0;

@@ -9,6 +9,7 @@ static const struct table *const tables[] = {
 	&nak_rows,	&flow_rows,	&rnr_rows,	&completion_rows, &handover_rows,
 	&ack_rows,	&response_rows, &request_rows,	&invalidate_rows, &scatter_rows,
 	&order_rows,	&srq_rows,	&ordinary_rows, &remapped_rows,	  &hint_rows,
+	&vlan_rows,
 };
 
 struct variant {

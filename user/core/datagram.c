@@ -15,14 +15,14 @@ struct datagram datagram_of_data(struct mrc_headers *headers, const struct mrc_p
 
 uint32_t datagram_frame_length(const struct mrc_envelope *envelope, const struct datagram *datagram)
 {
-	return mrc_framing_bytes(envelope->ip_version) + datagram->header_length +
-	       datagram->payload_length + datagram->pad + MRC_CRC_BYTES;
+	return mrc_envelope_bytes(envelope) + datagram->header_length + datagram->payload_length +
+	       datagram->pad + MRC_CRC_BYTES;
 }
 
 uint32_t datagram_write_frame(uint8_t *frame, const struct mrc_envelope *envelope,
 			      const struct datagram *datagram)
 {
-	uint32_t framing = mrc_framing_bytes(envelope->ip_version);
+	uint32_t framing = mrc_envelope_bytes(envelope);
 	uint8_t *start = frame + framing;
 	uint32_t length = datagram->header_length;
 	uint32_t crc = crc_copy(0, start, (const uint8_t *)datagram->headers, length);

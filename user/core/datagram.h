@@ -4,7 +4,7 @@
 #include "proto/frame.h"
 #include "proto/packet.h"
 
-#define DATAGRAM_MAX_FRAME (MRC_FRAMING6_BYTES + MRC_MAX_DATAGRAM)
+#define DATAGRAM_MAX_FRAME (MRC_MAX_FRAMING_BYTES + MRC_MAX_DATAGRAM)
 
 /* Any packet's encoded headers, and what follows them. */
 struct datagram {

@@ -124,7 +124,7 @@ static bool open_frame(struct receiver *receiver, const uint8_t *frame, uint32_t
 	arrival->is_delivered = false;
 	if (udp_length < 0)
 		return false;
-	arrival->udp_offset = mrc_framing_bytes(arrival->envelope.ip_version);
+	arrival->udp_offset = mrc_envelope_bytes(&arrival->envelope);
 	arrival->udp_length = (uint32_t)udp_length;
 	memcpy(&arrival->headers, frame + arrival->udp_offset,
 	       MIN(arrival->udp_length, sizeof(arrival->headers)));

@@ -3,7 +3,7 @@
 
 #include "core/tables.h"
 
-#define RECEIVER_MAX_REPLY (MRC_FRAMING6_BYTES + sizeof(struct mrc_reply))
+#define RECEIVER_MAX_REPLY (MRC_MAX_FRAMING_BYTES + sizeof(struct mrc_reply))
 
 /* What has become of the parts of a payload that go to ordinary memory. */
 enum ordinary_parts {

@@ -131,8 +131,8 @@ static int publish(const struct interface *interface, bool is_lenient)
 			const struct mrc_address *address = &owner->addresses.entries[i].address;
 
 			if (owner == interface || (is_lenient && !address_is_link_local(address)))
-				keys[count++] =
-					(struct mrc_local_address){interface->index, *address};
+				keys[count++] = (struct mrc_local_address){
+					interface->index, *address, interface->link.mac, 0};
 		}
 	}
 	return maps_set_addresses(&daemon->maps, interface->number, keys, count);

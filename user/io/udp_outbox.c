@@ -25,8 +25,8 @@ void udp_outbox_commit(struct udp_outbox *outbox, uint32_t length)
 		outbox->refused++;
 		return;
 	}
-	outbox->payloads[outbox->count++] = (struct iovec){
-		frame + mrc_framing_bytes(envelope->ip_version), (size_t)payload_bytes};
+	outbox->payloads[outbox->count++] =
+		(struct iovec){frame + mrc_envelope_bytes(envelope), (size_t)payload_bytes};
 	outbox->used_bytes += length + length % 2;
 }
 

@@ -198,3 +198,19 @@ void frame_wrap(struct frame *frame, const struct route *route, const uint8_t *d
 	put16(udp + 6, 0);
 	memcpy(udp + 8, datagram, length);
 }
+
+void frame_insert(struct frame *frame, uint32_t at, const uint8_t *bytes, uint32_t length)
+{
+	memmove(frame->bytes + at + length, frame->bytes + at, frame->length - at);
+	memcpy(frame->bytes + at, bytes, length);
+	frame->length += length;
+}
+
+void frame_add_tag(struct frame *frame, uint32_t tag)
+{
+	uint8_t bytes[4];
+
+	put32(bytes, tag);
+	if (tag)
+		frame_insert(frame, 12, bytes, sizeof(bytes));
+}

@@ -160,3 +160,8 @@ void frame_wrap(struct frame *frame, const struct route *route, const uint8_t *d
 
 /* Makes the IPv4 checksum right for the first `header_bytes`. Leaves IPv6 alone. */
 void frame_set_checksum(struct frame *frame, uint32_t header_bytes);
+
+void frame_insert(struct frame *frame, uint32_t at, const uint8_t *bytes, uint32_t length);
+
+/* Puts a VLAN tag, unless it is zero, before any other. The offsets above then no longer hold. */
+void frame_add_tag(struct frame *frame, uint32_t tag);

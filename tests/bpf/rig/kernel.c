@@ -121,10 +121,12 @@ int kernel_program_fd(void)
 	return program.fd;
 }
 
-static void set_addresses(uint32_t ifindex)
+static void set_addresses(uint32_t ifindex, uint16_t vlan_id)
 {
-	struct mrc_local_address addresses[] = {{.ifindex = ifindex}, {.ifindex = ifindex}};
+	struct mrc_local_address addresses[] = {{.ifindex = ifindex, .vlan_id = vlan_id}, {0}};
 
+	memcpy(&addresses[0].mac, this_host.mac, sizeof(this_host.mac));
+	addresses[1] = addresses[0];
 	addresses[0].address.word[5] = 0xffff;
 	memcpy(&addresses[0].address.word[6], this_host.ipv4, sizeof(this_host.ipv4));
 	memcpy(&addresses[1].address, this_host.ipv6, sizeof(this_host.ipv6));
@@ -133,7 +135,12 @@ static void set_addresses(uint32_t ifindex)
 
 void kernel_move_addresses(void)
 {
-	set_addresses(LOOPBACK_INDEX + 1);
+	set_addresses(LOOPBACK_INDEX + 1, 0);
+}
+
+void kernel_serve_vlan(uint16_t id)
+{
+	set_addresses(LOOPBACK_INDEX, id);
 }
 
 void kernel_remove_socket(void)
@@ -147,7 +154,7 @@ static void prepare(uint32_t chunks)
 {
 	add_chunks(&maps.qps, chunks);
 	add_chunks(&maps.tags, chunks);
-	set_addresses(LOOPBACK_INDEX);
+	set_addresses(LOOPBACK_INDEX, 0);
 	must(xdp_port_register(&port, maps.fd[MAP_SOCKETS], PORT_NUMBER));
 }
 

@@ -41,6 +41,7 @@ static void prepare_frame(struct turn *turn)
 	scene_frame(scene, &peer_host, &turn->in, turn->payload, &turn->frame);
 	turn->frame.bytes[flip->at] ^= flip->mask;
 	frame_set_checksum(&turn->frame, 20);
+	frame_add_tag(&turn->frame, step->vlan_tag);
 	if (step->damage)
 		step->damage(&turn->frame);
 }

@@ -43,6 +43,7 @@ struct step {
 	bool is_marked; /* CE */
 	struct flip flip4;
 	struct flip flip6;
+	uint32_t vlan_tag; /* if set, the frame has these four bytes, and so must its reply */
 	void (*damage)(struct frame *frame);
 
 	/* XDP hands the frame over, and what follows is the host build's doing on XDP's state. */

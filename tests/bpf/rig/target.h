@@ -86,5 +86,7 @@ int kernel_set_link(bool is_up);
 void kernel_remove_socket(void);
 /* Makes this host's addresses those of another interface than the one that frames arrive on. */
 void kernel_move_addresses(void);
+/* Makes them those of a VLAN on it, and of nothing else. */
+void kernel_serve_vlan(uint16_t id);
 /* Leaves only that much of each later frame in its linear part. False before Linux 6.18. */
 bool kernel_split_frames(uint32_t linear_bytes);

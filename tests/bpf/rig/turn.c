@@ -27,9 +27,10 @@ static void check_frame(const struct turn *turn)
 			.timestamp = turn->step->out_has_no_echo ? 0 : turn->in.timestamp,
 			.ack = turn->out,
 		};
-		uint32_t at = frame_udp(&expected) + 8;
+		uint32_t at = frame_udp(&expected) + 8 + (turn->step->vlan_tag ? 4 : 0);
 
 		scene_frame(turn->scene, &this_host, &reply, NULL, &expected);
+		frame_add_tag(&expected, turn->step->vlan_tag);
 		/* The likeliest differences first, where they are easiest to read. */
 		check_number("the status", outcome->frame.bytes[at + 18], turn->out.status);
 		check_bytes("the acknowledgment", outcome->frame.bytes + at, expected.bytes + at,

@@ -28,33 +28,21 @@ static void to_port_zero(struct frame *frame)
 	put_big_endian(frame->bytes + frame_udp(frame) + 2, 2, 0);
 }
 
-static void insert(struct frame *frame, uint32_t at, const uint8_t *bytes, uint32_t length)
-{
-	memmove(frame->bytes + at + length, frame->bytes + at, frame->length - at);
-	memcpy(frame->bytes + at, bytes, length);
-	frame->length += length;
-}
-
 /* Eight bytes of IPv4 no-operations, or an IPv6 hop-by-hop header of padding. */
 static void add_options(struct frame *frame)
 {
 	uint8_t *ip = frame->bytes + AT_IP;
 
 	if (frame->ip_version == 4) {
-		insert(frame, AT_UDP4, (const uint8_t[]){1, 1, 1, 1, 1, 1, 1, 0}, 8);
+		frame_insert(frame, AT_UDP4, (const uint8_t[]){1, 1, 1, 1, 1, 1, 1, 0}, 8);
 		ip[0] += 2;
 		put_big_endian(ip + 2, 2, frame->length - AT_IP);
 		frame_set_checksum(frame, 28);
 	} else {
-		insert(frame, AT_UDP6, (const uint8_t[]){17, 0, 1, 4, 0, 0, 0, 0}, 8);
+		frame_insert(frame, AT_UDP6, (const uint8_t[]){17, 0, 1, 4, 0, 0, 0, 0}, 8);
 		ip[6] = 0;
 		put_big_endian(ip + 4, 2, frame->length - AT_UDP6);
 	}
-}
-
-static void add_vlan_tag(struct frame *frame)
-{
-	insert(frame, 12, (const uint8_t[]){0x81, 0x00, 0x00, 0x05}, 4);
 }
 
 static void become_arp(struct frame *frame)
@@ -119,6 +107,7 @@ static const struct row rows[] = {
 	 XDP_PASSES(.flip4 = {AT_UDP4 - 1, 1}, .flip6 = {AT_UDP6 - 1, 1})},
 	{"classify__multicast_address",
 	 XDP_PASSES(.flip4 = {AT_IP + 16, 192 ^ 224}, .flip6 = {AT_IP + 24, 0x20 ^ 0xff})},
+	{"classify__other_mac", XDP_PASSES(.flip4 = {5, 1}, .flip6 = {5, 1})},
 	{"classify__multicast_mac", PASSES(.flip4 = {0, 1}, .flip6 = {0, 1})},
 	{"classify__multicast_source_mac", PASSES(.flip4 = {6, 1}, .flip6 = {6, 1})},
 	{"classify__broadcast_mac", PASSES(.damage = broadcast)},
@@ -133,7 +122,6 @@ static const struct row rows[] = {
 	{"classify__icmp", PASSES(.flip4 = {AT_IP + 9, 17 ^ 1}, .flip6 = {AT_IP + 6, 17 ^ 58})},
 	{"classify__arp", PASSES(.damage = become_arp)},
 	{"classify__other_ethertype", PASSES(.flip4 = {13, 1}, .flip6 = {13, 1})},
-	{"classify__vlan", PASSES(.damage = add_vlan_tag)},
 	{"classify__ends_inside_udp_header", PASSES(.damage = end_inside_udp_header)},
 	{"classify__ethernet_trailer", IS_TAKEN(.damage = add_trailer)},
 	{"classify__udp_checksum_present", IS_TAKEN(.damage = add_udp_checksum)},

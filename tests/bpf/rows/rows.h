@@ -23,6 +23,7 @@ extern const struct table srq_rows;
 extern const struct table hint_rows;
 extern const struct table ordinary_rows;
 extern const struct table remapped_rows;
+extern const struct table vlan_rows;
 
 #define MTU 1024
 #define IMMEDIATE 0xfeedface
