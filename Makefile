@@ -42,7 +42,7 @@ LIBMROCE := -L$(BUILD)/lib -lmroce -Wl,-rpath,'$$ORIGIN/../lib'
 # What user/daemon/profile.h needs, for programs that link it without the rest of the daemon.
 PROFILE_SOURCES := $(addprefix user/daemon/,config.c controllers.c prefix.c profile*.c writers.c)
 PROFILE_LIBS := -ljansson -linih -ldl
-DAEMON_LIBS := -lxdp -lbpf -lisal -lmnl $(PROFILE_LIBS)
+DAEMON_LIBS := -lxdp -lbpf -lisal -lmnl -lcap -lseccomp $(PROFILE_LIBS)
 
 all: $(PRODUCT) $(EXAMPLES) $(EXAMPLE_CONTROLLERS)
 

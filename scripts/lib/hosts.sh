@@ -81,12 +81,14 @@ iperf_listens() {
 	is_listening "$1" "$2" "$IPERF_PORT"
 }
 
-# start_daemon LAB HOST [MROCED-OPTION...]
+# start_daemon LAB HOST [MROCED-OPTION...]: for nobody's group.
 start_daemon() {
 	local interface options=()
 	for interface in $("$LAB_SCRIPT" interfaces "$1"); do
 		options+=(--iface "$interface")
 	done
+	# A user namespace may have no such group.
+	! setpriv --regid "$NOBODY" --keep-groups true 2>/dev/null || options+=(--socket-group "$NOBODY")
 	start_on_host "$1" "$2" mroced daemon_answers mroced "${options[@]}" "${@:3}"
 }
 

@@ -259,7 +259,9 @@ program_ids() {
 	matches "$(on b mroce port list)" '*eth1*failed*taken off; put it back with: mroce port enable eth1*'
 	avoids a 'eth1>1' 'remote port not ready'
 	on b ip link set eth1 xdp obj "$object" sec xdp.frags
-	found=$(jq -c ".[1] = $(program_ids b)[1]" <<<"$found")
+	fails_with 1 'only as it starts*remove it with: ip link set dev eth1 xdp off' b mroce port enable eth1
+	on b ip link set eth1 xdp off
+	found=$(jq -c '.[1] = null' <<<"$found")
 	on b mroce port enable eth1
 	spreads_over a 'eth0>0' 'eth1>1' 'eth9>2'
 	finish_stream run
@@ -267,6 +269,7 @@ program_ids() {
 	holds "$(program_ids b)" ". == $found"
 
 	# A daemon that is killed leaves one program on both, which two daemons must not share.
+	on b ip link set eth1 xdp obj "$object" sec xdp.frags
 	daemon_on b '1 9'
 	daemon_kill b
 	daemon_on b 1

@@ -160,8 +160,8 @@ is_exact_under_faults() {
 
 @test "auto: UDP without the capabilities" {
 	daemon_run a setpriv --bounding-set=-all --inh-caps=-all mroced --iface eth0
-	reports a '.datapath == "udp" and (.datapath_reason | test("XDP needs CAP_SYS_ADMIN"))'
-	announces a 'datapath udp (XDP needs CAP_SYS_ADMIN'
+	reports a '.datapath == "udp" and (.datapath_reason | test("XDP needs CAP_BPF"))'
+	announces a 'datapath udp (XDP needs CAP_BPF'
 }
 
 @test "auto: UDP in a user namespace, whose capabilities do not reach BPF" {

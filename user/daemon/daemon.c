@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/group.h"
 #include "base/log.h"
 #include "daemon/connection.h"
 #include "daemon/cq.h"
@@ -131,23 +132,40 @@ static int check_socket_folder(const char *path)
 		    path, folder);
 }
 
+/* The last of what takes privilege. A client that comes now is answered once all is ready. */
+static int open_to_clients(struct daemon *daemon, const struct daemon_options *options,
+			   struct account account)
+{
+	struct privilege_needs needs = {daemon->datapath.kind == DATAPATH_XDP,
+					(uint16_t)daemon->settings.port};
+	int error = check_socket_folder(options->socket_path);
+
+	error = error ? error : server_check_path(options->socket_path);
+	error = error ? error
+		      : server_open(daemon, options->socket_path, account, options->socket_group);
+	return error || options->keeps_privileges ? error : privilege_drop(account, needs);
+}
+
 static int start(struct daemon *daemon, const struct daemon_options *options)
 {
+	struct account account;
 	int error = loop_open(&daemon->loop, MAX_ALARMS);
 
+	error = error ? error : privilege_find_account(options->user, &account);
 	error = error ? error : watch_signals(daemon);
 	error = error ? error : netlink_open(&daemon->netlink);
 	error = error ? error : interfaces_find(daemon, options->ifnames, options->ifname_count);
 	error = error ? error : datapath_open(daemon, options->datapath, options->object_path);
+<<<<<<< HEAD
 	error = error ? error : start_threads(daemon, &options->engine_cpus);
+=======
+	error = error ? error : open_to_clients(daemon, options, account);
+	error = error ? error : start_threads(daemon);
+>>>>>>> 87389d8 (Keep five capabilities after set-up, and admit one group)
 	if (error)
 		return error;
 	enable_receiving(daemon);
-	error = interfaces_follow(daemon);
-	error = error ? error : check_socket_folder(options->socket_path);
-	error = error ? error : server_check_path(options->socket_path);
-	/* Last, so that a script can take the socket's appearance to mean that all is ready. */
-	return error ? error : server_open(daemon, options->socket_path);
+	return interfaces_follow(daemon);
 }
 
 /* Returns what engine_stop() does. */
@@ -195,11 +213,13 @@ static void announce(struct daemon *daemon)
 				 interface_state_name(interface),
 				 summarize(daemon, interface).text);
 	}
-	log_line("ready on %s and %s: datapath %s (%s), %s%s", interface_names(daemon).text,
-		 daemon->socket_path, datapath_name(daemon->datapath.kind), daemon->datapath.reason,
+	log_line("ready on %s and %s: datapath %s (%s), %s%s; for group %s, as %s",
+		 interface_names(daemon).text, daemon->socket_path,
+		 datapath_name(daemon->datapath.kind), daemon->datapath.reason,
 		 has_several ? "wiring " : "",
 		 has_several ? wiring_name(daemon->wiring)
-			     : summarize(daemon, daemon->interfaces).text);
+			     : summarize(daemon, daemon->interfaces).text,
+		 group_format(daemon->socket_group).text, privilege_describe().text);
 }
 
 static int serve(struct daemon *daemon)

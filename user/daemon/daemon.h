@@ -5,6 +5,7 @@
 #include "daemon/engine.h"
 #include "daemon/interface.h"
 #include "daemon/linger.h"
+#include "daemon/privilege.h"
 #include "daemon/profile.h"
 #include "daemon/wiring.h"
 #include "io/acceptor.h"
@@ -31,6 +32,7 @@ struct daemon {
 	struct ledger ledger; /* the worker's */
 
 	const char *socket_path; /* NULL until this daemon has bound it */
+	gid_t socket_group;
 	struct acceptor client_acceptor;
 	struct watch signal_watch;
 	struct watch report_watch;
@@ -68,8 +70,11 @@ struct daemon_options {
 	const char *ifnames[MRC_MAX_PORTS];
 	uint32_t ifname_count;
 	const char *socket_path;
+	const char *socket_group; /* or NULL */
+	const char *user;	  /* or NULL */
 	const char *object_path;
 	cpu_set_t engine_cpus;
+	bool keeps_privileges; /* for a caller that has other work to do */
 };
 
 /* Serves until SIGTERM or SIGINT, then leaves everything as it was found. */

@@ -1,10 +1,7 @@
 #include "daemon/datapath.h"
 
-#include <linux/capability.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "daemon/daemon.h"
@@ -35,19 +32,6 @@ int datapath_parse(const char *name, enum datapath_kind *kind)
 	return FAIL(EINVAL, "--datapath takes auto, xdp or udp, not '%s'", name);
 }
 
-static bool has_capabilities(void)
-{
-	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-
-	syscall(SYS_capget, &header, sets);
-
-	uint64_t held = (uint64_t)sets[1].effective << 32 | sets[0].effective;
-	uint64_t needed = mrc_bit(CAP_SYS_ADMIN) | mrc_bit(CAP_NET_ADMIN) | mrc_bit(CAP_NET_RAW);
-
-	return (held & needed) == needed;
-}
-
 static int check_is_ethernet(const struct interface *interface)
 {
 	return interface->link.is_ethernet
@@ -62,8 +46,8 @@ static int check_xdp_is_possible(struct daemon *daemon)
 		if (check_is_ethernet(interface))
 			return -EINVAL;
 	}
-	if (!has_capabilities())
-		return FAIL(EPERM, "XDP needs CAP_SYS_ADMIN, CAP_NET_ADMIN and CAP_NET_RAW");
+	if (!privilege_allows_xdp())
+		return FAIL(EPERM, "XDP needs CAP_BPF, CAP_PERFMON, CAP_NET_ADMIN and CAP_NET_RAW");
 	if (!program_is_allowed())
 		return FAIL(EPERM, "the kernel denies this process BPF, as in a user namespace");
 	return 0;

@@ -13,7 +13,9 @@ struct piece_job {
 	uint32_t slot;
 	uint64_t bytes;
 	uint64_t spare_bytes; /* what the limit leaves with this piece */
+	uid_t uid;
 	struct piece_map map;
+	struct ledger_entry *entry;
 	int error;
 	char message[MRC_MESSAGE_BYTES];
 };
@@ -23,8 +25,8 @@ static void run_removal(struct job *job)
 	struct piece_job *self = CONTAINER_OF(job, struct piece_job, job);
 
 	maps_destroy_piece(&self->daemon->maps, self->slot, &self->map);
-	if (self->map.id)
-		ledger_add(&self->daemon->ledger, self->map.id, self->bytes);
+	ledger_release(self->entry);
+	ledger_settle(&self->daemon->ledger, self->uid);
 }
 
 static void finish_removal(struct job *job)
@@ -53,10 +55,20 @@ static void destroy_piece(struct object *object)
 	free(piece);
 }
 
+static int make(struct piece_job *job)
+{
+	int error = maps_create_piece(&job->daemon->maps, job->slot, job->bytes, &job->map);
+
+	if (error || !job->map.is_in_kernel)
+		return error;
+	job->entry = ledger_add(&job->daemon->ledger, job->map.fd, job->bytes, job->uid);
+	return job->entry ? 0 : -ENOMEM;
+}
+
 static void run_creation(struct job *job)
 {
 	struct piece_job *self = CONTAINER_OF(job, struct piece_job, job);
-	uint64_t held = ledger_settle(&self->daemon->ledger);
+	uint64_t held = ledger_settle(&self->daemon->ledger, self->uid).all;
 
 	if (held > self->spare_bytes)
 		self->error = FAIL(ENOMEM,
@@ -64,8 +76,7 @@ static void run_creation(struct job *job)
 				   "one, and counts against the daemon's memory_limit; end them",
 				   quantity_format(QUANTITY_BYTES, held).text);
 	else
-		self->error =
-			maps_create_piece(&self->daemon->maps, self->slot, self->bytes, &self->map);
+		self->error = make(self);
 	snprintf(self->message, sizeof(self->message), "%s", error_message());
 }
 
@@ -127,6 +138,7 @@ int piece_create(struct call *call)
 	job->job = (struct job){.run = run_creation, .finish = finish_creation};
 	job->daemon = daemon;
 	job->waiter = call->client;
+	job->uid = call->client->uid;
 	job->bytes = bytes;
 	daemon->memory_bytes += bytes;
 	job->spare_bytes = limit - daemon->memory_bytes;

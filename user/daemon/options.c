@@ -6,6 +6,7 @@
 
 #include "base/channel.h"
 #include "base/error.h"
+#include "daemon/door.h"
 
 #define HELP_COLUMN 24
 #define MAX_NAME 32
@@ -68,6 +69,11 @@ static const struct row rows[] = {
 	{"socket", "PATH",
 	 "where clients connect; default $MROCE_SOCKET, or else\n" MROCE_DEFAULT_SOCKET,
 	 PATH(socket_path)},
+	{"socket-group", "GROUP",
+	 "who may connect; default the group " DOOR_DEFAULT_GROUP ", or else that\n"
+	 "of the user who ran sudo, or else the daemon's own",
+	 TEXT(socket_group)},
+	{"user", "USER", "run as this user after set-up", TEXT(user)},
 };
 
 _Static_assert(ARRAY_LENGTH(rows) <= OPTIONS_MAX, "raise OPTIONS_MAX");

@@ -7,9 +7,11 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "daemon/attach.h"
 #include "daemon/connection.h"
 #include "daemon/cq.h"
+#include "daemon/door.h"
 #include "daemon/drain.h"
 #include "daemon/ending.h"
 #include "daemon/listener.h"
@@ -200,37 +202,47 @@ int server_check_path(const char *path)
 	return 0;
 }
 
-int server_open(struct daemon *daemon, const char *path)
+/* One that is made here is the owner's, who can then remove the socket. */
+static void make_folder(struct sockaddr_un address, struct account owner)
+{
+	const char *folder = dirname(address.sun_path);
+	mode_t mask = umask(0);
+
+	if (!mkdir(folder, 0755) && lchown(folder, owner.uid, owner.gid))
+		log_line("cannot give %s to user %u: %m", folder, owner.uid);
+	umask(mask);
+}
+
+int server_open(struct daemon *daemon, const char *path, struct account owner, const char *group)
 {
 	struct sockaddr_un address;
 	int error = channel_address(&address, path);
 
 	if (error)
 		return error;
+	make_folder(address, owner);
 
-	struct sockaddr_un copy = address;
 	int fd = open_socket();
-	/* Any user may connect; the folder's permissions can narrow that. */
-	mode_t mask = umask(0);
 
-	mkdir(dirname(copy.sun_path), 0755);
-	umask(0111);
-	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)))
-		error = FAIL(errno, "cannot make the socket %s: %m; choose another with --socket",
-			     path);
-	umask(mask);
+	/* The file gets the socket's mode. */
+	if (fd < 0 || fchmod(fd, 0600) || bind(fd, (struct sockaddr *)&address, sizeof(address))) {
+		close_fd(&fd);
+		return FAIL(errno, "cannot make the socket %s: %m; choose another with --socket",
+			    path);
+	}
+	daemon->socket_path = path;
+	error = door_admit(path, owner, group, &daemon->socket_group);
 	if (error) {
 		close_fd(&fd);
 		return error;
 	}
-	daemon->socket_path = path;
 	return acceptor_open(&daemon->client_acceptor, &daemon->loop, fd, on_accept, daemon);
 }
 
 void server_close(struct daemon *daemon)
 {
-	if (daemon->socket_path)
-		unlink(daemon->socket_path);
+	if (daemon->socket_path && unlink(daemon->socket_path) && errno != ENOENT)
+		log_line("leaving %s for the next daemon to remove: %m", daemon->socket_path);
 	acceptor_close(&daemon->client_acceptor);
 	for (struct client *client = LIST_FIRST(&daemon->clients), *next; client; client = next) {
 		next = LIST_NEXT(client, link);

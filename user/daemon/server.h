@@ -6,7 +6,8 @@
 /* Fails if another daemon is behind the path, or if something else is in the way. */
 int server_check_path(const char *path);
 
-int server_open(struct daemon *daemon, const char *path);
+/* `group` is as for door_admit(). */
+int server_open(struct daemon *daemon, const char *path, struct account owner, const char *group);
 
 /* Closes every client too. */
 void server_close(struct daemon *daemon);

@@ -53,6 +53,7 @@ struct growing_table {
 struct maps {
 	const struct maps_backend *backend;
 	int fd[MAP_COUNT]; /* all -1 in plain memory */
+	int btf_fd;
 	void *memory[MAP_COUNT];
 	struct mrc_reach *reach;
 	struct tables tables;
@@ -72,7 +73,7 @@ struct piece_map {
 	int fd;
 	uint8_t *memory;
 	uint64_t bytes;
-	uint32_t id; /* for the ledger; zero unless it is kernel memory */
+	bool is_in_kernel;
 };
 
 /* `maps` must be all zeros. With no `program`, the state is in plain memory. */

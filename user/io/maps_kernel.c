@@ -27,6 +27,7 @@ static int open_maps(struct maps *maps, const struct program *program)
 {
 	int cpus = libbpf_num_possible_cpus();
 
+	maps->btf_fd = program_open_btf(program);
 	if (cpus < 0)
 		return FAIL(-cpus, "cannot count the CPUs; mount /sys");
 	maps->cpus = (uint32_t)cpus;
@@ -42,6 +43,7 @@ static void close_maps(struct maps *maps)
 {
 	for (uint32_t i = 0; i < MAP_COUNT; i++)
 		close_fd(&maps->fd[i]);
+	close_fd(&maps->btf_fd);
 	free(maps->cpu_states);
 	free(maps->cpu_counters);
 	free(maps->gates);
@@ -143,11 +145,10 @@ static int add_chunk(struct maps *maps, struct growing_table *table, uint32_t ch
 	if (bpf_obj_get_info_by_fd(maps->fd[table->first], &first, &length))
 		return FAIL_ERRNO("cannot query %s", map_list[table->first].name);
 
-	int btf_fd = bpf_btf_get_fd_by_id(first.btf_id);
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE | BPF_F_INNER_MAP);
 
-	if (btf_fd >= 0) {
-		options.btf_fd = (uint32_t)btf_fd;
+	if (maps->btf_fd >= 0) {
+		options.btf_fd = (uint32_t)maps->btf_fd;
 		options.btf_key_type_id = first.btf_key_type_id;
 		options.btf_value_type_id = first.btf_value_type_id;
 	}
@@ -158,7 +159,6 @@ static int add_chunk(struct maps *maps, struct growing_table *table, uint32_t ch
 				  table->reach, &table->chunks->chunk[chunk]);
 
 	close_fd(&fd);
-	close_fd(&btf_fd);
 	return error;
 }
 
@@ -173,13 +173,10 @@ static int create_piece(const struct maps *maps, uint32_t slot, struct piece_map
 
 	int error = install_array(piece->fd, piece->bytes, maps->fd[MAP_PIECES], slot,
 				  &maps->reach->pieces, &piece->memory);
-	struct bpf_map_info info = {0};
-	uint32_t length = sizeof(info);
 
 	if (error)
 		close_fd(&piece->fd);
-	else if (!bpf_obj_get_info_by_fd(piece->fd, &info, &length))
-		piece->id = info.id;
+	piece->is_in_kernel = true;
 	return error;
 }
 

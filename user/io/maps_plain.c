@@ -27,8 +27,8 @@ static int add_chunk(struct maps *maps UNUSED, struct growing_table *table, uint
 }
 
 /*
- * The seals keep a client from shrinking the file, which would fault the daemon. The piece gets no
- * id: any client can make such memory by itself, so the ledger has no reason to follow it.
+ * The seals keep a client from shrinking the file, which would fault the daemon. Any
+ * client can make such memory by itself, so the ledger has no reason to follow it.
  */
 static int create_piece(const struct maps *maps UNUSED, uint32_t slot UNUSED,
 			struct piece_map *piece)

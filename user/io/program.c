@@ -30,11 +30,15 @@ static int read_info(int fd, void *info, uint32_t bytes)
 							: 0;
 }
 
+/* The name makes libbpf probe the kernel for names now, while it may still load a program. */
 bool program_is_allowed(void)
 {
-	uint32_t id;
+	int fd = bpf_map_create(BPF_MAP_TYPE_XSKMAP, "mroce_probe", sizeof(uint32_t),
+				sizeof(uint32_t), 1, NULL);
+	bool is_allowed = fd >= 0;
 
-	return !bpf_prog_get_next_id(0, &id) || errno == ENOENT;
+	close_fd(&fd);
+	return is_allowed;
 }
 
 int program_load(struct program *program, const char *path)
@@ -65,8 +69,34 @@ int program_load(struct program *program, const char *path)
 	return error;
 }
 
+static int duplicate(int fd)
+{
+	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+	return copy < 0 ? FAIL_ERRNO("cannot open a part of the XDP program") : copy;
+}
+
+int program_open_btf(const struct program *program)
+{
+	struct bpf_prog_info info = {0};
+
+	if (program->object)
+		return duplicate(bpf_object__btf_fd(program->object));
+
+	int error = read_info(program->fd, &info, sizeof(info));
+	int fd = error ? error : bpf_btf_get_fd_by_id(info.btf_id);
+
+	return fd < 0 ? FAIL(-fd, "cannot open the XDP program's types: %s", strerror(-fd)) : fd;
+}
+
 int program_open_map(const struct program *program, const char *name)
 {
+	const struct bpf_map *own =
+		program->object ? bpf_object__find_map_by_name(program->object, name) : NULL;
+
+	if (own)
+		return duplicate(bpf_map__fd(own));
+
 	uint32_t ids[PROGRAM_MAX_MAPS];
 	struct bpf_prog_info info = {.nr_map_ids = ARRAY_LENGTH(ids), .map_ids = (uintptr_t)ids};
 	int error = read_info(program->fd, &info, sizeof(info));
@@ -114,8 +144,10 @@ static int adopt(struct program *program, const char *ifname, uint32_t id, bool 
 	if (program->fd == -ENOENT)
 		return changed_meanwhile(ifname);
 	if (program->fd < 0)
-		return FAIL(errno, "cannot open the XDP program on %s: %m; run mroced as root",
-			    ifname);
+		return FAIL(errno,
+			    "%s runs an XDP program (id %u), and mroced can look at one only as it "
+			    "starts, with CAP_SYS_ADMIN; remove it with: ip link set dev %s %s off",
+			    ifname, id, ifname, mode);
 
 	int error = read_info(program->fd, &info, sizeof(info));
 
@@ -145,9 +177,19 @@ int program_load_checked(struct program *program, const char *path)
 	return error;
 }
 
+/* Returns -1 unless the program or one of its copies has this id. */
+static int find_known(const struct program *program, uint32_t id)
+{
+	for (uint32_t i = 0; i < program->copy_count; i++) {
+		if (program->copies[i].id == id)
+			return program->copies[i].fd;
+	}
+	return program->id == id ? program->fd : -1;
+}
+
 /* Leaves `found` closed if the interface has no program. */
-static int open_attached(struct program *found, bool *is_generic, const char *ifname,
-			 uint32_t ifindex)
+static int open_attached(const struct program *program, struct program *found, bool *is_generic,
+			 const char *ifname, uint32_t ifindex)
 {
 	LIBBPF_OPTS(bpf_xdp_query_opts, query);
 
@@ -157,20 +199,31 @@ static int open_attached(struct program *found, bool *is_generic, const char *if
 	if (!query.drv_prog_id && !query.skb_prog_id)
 		return 0;
 	*is_generic = !query.drv_prog_id;
-	return adopt(found, ifname, *is_generic ? query.skb_prog_id : query.drv_prog_id,
-		     *is_generic);
+
+	uint32_t id = *is_generic ? query.skb_prog_id : query.drv_prog_id;
+	int known = find_known(program, id);
+
+	if (known < 0)
+		return adopt(found, ifname, id, *is_generic);
+	found->id = id;
+	found->fd = duplicate(known);
+	return MIN(found->fd, 0);
 }
 
 int program_find(struct program *program, const char *ifname, uint32_t ifindex)
 {
 	struct program found = PROGRAM_INIT;
 	bool is_generic;
-	int error = open_attached(&found, &is_generic, ifname, ifindex);
+	int error = open_attached(program, &found, &is_generic, ifname, ifindex);
 
-	if (!error && program->fd < 0)
+	if (!error && program->fd < 0) {
 		*program = found;
-	else
+	} else if (!error && found.id && program->copy_count < ARRAY_LENGTH(program->copies)) {
+		program->copies[program->copy_count].id = found.id;
+		program->copies[program->copy_count++].fd = found.fd;
+	} else {
 		program_close(&found);
+	}
 	return error;
 }
 
@@ -223,7 +276,8 @@ int program_attach(const struct program *program, struct attachment *attachment,
 		   uint32_t ifindex)
 {
 	char *reason = attachment->mode_reason;
-	int error = open_attached(&attachment->found, &attachment->is_generic, ifname, ifindex);
+	int error = open_attached(program, &attachment->found, &attachment->is_generic, ifname,
+				  ifindex);
 
 	attachment->ifindex = ifindex;
 	if (error || attachment->found.id) {
@@ -293,6 +347,8 @@ int program_check_attached(const struct program *program, const char *ifname, ui
 
 void program_close(struct program *program)
 {
+	while (program->copy_count)
+		close_fd(&program->copies[--program->copy_count].fd);
 	close_fd(&program->claim_fd);
 	close_fd(&program->fd);
 	bpf_object__close(program->object);

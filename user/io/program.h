@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/util.h"
+#include "proto/state.h"
 
 #define PROGRAM_MAX_MAPS 64
 
@@ -13,6 +14,12 @@ struct program {
 	int fd;
 	int claim_fd;
 	uint32_t id;
+	/* Those on other interfaces, kept open since that takes CAP_SYS_ADMIN. */
+	struct {
+		uint32_t id;
+		int fd;
+	} copies[MRC_MAX_PORTS];
+	uint32_t copy_count;
 };
 
 #define PROGRAM_INIT ((struct program){.fd = -1, .claim_fd = -1})
@@ -60,7 +67,13 @@ int program_check_attached(const struct program *program, const char *ifname, ui
 /* Leaves the interface as it was found. */
 void program_detach(const struct program *program, struct attachment *attachment);
 
-/* Returns a new descriptor for one of the program's maps, or a negative errno. */
+/*
+ * Returns a new descriptor for one of the program's maps, or a negative errno. For an adopted
+ * program that works only during set-up.
+ */
 int program_open_map(const struct program *program, const char *name);
+
+/* The same for its types. */
+int program_open_btf(const struct program *program);
 
 void program_close(struct program *program);

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/group.h"
 #include "base/status.h"
 #include "lib/memory.h"
 #include "lib/qp.h"
@@ -198,6 +199,22 @@ static void set_timeout(int fd, time_t seconds)
 	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
 }
 
+static int explain_denial(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) || !(status.st_mode & S_IWGRP))
+		return FAIL(EACCES,
+			    "not allowed to reach mroced at %s; ask for access to that path", path);
+
+	struct group_text group = group_format(status.st_gid);
+
+	return FAIL(EACCES,
+		    "only the group %s may use mroced at %s; join it with: sudo usermod -aG %s "
+		    "$USER, and log in again",
+		    group.text, path, group.text);
+}
+
 static int dial(struct mroce_context *context, const char *path)
 {
 	struct sockaddr_un address;
@@ -212,8 +229,7 @@ static int dial(struct mroce_context *context, const char *path)
 	if (!connect(context->socket, (struct sockaddr *)&address, sizeof(address)))
 		return 0;
 	if (errno == EACCES)
-		return FAIL(EACCES,
-			    "not allowed to reach mroced at %s; ask for access to that path", path);
+		return explain_denial(path);
 	return FAIL(errno, "no daemon at %s: %m; start mroced --iface IF, or set MROCE_SOCKET",
 		    path);
 }

@@ -61,7 +61,8 @@ static void open_daemon(void)
 					 .datapath = DATAPATH_UDP,
 					 .ifnames = {"lo"},
 					 .ifname_count = 1,
-					 .socket_path = path};
+					 .socket_path = path,
+					 .keeps_privileges = true};
 
 	CHECK(mkdtemp(folder));
 	snprintf(path, sizeof(path), "%s/socket", folder);
