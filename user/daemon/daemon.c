@@ -156,12 +156,8 @@ static int start(struct daemon *daemon, const struct daemon_options *options)
 	error = error ? error : netlink_open(&daemon->netlink);
 	error = error ? error : interfaces_find(daemon, options->ifnames, options->ifname_count);
 	error = error ? error : datapath_open(daemon, options->datapath, options->object_path);
-<<<<<<< HEAD
-	error = error ? error : start_threads(daemon, &options->engine_cpus);
-=======
 	error = error ? error : open_to_clients(daemon, options, account);
-	error = error ? error : start_threads(daemon);
->>>>>>> 87389d8 (Keep five capabilities after set-up, and admit one group)
+	error = error ? error : start_threads(daemon, &options->engine_cpus);
 	if (error)
 		return error;
 	enable_receiving(daemon);
