@@ -12,7 +12,7 @@ VERBS_DEPTH=16
 
 # pair_up LAB [MROCED-OPTION...]
 pair_up() {
-	"$LAB_SCRIPT" up "$1" --mtu 4200
+	"$LAB_SCRIPT" up "$1" --mtu 4200 --queues "${QUEUES:-1}"
 	start_daemon "$1" a "${@:2}"
 	start_daemon "$1" b "${@:2}"
 	start_perf_server "$1" b
@@ -107,6 +107,16 @@ datapaths_round() {
 			latency "$datapath ${operation^}, 64 B, p50" "$lab" $operation
 		done
 	done
+}
+
+threads_up() {
+	QUEUES=8 pair_up "$RDMA_LAB" "$@" --set engine_threads=1
+	QUEUES=8 pair_up "$SECOND_LAB" "$@" --set engine_threads=2
+}
+
+threads_round() {
+	goodput "one engine thread" "$RDMA_LAB" "$1" write
+	goodput "two engine threads" "$SECOND_LAB" "$1" write
 }
 
 verbs_up() {

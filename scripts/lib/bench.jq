@@ -18,6 +18,7 @@ def comparisons: [
 		{of: "Write, by a starved tag", to: "Write, alone", target: 0.9},
 		{of: "Send, by a starved tag", to: "Send, alone", target: 0.9},
 		{of: "starved tag's resume, p50", to: "its backoff", target: 0.1, at_most: true}),
+	in_part("threads"; {of: "two engine threads", to: "one engine thread"}),
 	in_part("verbs";
 		{of: "ib_write_bw, remap", to: "mroce perf write", target: 0.9},
 		{of: "ib_write_bw", to: "mroce perf write"},
