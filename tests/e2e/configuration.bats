@@ -15,7 +15,7 @@ check() {
 @test "--check: prints a file as it was understood, and that means the same" {
 	printf '\xef\xbb\xbf# Ours\r\n[Daemon]\r\nIFACE = eth0, Eth1 ; two\r\niface: eth2\r\nDataPath = UDP\r
 socket = "/run/A b.sock"\r\nmemory_limit = 4m\r\n[profile Far]\r\nbased_on = cloud\r
-min-rto = 0.3 MS\r\nprefixes = 10.2.0.0/16\r\ncontroller.target = 200us' >"$CONFIG"
+min-rto = 0.3 MS\r\nprefixes = 10.2.0.0/16\r\ncontroller.target = 200µs' >"$CONFIG"
 	run -0 check
 	matches "$output" $'?daemon?\niface = eth0\niface = Eth1\niface = eth2\n*datapath = udp\n*socket = /run/A b.sock\n*memory_limit = 4M\n*profile far*prefixes = 10.2.0.0/16\nmin_rto = 300us\n*controller.target = 200us*'
 	echo "$output" >"$CONFIG"
@@ -43,6 +43,9 @@ min-rto = 0.3 MS\r\nprefixes = 10.2.0.0/16\r\ncontroller.target = 200us' >"$CONF
 		[profile far]\niface = eth0|3: iface belongs to the daemon*
 		interface = eth0|2: there is no setting 'interface'*
 		min_rto = 200|2: min_rto takes a time with a unit*
+		initial_window = 1.000|2: initial_window takes a whole number*
+		memory_limit = 4,096|2: memory_limit takes a size*
+		socket = "/run/a #b"|2: the quote in "/run/a is not closed*
 		tx_flows = 65|2: tx_flows must be from 1 to 64*
 	END
 	: >"$CONFIG"

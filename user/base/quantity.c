@@ -24,7 +24,9 @@ static const struct unit byte_units[] = {
 	{"KB", KIB},  {"KiB", KIB}, {"", 1},	  {"B", 1},	{NULL, 0},
 };
 static const struct unit time_units[] = {
-	{"s", SECOND}, {"ms", MILLISECOND}, {"us", MICROSECOND}, {"ns", 1}, {NULL, 0},
+	{"s", SECOND}, {"ms", MILLISECOND}, {"us", MICROSECOND},
+	{"ns", 1},     {"µs", MICROSECOND}, {"μs", MICROSECOND}, /* the micro sign, and mu */
+	{NULL, 0},
 };
 #define RATE_UNITS(prefix, scale)                                                               \
 	{prefix, scale}, {prefix "bit", scale}, {prefix "bit/s", scale}, {prefix "b/s", scale}, \
@@ -103,7 +105,9 @@ static bool read_quantity(enum quantity_kind kind, const char *text, wide_t *val
 
 	const char *rest = read_decimal(text, value, &denominator);
 
-	if (!rest)
+	/* To some, 4.000 is four thousand. */
+	if (!rest ||
+	    (denominator > 1 && !*rest && (kind == QUANTITY_COUNT || kind == QUANTITY_BYTES)))
 		return false;
 	if (!*rest && (kind == QUANTITY_SECONDS || (kind == QUANTITY_TIME && !*value)))
 		rest = "s";

@@ -209,6 +209,11 @@ static int add_value(struct parser *parser, const char *name, char *value)
 		return FAIL(EINVAL, "a line is written KEY = VALUE, and this one has no key");
 	if (!*value)
 		return FAIL(EINVAL, "%s has no value; give it one, or remove the line", name);
+	if (strchr("\"'", *value))
+		return FAIL(EINVAL,
+			    "the quote in %.60s is not closed; a # or ; after a blank starts a "
+			    "comment, even between quotes",
+			    value);
 	if (!*parser->profile && !strcasecmp(key, "format") && strcmp(value, FORMAT) != 0)
 		return FAIL(EINVAL, "this mroced reads format " FORMAT ", not '%s'; upgrade it",
 			    value);
