@@ -19,6 +19,7 @@
 #include "daemon/connection.h"
 #include "daemon/cq.h"
 #include "daemon/ending.h"
+#include "daemon/notify.h"
 #include "daemon/ping.h"
 #include "daemon/server.h"
 
@@ -221,12 +222,14 @@ static void announce(struct daemon *daemon)
 static int serve(struct daemon *daemon)
 {
 	announce(daemon);
+	notify_manager("READY=1");
 	while (!daemon->is_stopping) {
 		int error = loop_run_once(&daemon->loop);
 
 		if (error)
 			return error;
 	}
+	notify_manager("STOPPING=1");
 	return daemon->error;
 }
 
