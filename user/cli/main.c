@@ -39,9 +39,24 @@ static int print_help(void)
 	printf("Usage: mroce COMMAND [OPTIONS]\n\n");
 	for (size_t i = 0; i < ARRAY_LENGTH(commands); i++)
 		printf("  %-7s %s\n", commands[i].name, commands[i].summary);
-	printf("\nmroce COMMAND --help lists a command's options. The daemon is found at\n"
-	       "$MROCE_SOCKET, or else at " MROCE_DEFAULT_SOCKET ".\n");
+	printf("\nmroce COMMAND --help lists a command's options, and --version prints the "
+	       "version.\n"
+	       "The daemon is found at $MROCE_SOCKET, or else at " MROCE_DEFAULT_SOCKET ".\n");
 	return EXIT_SUCCESS;
+}
+
+/* Of any command, but not of the program that `mroce run` starts. */
+static bool asks_for_version(int argc, char **argv)
+{
+	bool is_run = !strcmp(argv[1], "run");
+
+	for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
+		if (!strcmp(argv[i], "--version"))
+			return true;
+		if (is_run && i > 1 && *argv[i] != '-')
+			break;
+	}
+	return false;
 }
 
 static int run(int argc, char **argv)
@@ -52,7 +67,7 @@ static int run(int argc, char **argv)
 	}
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
 		return print_help();
-	if (!strcmp(argv[1], "--version")) {
+	if (asks_for_version(argc, argv)) {
 		printf("mroce %s\n", mroce_version());
 		return EXIT_SUCCESS;
 	}

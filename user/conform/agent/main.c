@@ -7,6 +7,7 @@
 #include "device.h"
 #include "server.h"
 
+#define AGENT_VERSION "0.1.0" /* that of mroce, whose header this cannot use */
 #define EXIT_USAGE 2
 #define SEE_HELP "; see mroce-conform-agent --help"
 
@@ -18,7 +19,8 @@ static const char help[] =
 	"\n"
 	"  --listen ADDRESS[:PORT]  the only address to listen on, such as 10.0.0.1 or\n"
 	"                           [fd00::1]:2768; the default port is 2768\n"
-	"  --device NAME            by default the one with that address, or else the first\n";
+	"  --device NAME            by default the one with that address, or else the first\n"
+	"  --help, --version\n";
 
 struct options {
 	const char *listen;
@@ -31,6 +33,7 @@ static struct options read_options(int argc, char **argv)
 		{"listen", required_argument, NULL, 'l'},
 		{"device", required_argument, NULL, 'd'},
 		{"help", no_argument, NULL, 'h'},
+		{"version", no_argument, NULL, 'V'},
 		{0},
 	};
 	struct options options = {0};
@@ -45,6 +48,9 @@ static struct options read_options(int argc, char **argv)
 			break;
 		case 'h':
 			fputs(help, stdout);
+			exit(EXIT_SUCCESS);
+		case 'V':
+			puts("mroce-conform-agent " AGENT_VERSION);
 			exit(EXIT_SUCCESS);
 		case ':':
 			errx(EXIT_USAGE, "%s needs a value" SEE_HELP, argv[optind - 1]);
