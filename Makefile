@@ -1,6 +1,7 @@
 # Builds everything into $(BUILD), where it is usable in place.
 #   WERROR=1     warnings are errors
 #   SANITIZE=x   host code is built with -fsanitize=x
+# scripts/packaging/packaging.mk has `install`, `uninstall` and `deb`.
 
 BUILD ?= build
 CLANG ?= clang
@@ -16,14 +17,17 @@ HOST_FLAGS := $(DIALECT) -D_GNU_SOURCE -pthread -fPIC -fvisibility=hidden $(INCL
 	$(WARNINGS) -Wmissing-prototypes \
 	$(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 BPF_FLAGS := $(DIALECT) -target bpf -mcpu=v3 -O2 -g -ffreestanding $(INCLUDES) $(WARNINGS) \
-	-idirafter /usr/include/$(shell $(CC) -print-multiarch) -fdebug-prefix-map=$(CURDIR)=. \
+	-idirafter /usr/include/$(shell $(CC) -print-multiarch) \
 	$(if $(filter x86_64,$(shell uname -m)),-DMRC_TOTAL_STORE_ORDER)
 MPI_FLAGS = $(DIALECT) $(WARNINGS) $(addprefix -isystem ,$(shell $(MPICC) --showme:incdirs))
+
+# Nothing that is built says where it was built.
+RELATIVE_PATHS = -ffile-prefix-map="$$PWD"=.
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 LINK = mkdir -p $(@D) && $(CC) $(HOST_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^)
 COMPILE_BPF = mkdir -p $(@D) $(BUILD)/obj && \
-	$(CLANG) $(BPF_FLAGS) -MMD -MP -MF $(BUILD)/obj/$(@F).d -c -o $@ $<
+	$(CLANG) $(BPF_FLAGS) $(RELATIVE_PATHS) -MMD -MP -MF $(BUILD)/obj/$(@F).d -c -o $@ $<
 
 .PHONY: all mpi tests clean
 .SECONDARY:
@@ -37,8 +41,9 @@ PRODUCT := $(XDP_OBJECT) $(CONTROLLERS) \
 	$(BUILD)/bin/mroced $(BUILD)/bin/mroce $(BUILD)/lib/libmroce.so
 EXAMPLES := $(patsubst docs/examples/%.c,$(BUILD)/examples/%,$(wildcard docs/examples/*.c))
 EXAMPLE_CONTROLLERS := $(patsubst docs/%.c,$(BUILD)/%.so,$(wildcard docs/examples/controllers/*.c))
-# Programs one folder below $(BUILD) find the library from wherever the tree is.
-LIBMROCE := -L$(BUILD)/lib -lmroce -Wl,-rpath,'$$ORIGIN/../lib'
+# Programs one folder below $(BUILD) find the library from wherever the tree is. When it is installed
+# in another folder than lib, lib/mroce is a link to a folder beside it.
+LIBMROCE := -L$(BUILD)/lib -lmroce -Wl,-rpath,'$$ORIGIN/../lib/mroce/..:$$ORIGIN/../lib'
 # What user/daemon/profile.h needs, for programs that link it without the rest of the daemon.
 PROFILE_SOURCES := $(addprefix user/daemon/,config.c controllers.c prefix.c profile*.c writers.c)
 PROFILE_LIBS := -ljansson -linih -ldl
@@ -92,7 +97,7 @@ $(XDP_OBJECT): bpf/mroce.bpf.c $(BUILD)/gen/crc_table.inc Makefile
 
 $(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(HOST_FLAGS) $(RELATIVE_PATHS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 print-%:
 	@echo '$($*)'
@@ -100,5 +105,6 @@ print-%:
 clean:
 	rm -rf $(BUILD)
 
-include user/verbs/verbs.mk user/conform/conform.mk $(wildcard tests/*/*.mk)
+include user/verbs/verbs.mk user/conform/conform.mk scripts/packaging/packaging.mk \
+	$(wildcard tests/*/*.mk)
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -11,6 +11,8 @@ declare -gA PACKAGE_GROUPS=(
 	[verbs]="ibverbs-utils rdmacm-utils perftest libfabric-bin"
 	[mpi]="openmpi-bin libopenmpi-dev libfabric1"
 	[lint]="clang-format clang-tidy shellcheck lua-check"
+	[deb]="debhelper dpkg-dev build-essential"
+	[packaging]="pkgconf mandoc man-db bash-completion systemd"
 	[tables]="jq"
 	[plots]="gnuplot-nox"
 )

@@ -1,4 +1,7 @@
-/* mroce's files lie beside its programs in the same way in a build tree and when installed. */
+/*
+ * mroce's files lie beside its programs in the same way in a build tree and when installed. Under
+ * another LIBDIR, lib/mroce is a link.
+ */
 #pragma once
 
 #include <limits.h>
