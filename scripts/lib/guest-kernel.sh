@@ -34,7 +34,22 @@ download_kernel() {
 	(cd "$2" && apt-get download "$package")
 }
 
-# unpack_kernel PACKAGE FOLDER: takes only what a guest needs, which is 10 MB of 400.
+# field FILE OFFSET BYTES
+field() {
+	od -An -j "$2" -N "$3" -t "u$3" "$1"
+}
+
+# uncompress_kernel FILE: xz takes seconds under emulation, at every boot, and QEMU can start the
+# ELF file inside by its PVH entry. The offsets are those of Linux's x86 boot protocol.
+uncompress_kernel() {
+	local start=$((($(field "$1" 0x1f1 1) + 1) * 512 + $(field "$1" 0x248 4)))
+	if xz --decompress --single-stream < <(tail -c "+$((start + 1))" "$1") >"$1.elf" 2>/dev/null; then
+		mv "$1.elf" "$1"
+	fi
+	rm -f "$1.elf"
+}
+
+# unpack_kernel PACKAGE FOLDER: takes only what a guest needs.
 unpack_kernel() {
 	local patterns=("${GUEST_MODULES[@]/#/*/}")
 	mkdir "$2"
@@ -42,6 +57,7 @@ unpack_kernel() {
 		tar -x -C "$2" --transform 's|.*/||;s|^vmlinuz-.*|vmlinuz|' \
 			--wildcards './boot/vmlinuz-*' "${patterns[@]/%/.ko*}"
 	find "$2" -name '*.xz' -exec xz --decompress {} +
+	uncompress_kernel "$2/vmlinuz"
 }
 
 # fetch_kernel VERSION CACHE SCRATCH: fills the folder CACHE, unless it is complete.
