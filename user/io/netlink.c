@@ -96,12 +96,9 @@ static int exchange(struct netlink *netlink, union buffer *buffer, mnl_cb_t on_m
 	return result == MNL_CB_ERROR ? FAIL(errno, "%m") : 0;
 }
 
-static const struct nlattr *find_attribute(const struct nlmsghdr *message, size_t header_bytes,
-					   uint16_t type)
+static const struct nlattr *find_from(const struct nlattr *attribute, const char *end,
+				      uint16_t type)
 {
-	const char *end = mnl_nlmsg_get_payload_tail(message);
-	const struct nlattr *attribute = mnl_nlmsg_get_payload_offset(message, header_bytes);
-
 	for (; mnl_attr_ok(attribute, (int)(end - (const char *)attribute));
 	     attribute = mnl_attr_next(attribute)) {
 		if (mnl_attr_get_type(attribute) == type)
@@ -110,16 +107,37 @@ static const struct nlattr *find_attribute(const struct nlmsghdr *message, size_
 	return NULL;
 }
 
-/* Copies an attribute out if it has exactly that size. */
-static bool get_attribute(const struct nlmsghdr *message, size_t header_bytes, uint16_t type,
-			  void *value, size_t bytes)
+static const struct nlattr *find_attribute(const struct nlmsghdr *message, size_t header_bytes,
+					   uint16_t type)
 {
-	const struct nlattr *attribute = find_attribute(message, header_bytes, type);
+	return find_from(mnl_nlmsg_get_payload_offset(message, header_bytes),
+			 mnl_nlmsg_get_payload_tail(message), type);
+}
 
+static const char *end_of(const struct nlattr *attribute)
+{
+	return (const char *)attribute + mnl_attr_get_len(attribute);
+}
+
+/* `nest` may be NULL. */
+static const struct nlattr *find_nested(const struct nlattr *nest, uint16_t type)
+{
+	return nest ? find_from(mnl_attr_get_payload(nest), end_of(nest), type) : NULL;
+}
+
+/* Copies an attribute out if there is one, and it has exactly that size. */
+static bool copy_payload(const struct nlattr *attribute, void *value, size_t bytes)
+{
 	if (!attribute || mnl_attr_get_payload_len(attribute) != bytes)
 		return false;
 	memcpy(value, mnl_attr_get_payload(attribute), bytes);
 	return true;
+}
+
+static bool get_attribute(const struct nlmsghdr *message, size_t header_bytes, uint16_t type,
+			  void *value, size_t bytes)
+{
+	return copy_payload(find_attribute(message, header_bytes, type), value, bytes);
 }
 
 /* `skip` is the size of what comes before the address in the attribute. */
@@ -150,6 +168,40 @@ static uint8_t family_of(const struct mrc_address *address)
 	return address_is_ipv4(address) ? AF_INET : AF_INET6;
 }
 
+static void read_egress_map(const struct nlattr *map, struct vlan_info *vlan)
+{
+	struct ifla_vlan_qos_mapping mapping;
+
+	for (const struct nlattr *entry = find_nested(map, IFLA_VLAN_QOS_MAPPING);
+	     copy_payload(entry, &mapping, sizeof(mapping));
+	     entry = find_from(mnl_attr_next(entry), end_of(map), IFLA_VLAN_QOS_MAPPING)) {
+		if (mapping.from < VLAN_SOCKET_PRIORITIES)
+			vlan->egress_priority[mapping.from] = (uint8_t)mapping.to;
+	}
+}
+
+/* Returns whether the link is a VLAN device. */
+static bool read_vlan(const struct nlmsghdr *message, struct vlan_info *vlan)
+{
+	const size_t header_bytes = sizeof(struct ifinfomsg);
+	const struct nlattr *info = find_attribute(message, header_bytes, IFLA_LINKINFO);
+	const struct nlattr *data = find_nested(info, IFLA_INFO_DATA);
+	char kind[sizeof("vlan")];
+	mrc_be16 protocol = 0;
+
+	if (!copy_payload(find_nested(info, IFLA_INFO_KIND), kind, sizeof(kind)) ||
+	    memcmp(kind, "vlan", sizeof(kind)) != 0)
+		return false;
+	if (!find_attribute(message, header_bytes, IFLA_LINK_NETNSID))
+		get_attribute(message, header_bytes, IFLA_LINK, &vlan->parent,
+			      sizeof(vlan->parent));
+	copy_payload(find_nested(data, IFLA_VLAN_ID), &vlan->id, sizeof(vlan->id));
+	copy_payload(find_nested(data, IFLA_VLAN_PROTOCOL), &protocol, sizeof(protocol));
+	vlan->is_802_1q = mrc_swap16(protocol) == MRC_ETHERTYPE_VLAN;
+	read_egress_map(find_nested(data, IFLA_VLAN_EGRESS_QOS), vlan);
+	return true;
+}
+
 static int on_link(const struct nlmsghdr *message, void *context)
 {
 	const struct ifinfomsg *header = mnl_nlmsg_get_payload(message);
@@ -161,6 +213,7 @@ static int on_link(const struct nlmsghdr *message, void *context)
 			    get_attribute(message, sizeof(*header), IFLA_ADDRESS, &link->mac,
 					  sizeof(link->mac));
 	get_attribute(message, sizeof(*header), IFLA_MTU, &link->mtu, sizeof(link->mtu));
+	link->is_vlan = read_vlan(message, &link->vlan);
 	return MNL_CB_OK;
 }
 

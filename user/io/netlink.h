@@ -10,12 +10,24 @@ struct netlink {
 	uint32_t sequence;
 };
 
+/* The priorities that Linux gives packets by their type of service are below this. */
+#define VLAN_SOCKET_PRIORITIES 8
+
+struct vlan_info {
+	uint32_t parent; /* its index, or zero if it is in another network namespace */
+	uint16_t id;
+	bool is_802_1q;
+	uint8_t egress_priority[VLAN_SOCKET_PRIORITIES];
+};
+
 struct link_info {
 	uint32_t mtu;
 	struct mrc_mac mac;
 	bool is_ethernet;
 	bool is_up;
 	bool has_carrier;
+	bool is_vlan;
+	struct vlan_info vlan;
 };
 
 struct route_info {
