@@ -39,8 +39,10 @@ MRC_STEP int classify(struct xdp_md *ctx, struct mrc_cpu *cpu, uint32_t udp_port
 
 	uint32_t socket_key = mrc_socket_key(*port, ctx->rx_queue_index);
 
-	if (!lookup(&mroce_sockets, socket_key))
+	if (!lookup(&mroce_sockets, socket_key)) {
+		MRC_COUNT(ctx, drop_no_socket);
 		return NOT_OURS;
+	}
 	arrival->udp_offset = mrc_envelope_bytes(&arrival->envelope);
 	arrival->udp_length = (uint32_t)length;
 	return (int)socket_key;

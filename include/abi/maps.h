@@ -6,12 +6,12 @@
 #include "proto/state.h"
 
 /* Raise this with every change to what is in a map; a daemon adopts only its own layout. */
-#define MRC_LAYOUT_VERSION 7
+#define MRC_LAYOUT_VERSION 8
 
 #define MRC_PROGRAM_NAME "mroce"
 #define MRC_LAYOUT_SECTION ".rodata.mroce"
 
-#define MRC_MAX_QUEUES 256 /* per port */
+#define MRC_MAX_QUEUES 1024 /* per port */
 #define MRC_MAX_ADDRESSES 1024
 
 /* Client memory comes in pieces, each an array of elements this big. */

@@ -98,6 +98,7 @@
 	TOTAL(drop_bad_flow, "packets on a flow that the QP does not have")                       \
 	TOTAL(drop_unexpected, "responses, RNR-Cancels and control packets that nothing awaited") \
 	TOTAL(drop_purged, "frames that may have waited for the daemon through an FSN wrap")      \
+	TOTAL(drop_no_socket, "frames left to the kernel, since their queue had no socket yet")   \
 	TOTAL(drop_backlog, "frames for which a queue in the daemon had no room")                 \
 	TOTAL(drop_ack_stale, "acknowledgments and NAKs of nothing outstanding")                  \
 	TOTAL(drop_ack_unsent_fsn, "acknowledgments of an FSN that was never sent")               \

@@ -179,6 +179,7 @@ static bool stop(struct daemon *daemon)
 
 	datapath_close(daemon);
 	netlink_close(&daemon->netlink);
+	loop_remove(&daemon->loop, &daemon->ethtool_watch);
 	loop_remove(&daemon->loop, &daemon->signal_watch);
 	loop_close(&daemon->loop);
 	return has_stopped;
@@ -240,10 +241,11 @@ int daemon_open(struct daemon *daemon, const struct daemon_options *options)
 	if (!daemon->settings.memory_limit)
 		daemon->settings.memory_limit = (uint64_t)sysconf(_SC_PHYS_PAGES) *
 						(uint64_t)sysconf(_SC_PAGESIZE) / 2 / MIB * MIB;
-	daemon->signal_watch.fd = -1;
+	daemon->signal_watch.fd = daemon->ethtool_watch.fd = -1;
 	daemon->entropy = (uint16_t)daemon_random();
 	daemon->port_seed = daemon_random();
 	daemon->wiring = options->wiring;
+	daemon->datapath.modes = options->modes;
 	linger_init(&daemon->lingering);
 	raise_descriptor_limit();
 	/* Frames that wait for ordinary memory come and go by the megabyte. */

@@ -37,6 +37,7 @@ struct daemon {
 	struct watch signal_watch;
 	struct watch report_watch;
 	struct watch notice_watch;
+	struct watch ethtool_watch;
 	struct alarm attachment_check;
 
 	LIST_HEAD(, client) clients;
@@ -66,6 +67,7 @@ struct daemon {
 struct daemon_options {
 	struct profiles *profiles; /* with the daemon's own settings */
 	enum datapath_kind datapath;
+	struct modes modes;
 	enum wiring wiring;
 	const char *ifnames[MRC_MAX_PORTS];
 	uint32_t ifname_count;

@@ -58,8 +58,9 @@ static int choose(struct daemon *daemon, enum datapath_kind wanted)
 	struct datapath *datapath = &daemon->datapath;
 	int obstacle = wanted == DATAPATH_UDP ? 0 : check_xdp_is_possible(daemon);
 	const char *reason = "--datapath asked for it";
+	const struct modes *modes = &datapath->modes;
 
-	if (obstacle && wanted == DATAPATH_XDP)
+	if (obstacle && (wanted == DATAPATH_XDP || modes->is_strict || modes->xdp || modes->af_xdp))
 		return FAIL(-obstacle, "%s; %s, or use --datapath udp", error_message(),
 			    obstacle == -EPERM ? "run mroced as root" : "name one that is");
 	datapath->kind = wanted;
@@ -76,11 +77,9 @@ static int claim_interface(struct daemon *daemon, struct interface *interface)
 {
 	const struct program *program = &daemon->datapath.program;
 	struct attachment *attachment = &interface->attachment;
-	int error = program_attach(program, attachment, interface->name, interface->index);
+	int error = modes_attach(daemon, interface);
 
-	if (!error)
-		error = xdp_port_open(&interface->port, interface->name, interface->link.mtu,
-				      attachment->is_generic);
+	error = error ? error : modes_bind(daemon, interface);
 	error = error ? error : program_replace_copy(program, attachment, interface->name);
 	return error ? error : program_check_attached(program, interface->name, interface->index);
 }
@@ -155,6 +154,13 @@ void datapath_close_port(struct daemon *daemon, struct interface *interface)
 {
 	program_detach(&daemon->datapath.program, &interface->attachment);
 	port_close(&interface->port);
+	interface->binding = (struct binding){0};
+}
+
+bool datapath_is_outdated(const struct daemon *daemon, const struct interface *interface)
+{
+	return daemon->datapath.kind == DATAPATH_XDP && interface->index && interface->link.is_up &&
+	       modes_are_outdated(interface);
 }
 
 static int open_udp(struct daemon *daemon)
@@ -193,7 +199,7 @@ bool datapath_is_detached(const struct daemon *daemon, const struct interface *i
 {
 	const struct datapath *datapath = &daemon->datapath;
 
-	return datapath->kind == DATAPATH_XDP && port_is_open(&interface->port) &&
+	return datapath->kind == DATAPATH_XDP && interface->attachment.ifindex &&
 	       program_check_attached(&datapath->program, interface->name, interface->index) ==
 		       -EAGAIN;
 }
@@ -228,11 +234,12 @@ struct datapath_text datapath_summarize(struct daemon *daemon, const struct inte
 			out.text, sizeof(out.text), "receive buffer %ju KiB",
 			(uintmax_t)(read_udp_report(daemon, interface).receive_buffer_bytes / KIB));
 	else
-		snprintf(out.text, sizeof(out.text), "%s XDP (%s), AF_XDP in %s mode on %u queue%s",
+		snprintf(out.text, sizeof(out.text),
+			 "%s XDP (%s), AF_XDP in %s mode on %u queue%s (%s)",
 			 attachment->is_generic ? "generic" : "native",
 			 explain_attachment(attachment),
 			 xdp_port_is_zero_copy(&interface->port) ? "zero-copy" : "copy", queues,
-			 queues == 1 ? "" : "s");
+			 queues == 1 ? "" : "s", interface->binding.mode_reason);
 	return out;
 }
 
@@ -242,15 +249,16 @@ static json_t *describe_xdp(const struct daemon *daemon, const struct interface 
 	const struct attachment *attachment = &interface->attachment;
 	bool is_zero_copy = xdp_port_is_zero_copy(&interface->port);
 
-	return json_pack("{s:s, s:s, s:b, s:I, s:o*, s:s, s:s, s:I}", "xdp_mode",
+	return json_pack("{s:s, s:s, s:b, s:I, s:o*, s:s, s:s, s:I, s:I, s:I}", "xdp_mode",
 			 attachment->is_generic ? "generic" : "native", "xdp_mode_reason",
 			 attachment->mode_reason, "adopted", attachment->found.id == program->id,
 			 "program_id", (json_int_t)program->id, "replaced_program_id",
 			 attachment->has_replaced ? json_integer(attachment->found.id) : NULL,
 			 "af_xdp_mode", is_zero_copy ? "zero-copy" : "copy", "af_xdp_mode_reason",
-			 is_zero_copy ? "the driver supports it"
-				      : "the driver offers no zero-copy here",
-			 "queues", (json_int_t)port_fd_count(&interface->port));
+			 interface->binding.mode_reason, "queues",
+			 (json_int_t)port_fd_count(&interface->port), "tx_queues",
+			 (json_int_t)interface->binding.queues.tx, "locked_bytes",
+			 (json_int_t)xdp_port_locked_bytes(&interface->port));
 }
 
 static json_t *explain_segmenting(const struct udp_port_report *report)

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "daemon/modes.h"
 #include "io/program.h"
 
 struct daemon;
@@ -17,12 +18,13 @@ enum datapath_kind {
 struct datapath {
 	enum datapath_kind kind; /* never DATAPATH_AUTO once it is open */
 	char reason[128];
+	struct modes modes; /* that were asked for */
 	struct program program;
 	bool has_adopted_maps; /* and no other daemon is using them */
 };
 
 struct datapath_text {
-	char text[256];
+	char text[1024];
 };
 
 const char *datapath_name(enum datapath_kind kind);
@@ -34,11 +36,17 @@ int datapath_open(struct daemon *daemon, enum datapath_kind wanted, const char *
 /* Also after a failure to open, or with no attempt. */
 void datapath_close(struct daemon *daemon);
 
-/* For an interface that comes or goes later. Close it also after a failure to open. */
+/*
+ * For an interface that comes or goes later. Close it also after a failure to open. After a mere
+ * port_close(), opening uses the program that is still attached.
+ */
 int datapath_open_port(struct daemon *daemon, struct interface *interface);
 void datapath_close_port(struct daemon *daemon, struct interface *interface);
 
-/* Whether someone has taken the XDP program off an interface whose port is open. */
+/* Whether its port should be opened again, because its MTU or its queues have changed. */
+bool datapath_is_outdated(const struct daemon *daemon, const struct interface *interface);
+
+/* Whether someone has taken the XDP program off an interface that had it. */
 bool datapath_is_detached(const struct daemon *daemon, const struct interface *interface);
 
 /* How it works on an open port, in a few words, and as keys for the interface's statistics. */

@@ -7,12 +7,13 @@
 #include "base/log.h"
 #include "core/datagram.h"
 #include "daemon/daemon.h"
+#include "daemon/misfits.h"
 #include "daemon/path.h"
 #include "daemon/port_info.h"
 #include "daemon/switchboard.h"
 #include "io/ethtool.h"
 
-/* The kernel sends no notice when a BPF link is detached. */
+/* The kernel sends no notice when a BPF link is detached, or a driver changes its queues. */
 #define CHECK_INTERVAL SECOND
 
 enum interface_state interface_state(const struct interface *interface)
@@ -139,7 +140,7 @@ static void log_changes(struct daemon *daemon)
 }
 
 /* Its port has just been opened. */
-static int serve(struct interface *interface)
+static int give_to_engine(struct interface *interface)
 {
 	struct engine *engine = &interface->daemon->engine;
 
@@ -147,25 +148,40 @@ static int serve(struct interface *interface)
 	int error = engine_add_port(engine, interface->number, &interface->port);
 	engine_unlock(engine);
 
+	return error;
+}
+
+static int serve(struct interface *interface)
+{
+	int error = give_to_engine(interface);
+
 	return error ? error : switchboard_listen(interface);
 }
 
-static void close_port(struct interface *interface)
+/* The program stays: taking it off resets many a NIC, under everybody's traffic. */
+static void close_sockets(struct interface *interface)
 {
 	struct engine *engine = &interface->daemon->engine;
 
 	engine_lock(engine);
 	engine_remove_port(engine, interface->number);
 	engine_unlock(engine);
+	port_close(&interface->port);
+}
+
+static void close_port(struct interface *interface)
+{
+	close_sockets(interface);
 	switchboard_stop_listening(interface);
 	datapath_close_port(interface->daemon, interface);
 }
 
-/* The current message says why. It is tried again when it is enabled, or has been down. */
+/* The current message says why. It is tried again when it is enabled, changed, or has been down. */
 static void fail(struct interface *interface)
 {
 	snprintf(interface->failure, sizeof(interface->failure), "%s", error_message());
-	close_port(interface);
+	close_sockets(interface);
+	switchboard_stop_listening(interface);
 }
 
 static void read_link(struct interface *interface)
@@ -200,46 +216,53 @@ static bool is_detached(struct interface *interface)
 	return interface->index;
 }
 
-/* With one interface there is nothing left to serve. */
-static int check_sole(struct interface *interface)
+/* One that is renamed has gone. Asking takes a descriptor, which there may not be. */
+static bool has_lost_its_name(const struct interface *interface)
 {
-	if (is_detached(interface))
-		return FAIL(ENOLINK, "the XDP program was taken off %s; start mroced again",
-			    interface->name);
-	if (!interface->index)
-		return FAIL(ENODEV, "%s has gone; start mroced again when it is back",
-			    interface->name);
-	return 0;
+	uint32_t index = if_nametoindex(interface->name);
+
+	return index ? index != interface->index : errno == ENODEV;
 }
 
-static bool has_outgrown_port(const struct interface *interface)
+/* Peers that connect while a port is opened anew only have to wait. */
+static void open_port(struct interface *interface)
 {
-	const struct port *port = &interface->port;
+	struct daemon *daemon = interface->daemon;
+	bool is_listening = port_is_open(&interface->port);
 
-	return port_is_open(port) && !port->lacks_multi_buffer &&
-	       port->max_frame <
-		       MIN(interface->link.mtu + sizeof(struct mrc_ethernet), PORT_MAX_FRAME);
+	interface->failure[0] = '\0';
+	close_sockets(interface);
+	if (datapath_open_port(daemon, interface) ||
+	    (is_listening ? give_to_engine(interface) : serve(interface)))
+		fail(interface);
+	else
+		log_line("%s: %s", interface->name, datapath_summarize(daemon, interface).text);
 }
 
-static void mend(struct interface *interface)
+static int mend(struct interface *interface)
 {
-	/* One that is renamed has gone. */
-	if (if_nametoindex(interface->name) != interface->index)
+	struct daemon *daemon = interface->daemon;
+
+	if (has_lost_its_name(interface))
 		interface->index = 0;
 	if (is_detached(interface)) {
+		/* Whoever does that to the only interface wants mroce gone. */
+		if (daemon->interface_count == 1)
+			return FAIL(ENOLINK, "the XDP program was taken off %s; start mroced again",
+				    interface->name);
 		error_set("the XDP program was taken off; put it back with: mroce port enable %s",
 			  interface->name);
 		fail(interface);
+		datapath_close_port(daemon, interface);
 	}
 	if (!interface->index)
 		look_for_successor(interface);
-	if (has_outgrown_port(interface))
-		close_port(interface);
 	if (!interface->link.is_up)
 		interface->failure[0] = '\0';
-	else if (!port_is_open(&interface->port) && !*interface->failure &&
-		 (datapath_open_port(interface->daemon, interface) || serve(interface)))
-		fail(interface);
+	else if ((!port_is_open(&interface->port) && !*interface->failure) ||
+		 datapath_is_outdated(daemon, interface))
+		open_port(interface);
+	return 0;
 }
 
 static void read_rates(struct daemon *daemon)
@@ -264,12 +287,8 @@ static void follow_links(struct daemon *daemon)
 	FOR_EACH_INTERFACE(interface, daemon)
 		read_link(interface);
 	tell_core(daemon);
-	if (daemon->interface_count == 1) {
-		error = check_sole(daemon->interfaces);
-	} else {
-		FOR_EACH_INTERFACE(interface, daemon)
-			mend(interface);
-	}
+	FOR_EACH_INTERFACE(interface, daemon)
+		error = error ? error : mend(interface);
 	if (error) {
 		daemon_abort(daemon, error);
 		return;
@@ -279,6 +298,7 @@ static void follow_links(struct daemon *daemon)
 	tell_core(daemon);
 	log_changes(daemon);
 	paths_refresh(daemon, NULL);
+	misfits_fail(daemon);
 	port_info_announce(daemon);
 }
 
@@ -317,16 +337,44 @@ static void on_notices(struct watch *watch, uint32_t events UNUSED)
 		port_info_announce(daemon);
 }
 
+static void check_datapath(struct daemon *daemon)
+{
+	bool has_changed = false;
+
+	FOR_EACH_INTERFACE(interface, daemon)
+		has_changed |= datapath_is_detached(daemon, interface) ||
+			       datapath_is_outdated(daemon, interface);
+	if (has_changed)
+		follow_links(daemon);
+}
+
 static void on_check_due(struct alarm *alarm)
 {
 	struct daemon *daemon = CONTAINER_OF(alarm, struct daemon, attachment_check);
-	bool has_lost_any = false;
 
-	FOR_EACH_INTERFACE(interface, daemon)
-		has_lost_any |= datapath_is_detached(daemon, interface);
-	if (has_lost_any)
-		follow_links(daemon);
+	check_datapath(daemon);
 	loop_set_alarm(&daemon->loop, alarm, clock_now() + CHECK_INTERVAL);
+}
+
+static void on_ethtool_change(struct watch *watch, uint32_t events UNUSED)
+{
+	nic_skip_changes(watch->fd);
+	check_datapath(CONTAINER_OF(watch, struct daemon, ethtool_watch));
+}
+
+static int watch_datapath(struct daemon *daemon)
+{
+	if (daemon->datapath.kind != DATAPATH_XDP)
+		return 0;
+
+	int fd = nic_watch_changes();
+
+	daemon->attachment_check.on_due = on_check_due;
+	loop_set_alarm(&daemon->loop, &daemon->attachment_check, clock_now() + CHECK_INTERVAL);
+	if (fd < 0)
+		return 0;
+	daemon->ethtool_watch = (struct watch){fd, on_ethtool_change};
+	return loop_add(&daemon->loop, &daemon->ethtool_watch, EPOLLIN);
 }
 
 int interfaces_follow(struct daemon *daemon)
@@ -343,12 +391,9 @@ int interfaces_follow(struct daemon *daemon)
 	read_rates(daemon);
 	tell_core(daemon);
 	port_info_announce(daemon);
-	daemon->attachment_check.on_due = on_check_due;
-	if (daemon->datapath.kind == DATAPATH_XDP)
-		loop_set_alarm(&daemon->loop, &daemon->attachment_check,
-			       clock_now() + CHECK_INTERVAL);
 	daemon->notice_watch = (struct watch){netlink_notice_fd(&daemon->netlink), on_notices};
-	return loop_add(&daemon->loop, &daemon->notice_watch, EPOLLIN);
+	error = loop_add(&daemon->loop, &daemon->notice_watch, EPOLLIN);
+	return error ? error : watch_datapath(daemon);
 }
 
 void interface_drain(struct interface *interface)
@@ -387,6 +432,6 @@ struct mtu_choice interface_mtu(const struct interface *interface, uint32_t ip_v
 		mtu_choice_limit(&choice, datagram_largest_mtu(frame_mtu, ip_version),
 				 port->lacks_multi_buffer
 					 ? "AF_XDP has no multi-buffer before Linux 6.6"
-					 : "the link's MTU when mroced started");
+					 : "the size of the port's buffers");
 	return choice;
 }

@@ -6,6 +6,7 @@
 
 #include "abi/control.h"
 #include "daemon/addresses.h"
+#include "daemon/modes.h"
 #include "io/acceptor.h"
 #include "io/port.h"
 #include "io/program.h"
@@ -34,6 +35,7 @@ struct interface {
 	char failure[2 * MRC_MESSAGE_BYTES]; /* or empty */
 	struct port port; /* open from when it is first seen up, until it goes or fails */
 	struct attachment attachment;
+	struct binding binding;
 	struct acceptor peer_acceptors[2]; /* IPv4 and IPv6 */
 	struct address_list addresses;
 };

@@ -12,9 +12,9 @@
 /* The core's own probes have identifiers above these. */
 #define IDENTIFIERS 0x8000
 
-/* With no other pair, one whose link has shrunk may as well carry what it can. */
 bool leg_fits(const struct leg *leg)
 {
+	/* A QP's only pair may be looped, and otherwise misfits_fail() sees to it. */
 	return leg->legs->count == 1 || leg->path->mtu >= leg->legs->mtu;
 }
 

@@ -49,6 +49,16 @@ static int parse_engine_cpus(struct daemon_options *options, const char *word)
 	return placement_parse_cpus(word, &options->engine_cpus);
 }
 
+static int parse_xdp_mode(struct daemon_options *options, const char *word)
+{
+	return modes_parse_xdp(word, &options->modes);
+}
+
+static int parse_af_xdp_mode(struct daemon_options *options, const char *word)
+{
+	return modes_parse_af_xdp(word, &options->modes);
+}
+
 static const struct row rows[] = {
 	{"iface", "IF", "an interface; the first is port 0, and so on", .kind = VALUE_INTERFACES},
 	{"wiring", "NAME",
@@ -64,6 +74,14 @@ static const struct row rows[] = {
 	 "udp     plain sockets; needs no privilege\n"
 	 "auto    the default: xdp where it can be, or else udp",
 	 WORD(parse_datapath)},
+	{"xdp-mode", "NAME", "native, generic, or auto: native where the driver can",
+	 WORD(parse_xdp_mode)},
+	{"af-xdp-mode", "NAME", "zero-copy, copy, or auto: zero-copy where it can",
+	 WORD(parse_af_xdp_mode)},
+	{"strict", NULL,
+	 "make it an error to fall back to udp, generic, copy or a\n"
+	 "smaller QP MTU; what an option names is no fallback",
+	 SWITCH(modes.is_strict)},
 	{"engine-cpus", "LIST", "pin the engine threads to these CPUs, as in 2,4-7",
 	 WORD(parse_engine_cpus)},
 	{"socket", "PATH",
@@ -247,7 +265,7 @@ int options_take(struct daemon_options *options, struct config *config)
 			entry->is_taken = true;
 		}
 	}
-	return 0;
+	return modes_check(&options->modes);
 }
 
 void options_print_help(void)

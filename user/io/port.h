@@ -44,7 +44,7 @@ struct port {
 	};
 	uint32_t fd_count;
 	uint32_t max_frame;
-	bool lacks_multi_buffer; /* the link's MTU needs it, and the kernel does not have it */
+	bool lacks_multi_buffer; /* the kernel's AF_XDP does */
 	bool is_congested;
 	uint64_t flush_at;  /* when port_flush() is due even if nothing is committed, or NEVER */
 	uint32_t way_count; /* by which frames can leave at once: its transmit queues */

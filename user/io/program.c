@@ -263,39 +263,58 @@ int program_claim(struct program *program)
 		    program->id);
 }
 
-static bool try_attach(const struct program *program, struct attachment *attachment, uint32_t mode)
+int program_look(const struct program *program, struct attachment *attachment, const char *ifname,
+		 uint32_t ifindex)
 {
-	LIBBPF_OPTS(bpf_link_create_opts, options, .flags = mode);
+	attachment->ifindex = ifindex;
+	return open_attached(program, &attachment->found, &attachment->is_generic, ifname, ifindex);
+}
 
-	attachment->link_fd =
-		bpf_link_create(program->fd, (int)attachment->ifindex, BPF_XDP, &options);
-	return attachment->link_fd >= 0;
+/* libbpf has no other way to pass on what netlink says of an error. */
+__attribute__((format(printf, 2, 0))) static int
+keep_kernel_message(enum libbpf_print_level level UNUSED, const char *format, va_list arguments)
+{
+	static const char label[] = "Kernel error message: ";
+	char line[256];
+
+	vsnprintf(line, sizeof(line), format, arguments);
+	line[strcspn(line, "\n")] = '\0';
+
+	const char *start = strstr(line, label);
+
+	if (start)
+		error_set("%s", start + strlen(label));
+	return 0;
+}
+
+/* A BPF link is refused without a word, so this asks for the same by netlink. */
+static int explain_refusal(const struct program *program, int ifindex, uint32_t mode, int code)
+{
+	LIBBPF_OPTS(bpf_xdp_attach_opts, ours, .old_prog_fd = program->fd);
+
+	error_set("%s", strerror(code));
+	libbpf_set_print(keep_kernel_message);
+	if (!bpf_xdp_attach(ifindex, program->fd, mode | XDP_FLAGS_UPDATE_IF_NOEXIST, NULL))
+		bpf_xdp_detach(ifindex, mode, &ours);
+	libbpf_set_print(print_if_debugging);
+	return error_negate(code == EAGAIN ? EIO : code);
 }
 
 int program_attach(const struct program *program, struct attachment *attachment, const char *ifname,
-		   uint32_t ifindex)
+		   bool is_generic)
 {
-	char *reason = attachment->mode_reason;
-	int error = open_attached(program, &attachment->found, &attachment->is_generic, ifname,
-				  ifindex);
+	uint32_t mode = is_generic ? XDP_FLAGS_SKB_MODE : XDP_FLAGS_DRV_MODE;
+	int ifindex = (int)attachment->ifindex;
+	LIBBPF_OPTS(bpf_link_create_opts, options, .flags = mode);
+	int fd = bpf_link_create(program->fd, ifindex, BPF_XDP, &options);
 
-	attachment->ifindex = ifindex;
-	if (error || attachment->found.id) {
-		snprintf(reason, sizeof(attachment->mode_reason), "as it was attached");
-		return error;
-	}
-	if (try_attach(program, attachment, XDP_FLAGS_DRV_MODE)) {
-		snprintf(reason, sizeof(attachment->mode_reason), "the driver supports it");
-		return 0;
-	}
-	if (errno == EBUSY || errno == EEXIST)
+	if (fd == -EBUSY || fd == -EEXIST)
 		return changed_meanwhile(ifname);
-	snprintf(reason, sizeof(attachment->mode_reason), "the driver refused native mode (%m)");
-	attachment->is_generic = true;
-	if (try_attach(program, attachment, XDP_FLAGS_SKB_MODE))
-		return 0;
-	return FAIL(errno, "cannot attach the XDP program to %s: %m; see: ip -d link show dev %s",
-		    ifname, ifname);
+	if (fd < 0)
+		return explain_refusal(program, ifindex, mode, -fd);
+	attachment->link_fd = fd;
+	attachment->is_generic = is_generic;
+	return 0;
 }
 
 /* In one step, and only if `old` is still there. */
@@ -312,7 +331,8 @@ static bool swap(const struct attachment *attachment, const struct program *old,
 int program_replace_copy(const struct program *program, struct attachment *attachment,
 			 const char *ifname)
 {
-	if (!attachment->found.id || attachment->found.id == program->id)
+	if (!attachment->found.id || attachment->found.id == program->id ||
+	    attachment->has_replaced)
 		return 0;
 	attachment->has_replaced = swap(attachment, &attachment->found, program);
 	if (attachment->has_replaced)

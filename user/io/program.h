@@ -26,12 +26,12 @@ struct program {
 
 /* The program on one interface. */
 struct attachment {
-	uint32_t ifindex;
+	uint32_t ifindex;     /* zero until program_look() */
 	int link_fd;	      /* if the attachment is ours; it goes with the process */
 	struct program found; /* the copy that was there, if any, which may be the program itself */
 	bool has_replaced;    /* that copy */
 	bool is_generic;
-	char mode_reason[128];
+	char mode_reason[320];
 };
 
 #define ATTACHMENT_INIT ((struct attachment){.link_fd = -1, .found = PROGRAM_INIT})
@@ -52,10 +52,13 @@ int program_find(struct program *program, const char *ifname, uint32_t ifindex);
 /* Keeps other daemons from the program's maps. They could get at them through another interface. */
 int program_claim(struct program *program);
 
-/* Attaches the program, unless the interface has a copy of it: in the driver if that can be, else
- * in generic mode. */
+/* Begins an attachment with the copy of the program that the interface has, if any. */
+int program_look(const struct program *program, struct attachment *attachment, const char *ifname,
+		 uint32_t ifindex);
+
+/* If there was none. But for -EAGAIN, the message of an error is the kernel's reason alone. */
 int program_attach(const struct program *program, struct attachment *attachment, const char *ifname,
-		   uint32_t ifindex);
+		   bool is_generic);
 
 /* Puts the program in the place of another copy, if that is what was found. No daemon may be using
  * that. */

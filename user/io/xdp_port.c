@@ -1,16 +1,15 @@
 #include "io/xdp_port.h"
 
 #include <bpf/bpf.h>
-#include <linux/ethtool.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "abi/maps.h"
 #include "base/error.h"
-#include "io/ethtool.h"
+#include "io/xdp_size.h"
 #include "io/xsk.h"
 
-/* The kernel frees the queues of a daemon that has just ended a little later. */
+/* The kernel frees the queues and the memory of sockets a little after they are closed. */
 #define BUSY_RETRIES 100
 #define BUSY_RETRY_US 10000
 /* Nothing says when a NIC takes frames again, so a backlog is looked at this often. */
@@ -148,7 +147,8 @@ static int open_queue(struct xsk *xsk, const struct xsk_options *options)
 {
 	int error = xsk_open(xsk, options);
 
-	for (uint32_t tries = 0; error == -EBUSY && tries < BUSY_RETRIES; tries++) {
+	for (uint32_t tries = 0; (error == -EBUSY || error == -ENOBUFS) && tries < BUSY_RETRIES;
+	     tries++) {
 		usleep(BUSY_RETRY_US);
 		error = xsk_open(xsk, options);
 	}
@@ -165,15 +165,8 @@ static int open_queue(struct xsk *xsk, const struct xsk_options *options)
 static int open_queues(struct port *port, struct xsk_options *options)
 {
 	for (; options->queue < port->xdp->count; options->queue++) {
-		struct xsk *xsk = &port->xdp->queues[options->queue].xsk;
-		int error = open_queue(xsk, options);
+		int error = open_queue(&port->xdp->queues[options->queue].xsk, options);
 
-		if (error == -EINVAL && options->max_frame > XSK_MAX_LINEAR_FRAME &&
-		    !options->queue) {
-			options->max_frame = XSK_MAX_LINEAR_FRAME;
-			port->lacks_multi_buffer = true;
-			error = open_queue(xsk, options);
-		}
 		if (error)
 			return error;
 		port->fd_count++;
@@ -182,25 +175,14 @@ static int open_queues(struct port *port, struct xsk_options *options)
 	return 0;
 }
 
-int xdp_port_open(struct port *port, const char *ifname, uint32_t link_mtu, bool must_copy)
+int xdp_port_open(struct port *port, const struct nic *nic, uint32_t link_mtu, bool is_zero_copy)
 {
-	struct ethtool_channels channels = {.cmd = ETHTOOL_GCHANNELS};
-	struct ethtool_ringparam rings = {.cmd = ETHTOOL_GRINGPARAM};
+	struct xsk_options options = xdp_size_options(nic, link_mtu, is_zero_copy);
+	uint32_t count = nic->queues.rx;
+	int error = xdp_size_check(nic, &options);
 
-	ethtool_ask(ifname, &channels);
-	ethtool_ask(ifname, &rings);
-
-	uint32_t count = MAX(channels.combined_count + channels.rx_count, 1);
-	struct xsk_options options = {
-		.ifname = ifname,
-		.must_copy = must_copy,
-		.nic_ring = rings.rx_pending,
-		.max_frame = xsk_max_frame(link_mtu + (uint32_t)sizeof(struct mrc_ethernet)),
-	};
-
-	if (count > MRC_MAX_QUEUES)
-		return FAIL(E2BIG, "%s has %u queues; lower that with: ethtool -L %s combined %u",
-			    ifname, count, ifname, MRC_MAX_QUEUES);
+	if (error)
+		return error;
 
 	struct xdp_port *xdp = calloc(1, sizeof(*xdp) + count * sizeof(*xdp->queues));
 
@@ -208,7 +190,8 @@ int xdp_port_open(struct port *port, const char *ifname, uint32_t link_mtu, bool
 		return FAIL(ENOMEM, "out of memory");
 	xdp->count = count;
 	*port = (struct port){.backend = &backend, .xdp = xdp, .flush_at = NEVER};
-	port->way_count = MIN(MAX(channels.combined_count + channels.tx_count, 1), count);
+	port->way_count = nic->queues.tx;
+	port->lacks_multi_buffer = !nic->has_multi_buffer;
 	return open_queues(port, &options);
 }
 
@@ -227,4 +210,9 @@ int xdp_port_register(const struct port *port, int socket_map_fd, uint32_t numbe
 bool xdp_port_is_zero_copy(const struct port *port)
 {
 	return port->xdp->queues[0].xsk.is_zero_copy;
+}
+
+uint64_t xdp_port_locked_bytes(const struct port *port)
+{
+	return (uint64_t)port->fd_count * port->xdp->queues[0].xsk.area_bytes;
 }

@@ -8,25 +8,10 @@
 
 #include "base/error.h"
 
-/* Linux 6.6; Debian 12's headers lack them. */
-#ifndef XDP_USE_SG
-#define XDP_USE_SG (1 << 4)
-#define XDP_PKT_CONTD (1 << 0)
-#endif
-
 /* Drivers expect the headers in the first. */
 #define MIN_FIRST_DESCRIPTOR 128
-#define RX_RING 1024
-#define RX_BATCH 64
 
-_Static_assert(RX_RING <= PORT_DRAIN_ROUNDS * RX_BATCH, "that many batches empty the ring");
-
-uint32_t xsk_max_frame(uint32_t link_frame)
-{
-	if (link_frame <= XSK_MAX_LINEAR_FRAME)
-		return XSK_MAX_LINEAR_FRAME;
-	return link_frame <= 2 * XSK_CHUNK_BYTES ? 2 * XSK_CHUNK_BYTES : PORT_MAX_FRAME;
-}
+_Static_assert(XSK_RX_RING <= PORT_DRAIN_ROUNDS * XSK_RX_BATCH, "that many batches empty the ring");
 
 static uint32_t tx_bytes(const struct xsk *xsk)
 {
@@ -59,12 +44,12 @@ static int open_umem(struct xsk *xsk, uint32_t rx_chunks)
 static int bind_socket(struct xsk *xsk, const struct xsk_options *options)
 {
 	struct xsk_socket_config config = {
-		.rx_size = RX_RING,
+		.rx_size = XSK_RX_RING,
 		.tx_size = tx_ring_size(xsk),
 		.libxdp_flags = XSK_LIBXDP_FLAGS__INHIBIT_PROG_LOAD,
 		.bind_flags = XDP_USE_NEED_WAKEUP |
 			      (options->max_frame > XSK_MAX_LINEAR_FRAME ? XDP_USE_SG : 0) |
-			      (options->must_copy ? XDP_COPY : 0),
+			      (options->is_zero_copy ? XDP_ZEROCOPY : XDP_COPY),
 	};
 	int error = xsk_socket__create(&xsk->socket, options->ifname, options->queue, xsk->umem,
 				       &xsk->rx, &xsk->tx, &config);
@@ -72,13 +57,10 @@ static int bind_socket(struct xsk *xsk, const struct xsk_options *options)
 	if (error)
 		return error;
 
-	struct xdp_options mode = {0};
-	socklen_t length = sizeof(mode);
 	/* In copy mode each frame is charged to the socket until the NIC has sent it. */
 	uint32_t send_buffer = 2 * tx_bytes(xsk);
 
-	getsockopt(xsk_fd(xsk), SOL_XDP, XDP_OPTIONS, &mode, &length);
-	xsk->is_zero_copy = mode.flags & XDP_OPTIONS_ZEROCOPY;
+	xsk->is_zero_copy = options->is_zero_copy;
 	setsockopt(xsk_fd(xsk), SOL_SOCKET, SO_SNDBUFFORCE, &send_buffer, sizeof(send_buffer));
 	return 0;
 }
@@ -94,8 +76,7 @@ static void refill(struct xsk *xsk, uint64_t address)
 
 int xsk_open(struct xsk *xsk, const struct xsk_options *options)
 {
-	/* More than both rings hold, so that a stopped daemon cannot starve a zero-copy NIC. */
-	uint32_t rx_chunks = RX_RING + options->nic_ring + 2 * RX_BATCH;
+	uint32_t rx_chunks = xsk_rx_chunks(options);
 
 	memset(xsk, 0, sizeof(*xsk));
 	xsk->slot_bytes = howmany(options->max_frame, XSK_CHUNK_BYTES) * XSK_CHUNK_BYTES;
@@ -110,8 +91,9 @@ int xsk_open(struct xsk *xsk, const struct xsk_options *options)
 	}
 	if (error) {
 		xsk_close(xsk);
-		return FAIL(-error, "cannot open an AF_XDP socket on queue %u of %s: %s",
-			    options->queue, options->ifname, strerror(-error));
+		return FAIL(-error, "cannot open %s AF_XDP socket on queue %u of %s: %s",
+			    options->is_zero_copy ? "a zero-copy" : "an", options->queue,
+			    options->ifname, strerror(-error));
 	}
 	while (xsk->free_count < XSK_TX_SLOTS) {
 		xsk->free_slots[xsk->free_count] = (uint16_t)xsk->free_count;
@@ -159,7 +141,7 @@ static void take_descriptor(struct xsk *xsk, const struct xdp_desc *descriptor,
 bool xsk_receive(struct xsk *xsk, port_frame_fn *on_frame, void *context)
 {
 	uint32_t first = 0;
-	uint32_t count = xsk_ring_cons__peek(&xsk->rx, RX_BATCH, &first);
+	uint32_t count = xsk_ring_cons__peek(&xsk->rx, XSK_RX_BATCH, &first);
 
 	if (!count)
 		return false;

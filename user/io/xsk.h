@@ -5,17 +5,27 @@
 
 #include "io/port.h"
 
+/* Linux 6.6; Debian 12's headers lack them. */
+#ifndef XDP_USE_SG
+#define XDP_USE_SG (1 << 4)
+#define XDP_PKT_CONTD (1 << 0)
+#endif
+
 #define XSK_CHUNK_BYTES 4096
 /* The longest frame that one chunk can receive. */
 #define XSK_MAX_LINEAR_FRAME (XSK_CHUNK_BYTES - 256)
+/* Ethernet's, with a VLAN tag. */
+#define XSK_LINK_HEADER 18
 #define XSK_TX_SLOTS 512
+#define XSK_RX_RING 1024
+#define XSK_RX_BATCH 64
 
 struct xsk_options {
 	const char *ifname;
 	uint32_t queue;
 	uint32_t nic_ring;  /* descriptors in the NIC's own receive ring */
 	uint32_t max_frame; /* from xsk_max_frame() */
-	bool must_copy;
+	bool is_zero_copy;
 };
 
 struct xsk {
@@ -48,9 +58,29 @@ struct xsk {
 };
 
 /* The longest frame that fits the smallest buffers that suit a link's frames. */
-uint32_t xsk_max_frame(uint32_t link_frame);
+static inline uint32_t xsk_max_frame(uint32_t link_mtu, bool has_multi_buffer)
+{
+	uint32_t link_frame = link_mtu + XSK_LINK_HEADER;
 
-/* Errors: -EBUSY (the queue has a socket), -EINVAL (the kernel lacks multi-buffer), others. */
+	if (link_frame <= XSK_MAX_LINEAR_FRAME || !has_multi_buffer)
+		return XSK_MAX_LINEAR_FRAME;
+	return link_frame <= 2 * XSK_CHUNK_BYTES ? 2 * XSK_CHUNK_BYTES : PORT_MAX_FRAME;
+}
+
+/* More than the rings hold, so that a stopped daemon cannot starve a zero-copy NIC. */
+static inline uint32_t xsk_rx_chunks(const struct xsk_options *options)
+{
+	return XSK_RX_RING + (options->is_zero_copy ? options->nic_ring : 0) + 2 * XSK_RX_BATCH;
+}
+
+static inline uint64_t xsk_locked_bytes(const struct xsk_options *options)
+{
+	return (uint64_t)XSK_CHUNK_BYTES *
+	       (XSK_TX_SLOTS * howmany(options->max_frame, XSK_CHUNK_BYTES) +
+		xsk_rx_chunks(options));
+}
+
+/* Errors: -EBUSY (the queue has a socket), -ENOBUFS (no memory may be locked), others. */
 int xsk_open(struct xsk *xsk, const struct xsk_options *options);
 void xsk_close(struct xsk *xsk);
 int xsk_fd(const struct xsk *xsk);

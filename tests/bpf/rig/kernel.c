@@ -94,7 +94,9 @@ static int ignore_record(void *context UNUSED, void *data UNUSED, size_t size UN
 
 int kernel_open(void)
 {
-	if (enter_namespace() || load_program() || xdp_port_open(&port, "lo", 1500, true) ||
+	static const struct nic loopback = {.name = "lo", .queues = {1, 1}};
+
+	if (enter_namespace() || load_program() || xdp_port_open(&port, &loopback, 1500, false) ||
 	    add_piece(RING_PIECE, &ring_piece) || add_piece(DATA_PIECE, &data_piece))
 		return -1;
 	wakes = ring_buffer__new(maps.fd[MAP_WAKE], ignore_record, NULL, NULL);

@@ -99,7 +99,7 @@ static const struct row rows[] = {
 	{"classify__no_daemon", XDP_PASSES(.before = no_daemon)},
 	{"classify__no_daemon_and_port_zero",
 	 XDP_PASSES(.before = no_daemon, .damage = to_port_zero)},
-	{"classify__no_socket", XDP_PASSES(.before = no_socket)},
+	{"classify__no_socket", XDP_PASSES(.before = no_socket, .counts.drop_no_socket = 1)},
 	{"classify__other_interface", XDP_PASSES(.before = other_interface)},
 	{"classify__other_port", XDP_PASSES(.flip4 = {AT_UDP4 + 3, 1}, .flip6 = {AT_UDP6 + 3, 1})},
 	{"classify__other_port_configured", XDP_PASSES(.before = other_port_configured)},
