@@ -8,7 +8,7 @@
 #include "proto/frame.h"
 
 /* Raise this with every change to this file or to a shared queue. */
-#define MRC_CONTROL_VERSION 5
+#define MRC_CONTROL_VERSION 6
 
 #define MRC_MESSAGE_BYTES 256
 #define MRC_MAX_BACKLOG 4096
@@ -24,7 +24,7 @@
 
 /* In brackets: the object that a request names, and the descriptors that its response carries. */
 enum mrc_request_type {
-	MRC_REQUEST_HELLO,	  /* [-; events, doorbell memory, doorbell eventfd] */
+	MRC_REQUEST_HELLO,	  /* [-; events, doorbell memory, doorbell eventfd, exit] */
 	MRC_REQUEST_GOODBYE,	  /* no response: the socket is about to close on purpose */
 	MRC_REQUEST_STATS,	  /* [-; a file of JSON] */
 	MRC_REQUEST_PIECE_CREATE, /* [-; the memory] */

@@ -3,7 +3,7 @@
  *
  * Errors: a call that can fail returns a negative errno value, and mroce_error_message() then gives
  * the cause and the cure in one line. Any call that talks to the daemon can return -EPIPE: the
- * daemon has gone, and the context can only be closed.
+ * daemon has gone, every buffer is free again, and the context can only be closed.
  *
  * Options: an options struct starts with its size, and zero is the default of every field, so a
  * NULL pointer asks for all defaults. MROCE_OPTIONS() writes one in place. Fields called `reserved`
@@ -691,7 +691,7 @@ struct mroce_attach_options {
 
 /*
  * Connects a new QP by hand to QP `peer_number` of any MetaRoCE implementation. Nothing is sent,
- * so only its own work tells either end that the other has gone.
+ * so only its own work, or the setting `keepalive`, tells either end that the other has gone.
  * Errors: -ENXIO, -ENETUNREACH, -ENETDOWN, -EMSGSIZE (the link cannot carry the MTU), -EISCONN,
  * -EINVAL.
  */

@@ -6,7 +6,7 @@
 
 #include "base/util.h"
 
-#define CHANNEL_MAX_DESCRIPTORS 3
+#define CHANNEL_MAX_DESCRIPTORS 4
 
 struct descriptors {
 	int fd[CHANNEL_MAX_DESCRIPTORS];

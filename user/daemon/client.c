@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -225,6 +226,20 @@ static int open_doorbell(struct call *call)
 	return fd < 0 ? FAIL_ERRNO("the daemon cannot make an eventfd") : 0;
 }
 
+/*
+ * Readable once the kernel has closed all that this process had, and so has stopped XDP. Where a
+ * sandbox forbids a pidfd, it is readable at once.
+ */
+static int open_exit(struct call *call)
+{
+	int fd = (int)syscall(SYS_pidfd_open, getpid(), 0);
+
+	if (fd < 0)
+		fd = eventfd(1, EFD_CLOEXEC);
+	call_pass(call, fd);
+	return fd < 0 ? FAIL_ERRNO("the daemon cannot make a descriptor") : 0;
+}
+
 int client_hello(struct call *call)
 {
 	struct client *client = call->client;
@@ -237,6 +252,8 @@ int client_hello(struct call *call)
 
 	if (!error)
 		error = open_doorbell(call);
+	if (!error)
+		error = open_exit(call);
 	if (error)
 		return error;
 	engine_lock(engine);

@@ -46,7 +46,7 @@ static int try_connect(struct mroce_context *context, struct mrc_request *reques
 
 	if (error)
 		return error;
-	error = context_await(descriptors.fd[0], result);
+	error = context_await(context, descriptors.fd[0], result);
 	descriptors_close(&descriptors);
 	return error;
 }

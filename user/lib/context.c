@@ -20,6 +20,7 @@
 
 #define HELLO_TIMEOUT_S 5
 #define CHECK_INTERVAL (200 * MILLISECOND)
+#define EXIT_TIMEOUT (1500 * MILLISECOND)
 
 const char *mroce_version(void)
 {
@@ -36,12 +37,34 @@ const char *mroce_status_message(uint32_t status)
 	return status_message(status);
 }
 
-int context_lost_daemon(void)
+/*
+ * A dying daemon's sockets close one by one, and XDP goes on until the last. The caller may take
+ * the error to mean that its buffers are free, so that has to wait. It has a limit, since a daemon
+ * that lives can hang up too. Callers hold locks, and poll() would be a cancellation point.
+ */
+static void await_exit(const struct mroce_context *context)
 {
+	struct pollfd ended = {.fd = context->exit_fd, .events = POLLIN};
+	uint64_t deadline = clock_now() + EXIT_TIMEOUT;
+	struct timespec left;
+
+	while (ended.fd >= 0 &&
+	       syscall(SYS_ppoll, &ended, 1, clock_until(deadline, &left), NULL, 0) < 0 &&
+	       errno == EINTR)
+		continue;
+}
+
+int context_lost_daemon(struct mroce_context *context)
+{
+	if (!mrc_load(&context->daemon_is_gone)) {
+		await_exit(context);
+		mrc_store(&context->daemon_is_gone, true);
+	}
 	return FAIL(EPIPE, "mroced has gone; start it again, and then this program");
 }
 
-static int read_response(int fd, struct mrc_response *response, struct descriptors *descriptors)
+static int read_response(struct mroce_context *context, int fd, struct mrc_response *response,
+			 struct descriptors *descriptors)
 {
 	*response = (struct mrc_response){0};
 
@@ -52,14 +75,14 @@ static int read_response(int fd, struct mrc_response *response, struct descripto
 	if (length == -EMFILE)
 		return FAIL(EMFILE, "this program has too many open files; raise ulimit -n");
 	if (length <= 0)
-		return context_lost_daemon();
+		return context_lost_daemon(context);
 	response->message[sizeof(response->message) - 1] = '\0';
 	return response->error ? FAIL(-response->error, "%s", response->message) : 0;
 }
 
-int context_await(int fd, struct mrc_response *response)
+int context_await(struct mroce_context *context, int fd, struct mrc_response *response)
 {
-	return read_response(fd, response, NULL);
+	return read_response(context, fd, response, NULL);
 }
 
 static int exchange(struct mroce_context *context, struct mrc_request *request,
@@ -75,8 +98,8 @@ static int exchange(struct mroce_context *context, struct mrc_request *request,
 		error = FAIL(EMFILE,
 			     "this user has too many descriptors in flight; raise ulimit -n");
 	else
-		error = error ? context_lost_daemon()
-			      : read_response(context->socket, response, taken);
+		error = error ? context_lost_daemon(context)
+			      : read_response(context, context->socket, response, taken);
 	pthread_mutex_unlock(&context->call_lock);
 	return error;
 }
@@ -118,9 +141,9 @@ int context_check_daemon(struct mroce_context *context)
 	if (now >= mrc_peek(&context->next_check)) {
 		mrc_store(&context->next_check, now + CHECK_INTERVAL);
 		if (syscall(SYS_ppoll, &hangup, 1, &(struct timespec){0}, NULL, 0) > 0)
-			mrc_store(&context->daemon_is_gone, true);
+			return context_lost_daemon(context);
 	}
-	return mrc_peek(&context->daemon_is_gone) ? context_lost_daemon() : 0;
+	return mrc_peek(&context->daemon_is_gone) ? context_lost_daemon(context) : 0;
 }
 
 void *handle_alloc(struct mroce_context *context, size_t bytes)
@@ -238,14 +261,15 @@ static int say_hello(struct mroce_context *context)
 {
 	struct mrc_request request = {.type = MRC_REQUEST_HELLO};
 	struct mrc_response response;
-	struct descriptors descriptors;
-	int error = context_call(context, &request, &response, &descriptors, 3);
+	struct descriptors descriptors = {0};
+	int error = context_call(context, &request, &response, &descriptors, 4);
 
 	if (error)
 		return error;
 	set_timeout(context->socket, 0);
 	context->event_fd = descriptors.fd[0];
 	context->doorbell_fd = descriptors.fd[2];
+	context->exit_fd = descriptors.fd[3];
 
 	void *doorbell = mmap(NULL, sizeof(*context->doorbell), PROT_READ | PROT_WRITE, MAP_SHARED,
 			      descriptors.fd[1], 0);
@@ -275,6 +299,7 @@ int mroce_context_open(const struct mroce_context_options *options, struct mroce
 		.socket = -1,
 		.event_fd = -1,
 		.doorbell_fd = -1,
+		.exit_fd = -1,
 		.call_lock = PTHREAD_MUTEX_INITIALIZER,
 		.handle_lock = PTHREAD_MUTEX_INITIALIZER,
 		.space_lock = PTHREAD_MUTEX_INITIALIZER,
@@ -335,6 +360,7 @@ void mroce_context_close(struct mroce_context *context)
 
 void mroce_context_forget(struct mroce_context *context)
 {
+	close_fd(&context->exit_fd);
 	close_fd(&context->doorbell_fd);
 	close_fd(&context->event_fd);
 	close_fd(&context->socket);

@@ -28,6 +28,7 @@ struct mroce_context {
 	int socket;
 	int event_fd;
 	int doorbell_fd;
+	int exit_fd; /* readable once the daemon has wholly ended */
 	struct mrc_doorbell *doorbell;
 	pthread_mutex_t call_lock;
 	pthread_mutex_t handle_lock;
@@ -48,7 +49,7 @@ int context_call(struct mroce_context *context, struct mrc_request *request,
 int context_give(struct mroce_context *context, struct mrc_request *request, int fd);
 
 /* Reads a response that comes on a socket of its own. */
-int context_await(int fd, struct mrc_response *response);
+int context_await(struct mroce_context *context, int fd, struct mrc_response *response);
 
 /* Succeeds if the daemon has gone, since the object has too. */
 int context_destroy_object(struct mroce_context *context, uint64_t id);
@@ -56,8 +57,8 @@ int context_destroy_object(struct mroce_context *context, uint64_t id);
 /* For polling loops: costs a system call only a few times a second. Errors: -EPIPE. */
 int context_check_daemon(struct mroce_context *context);
 
-/* Returns -EPIPE, with the message set. */
-int context_lost_daemon(void);
+/* Returns -EPIPE, with the message set, once nothing writes to the client's memory any more. */
+int context_lost_daemon(struct mroce_context *context);
 
 /* Makes a zeroed object of `bytes` that starts with a handle; NULL with the message set. */
 void *handle_alloc(struct mroce_context *context, size_t bytes);

@@ -255,7 +255,7 @@ int mroce_cq_arm(struct mroce_cq *cq)
 		length = recv(fd, &byte, sizeof(byte), MSG_DONTWAIT);
 	while (length > 0);
 	if (!length)
-		return context_lost_daemon();
+		return context_lost_daemon(cq->handle.context);
 	return mroce_cq_notify(cq);
 }
 

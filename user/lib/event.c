@@ -59,7 +59,7 @@ int mroce_event_wait(struct mroce_context *context, struct mroce_event *event, i
 			if (deliver(context, &news, event))
 				return 1;
 		} else if (length != -EAGAIN) {
-			error = context_lost_daemon();
+			error = context_lost_daemon(context);
 		} else if (clock_now() >= deadline) {
 			break;
 		} else if (ppoll(&readable, 1, clock_until(deadline, &left), NULL) < 0) {

@@ -20,7 +20,7 @@ static int try_ping(struct mroce_context *context, struct mrc_request *request,
 	if (poll(&readable, 1, -1) < 0)
 		error = FAIL_ERRNO("waiting for an echo response");
 	else
-		error = context_await(readable.fd, result);
+		error = context_await(context, readable.fd, result);
 	descriptors_close(&descriptors);
 	return error;
 }

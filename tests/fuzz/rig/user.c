@@ -204,7 +204,7 @@ static void note_success(struct user *user, const struct mrc_request *request,
 		owned(user, request->object, OBJECT_QP);
 	note_creation(user, request, response, descriptors);
 	if (type == MRC_REQUEST_HELLO) {
-		CHECK(descriptors->count == 3);
+		CHECK(descriptors->count == 4);
 		user->event_fd = take_descriptor(descriptors);
 		user->doorbell = map(descriptors->fd[1], sizeof(*user->doorbell));
 	} else if (type == MRC_REQUEST_DESTROY) {

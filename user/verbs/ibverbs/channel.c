@@ -80,6 +80,14 @@ void channel_remove_cq(struct cq *cq)
 	channel->ibv.refcnt = (int)--channel->object.users;
 }
 
+/* Programs exit at this error, before the event thread can say what happened. */
+static int explain_hangup(const struct cq *cq)
+{
+	if (from_mroce(mroce_cq_arm(cq->mroce)))
+		report_line("ibv_get_cq_event: %s", error_message());
+	return -EIO;
+}
+
 /* Errors: -EAGAIN, -EIO (the daemon has gone). */
 static int take_event(struct channel *channel, struct cq **cq)
 {
@@ -94,7 +102,7 @@ static int take_event(struct channel *channel, struct cq **cq)
 		*cq = ready.data.ptr;
 		error = recv(mroce_cq_fd((*cq)->mroce), &byte, sizeof(byte), MSG_DONTWAIT) > 0
 				? 0
-				: -EIO;
+				: explain_hangup(*cq);
 	}
 	if (!error)
 		object_note_event(&(*cq)->object);
