@@ -168,6 +168,7 @@ static int start(struct daemon *daemon, const struct daemon_options *options)
 /* Returns what engine_stop() does. */
 static bool stop(struct daemon *daemon)
 {
+	mrc_store(&daemon->maps.is_closing, true);
 	server_close(daemon);
 	linger_end_all(daemon);
 	pings_close(daemon);

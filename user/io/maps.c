@@ -133,7 +133,7 @@ void maps_destroy_piece(const struct maps *maps, uint32_t slot, struct piece_map
 	close_fd(&piece->fd);
 	if (!piece->memory)
 		return;
-	if (maps->backend->withdraw_piece)
+	if (maps->backend->withdraw_piece && !mrc_peek(&maps->is_closing))
 		maps->backend->withdraw_piece(maps, slot);
 	munmap(piece->memory, piece->bytes);
 	piece->memory = NULL;

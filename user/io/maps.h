@@ -59,6 +59,7 @@ struct maps {
 	struct tables tables;
 	struct growing_table qps;
 	struct growing_table tags;
+	bool is_closing; /* pieces are left to go all at once, with the program or by a wipe */
 
 	/* With a program: room to read the per-CPU maps into. */
 	uint32_t cpus;

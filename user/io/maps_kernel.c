@@ -9,6 +9,7 @@
 #include "base/channel.h"
 #include "base/error.h"
 #include "io/maps_backend.h"
+#include "io/sweep.h"
 
 static int open_all(struct maps *maps, const struct program *program)
 {
@@ -49,10 +50,15 @@ static void close_maps(struct maps *maps)
 	free(maps->gates);
 }
 
-static void remove_inner_maps(int outer_fd, uint32_t slots)
+static void remove_inner_maps(const struct maps *maps)
 {
-	for (uint32_t slot = 0; slot < slots; slot++)
-		bpf_map_delete_elem(outer_fd, &slot);
+	const struct sweep_range ranges[] = {
+		{maps->fd[MAP_MORE_QPS], maps->reach->more_qps},
+		{maps->fd[MAP_MORE_TAGS], maps->reach->more_tags},
+		{maps->fd[MAP_PIECES], maps->reach->pieces},
+	};
+
+	sweep_maps(ranges, ARRAY_LENGTH(ranges));
 }
 
 void maps_wipe(struct maps *maps)
@@ -62,9 +68,7 @@ void maps_wipe(struct maps *maps)
 	*maps->tables.config = (struct mrc_config){0};
 	memset(maps->tables.qp_index, 0, sizeof(*maps->tables.qp_index));
 	maps_quiesce(maps);
-	remove_inner_maps(maps->fd[MAP_MORE_QPS], maps->reach->more_qps);
-	remove_inner_maps(maps->fd[MAP_MORE_TAGS], maps->reach->more_tags);
-	remove_inner_maps(maps->fd[MAP_PIECES], maps->reach->pieces);
+	remove_inner_maps(maps);
 	for (uint32_t i = 0; i < MAP_COUNT; i++) {
 		if (maps->memory[i])
 			memset(maps->memory[i], 0, map_list[i].shared_bytes);
