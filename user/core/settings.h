@@ -123,6 +123,8 @@ enum setting_scope {
 	X(retry_timeout, QP, TIME, 10 * SECOND, MILLISECOND, 86400 * SECOND,                      \
 	  "time without progress after which a QP fails")                                         \
 	X(retry_count, QP, COUNT, 0, 0, 7, "further times that a QP waits out retry_timeout")     \
+	X(keepalive, QP, TIME, 0, 0, 86400 * SECOND,                                              \
+	  "time between echoes that ask if a peer attached by hand is there; 0 is never")         \
 	X(work_timeout, QP, TIME, 0, 0, 86400 * SECOND,                                           \
 	  "time a send request may take; 0 is for ever")                                          \
 	X(rnr_timeout, QP, TIME, 0, 0, 86400 * SECOND,                                            \

@@ -89,5 +89,6 @@ int attach_qp(struct call *call)
 	if (error)
 		return error;
 	qp_start(qp);
+	keepalive_start(qp);
 	return qp_query(call);
 }

@@ -72,6 +72,7 @@ static const char *flush(struct qp *qp)
 {
 	struct engine *engine = &qp_daemon(qp)->engine;
 
+	keepalive_stop(qp);
 	if (qp->legs)
 		legs_stop_proving(qp->legs);
 	engine_lock(engine);

@@ -68,26 +68,39 @@ static void on_proofs_due(struct alarm *alarm)
 }
 
 /* Only one who sees an echo can know its identifier and timestamp. */
-void legs_prove(struct legs *legs, uint32_t qp_number, uint32_t peer_number)
+static void list(struct leg *leg, uint32_t qp_number, uint32_t peer_number)
 {
-	struct engine *engine = &legs->daemon->engine;
+	struct engine *engine = &leg->legs->daemon->engine;
 
-	for (struct leg *leg = legs->leg; leg < legs->leg + legs->count; leg++) {
-		if (leg->is_proved || leg->is_listed)
-			continue;
-		leg->proof.request = (struct echo){
+	if (leg->is_listed)
+		return;
+	leg->proof = (struct engine_ping){
+		.request = {
 			.dest_qp = peer_number,
 			.source_qp = qp_number,
 			.identifier = (uint16_t)(daemon_random() % IDENTIFIERS),
 			.timestamp = daemon_random(),
 			.payload = (const uint8_t *)"",
-		};
-		leg->is_listed = true;
-		engine_lock(engine);
-		LIST_INSERT_HEAD(&engine->proofs, &leg->proof, link);
-		engine_unlock(engine);
-		ask_soon(legs);
+		}};
+	leg->is_listed = true;
+	engine_lock(engine);
+	LIST_INSERT_HEAD(&engine->proofs, &leg->proof, link);
+	engine_unlock(engine);
+	ask_soon(leg->legs);
+}
+
+void legs_prove(struct legs *legs, uint32_t qp_number, uint32_t peer_number)
+{
+	for (struct leg *leg = legs->leg; leg < legs->leg + legs->count; leg++) {
+		if (!leg->is_proved)
+			list(leg, qp_number, peer_number);
 	}
+}
+
+void legs_ask(struct legs *legs, uint32_t qp_number, uint32_t peer_number)
+{
+	for (struct leg *leg = legs->leg; leg < legs->leg + legs->count; leg++)
+		list(leg, qp_number, peer_number);
 }
 
 static void unlist(struct leg *leg)
@@ -116,6 +129,15 @@ static bool is_from_peer(uint32_t state)
 	       state == MROCE_PING_UNKNOWN_FLOW;
 }
 
+/* A peer may know this host by another pair's address, so only an unknown QP is a denial. */
+static void note_answer(struct legs *legs, uint32_t state)
+{
+	if (state == MROCE_PING_UNKNOWN_QP)
+		legs->denied_at = clock_now();
+	else if (is_from_peer(state) || state == MROCE_PING_UNKNOWN_TAG)
+		legs->confirmed_at = clock_now();
+}
+
 void legs_take_proofs(struct daemon *daemon)
 {
 	for (struct engine_ping *proof = LIST_FIRST(&daemon->engine.proofs), *next; proof;
@@ -126,10 +148,15 @@ void legs_take_proofs(struct daemon *daemon)
 		if (!mrc_peek(&proof->is_answered))
 			continue;
 		engine_lock(&daemon->engine);
-		leg->is_proved = is_from_peer(proof->reply.state);
+		uint32_t state = proof->reply.state;
 		proof->is_answered = false;
 		engine_unlock(&daemon->engine);
+
 		if (leg->is_proved) {
+			note_answer(leg->legs, state);
+			unlist(leg);
+		} else if (is_from_peer(state)) {
+			leg->is_proved = true;
 			unlist(leg);
 			update(leg);
 		}

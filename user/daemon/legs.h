@@ -29,6 +29,9 @@ struct legs {
 	uint32_t mtu;
 	struct alarm proof_alarm;
 	uint64_t proof_interval;
+	/* When an answer to legs_ask() last said that the peer has its QP, and that it has not. */
+	uint64_t confirmed_at;
+	uint64_t denied_at;
 	uint32_t count;
 	struct leg leg[];
 };
@@ -44,6 +47,9 @@ void legs_put(struct legs *legs);
 /* Starts the echoes, once both QPs are connected, and ends them. */
 void legs_prove(struct legs *legs, uint32_t qp_number, uint32_t peer_number);
 void legs_stop_proving(struct legs *legs);
+
+/* Asks over each pair until it brings an answer. All must be proved. */
+void legs_ask(struct legs *legs, uint32_t qp_number, uint32_t peer_number);
 
 /* The engine has reported an echo response. */
 void legs_take_proofs(struct daemon *daemon);

@@ -45,6 +45,7 @@ int modify_settings(struct call *call)
 	engine_unlock(engine);
 	if (qp->connection)
 		connection_update_patience(qp->connection);
+	keepalive_start(qp);
 	return 0;
 }
 

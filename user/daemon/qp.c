@@ -103,6 +103,7 @@ static bool withdraw(struct qp *qp, bool may_linger)
 	if (qp->connection)
 		connection_close(qp->connection,
 				 qp->object.client->has_died ? REASON_EXITED : REASON_APPLICATION);
+	keepalive_stop(qp);
 	if (qp->legs)
 		legs_stop_proving(qp->legs);
 	legs_put(qp->legs);

@@ -1,6 +1,7 @@
 /* Queue pairs, as the control thread sees them: made, connected, ended, reset and destroyed. */
 #pragma once
 
+#include "daemon/keepalive.h"
 #include "daemon/legs.h"
 #include "daemon/queues.h"
 
@@ -14,7 +15,8 @@ struct qp {
 	TAILQ_HEAD(, qp_tag) tags;
 	enum mroce_qp_state state;
 	struct connection *connection;
-	struct legs *legs;     /* NULL until it is connected */
+	struct legs *legs; /* NULL until it is connected */
+	struct keepalive keepalive;
 	struct qp_terms terms; /* its own */
 	uint32_t domain;
 	uint32_t max_mtu;
