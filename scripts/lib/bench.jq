@@ -47,6 +47,11 @@ def limits: [
 		  {of: "\($case), share once it is up", at_least: 85},
 		  {of: "\($case), on it once it is up", at_least: 1}
 		| .every_round = true),
+	in_part("faults";
+		("XDP", "UDP", "adopted") as $kind
+		| {of: "\($kind), \("last client's error", "loaded, client's error")", below: 2000},
+		  {of: "\($kind), loaded, SIGKILL to service", below: 1000}
+		| .every_round = true),
 	in_part("planes"; {of: "1 plane, share", at_least: 90}),
 	# What is resent includes what was lost outside the queues, where the lab counts nothing.
 	in_part("incast";
