@@ -8,7 +8,7 @@
 #include "proto/frame.h"
 
 /* Raise this with every change to this file or to a shared queue. */
-#define MRC_CONTROL_VERSION 6
+#define MRC_CONTROL_VERSION 7
 
 #define MRC_MESSAGE_BYTES 256
 #define MRC_MAX_BACKLOG 4096
@@ -26,7 +26,7 @@
 enum mrc_request_type {
 	MRC_REQUEST_HELLO,	  /* [-; events, doorbell memory, doorbell eventfd, exit] */
 	MRC_REQUEST_GOODBYE,	  /* no response: the socket is about to close on purpose */
-	MRC_REQUEST_STATS,	  /* [-; a file of JSON] */
+	MRC_REQUEST_STATS,	  /* [-; a file with the next part of a JSON text] */
 	MRC_REQUEST_PIECE_CREATE, /* [-; the memory] */
 	MRC_REQUEST_REGION_CREATE,
 	MRC_REQUEST_CQ_CREATE, /* [-; the wake-up socket, if asked for] */
@@ -162,11 +162,19 @@ struct mrc_connect_request {
 	struct mroce_private_data private_data;
 };
 
+struct mrc_stats_request {
+	uint32_t flags; /* enum mroce_stats_flag */
+	uint32_t qp;
+	uint32_t cursor; /* zero, and then each response's `number` until that is zero */
+};
+
 struct mrc_request {
 	uint32_t version; /* first in every version */
 	uint32_t type;
 	uint64_t object;
 	union {
+		char process[MRC_NAME_BYTES]; /* what the client calls itself, in a hello */
+		struct mrc_stats_request stats;
 		uint64_t piece_bytes;
 		struct mrc_region_request region;
 		struct mrc_cq_request cq;

@@ -92,8 +92,23 @@ MROCE_API void mroce_context_forget(struct mroce_context *context);
 /* A descriptor for poll() or epoll, readable when mroce_event_wait() may have something. */
 MROCE_API int mroce_context_fd(const struct mroce_context *context);
 
-/* What `mroce stats --json` prints. The caller frees *json with free(). */
-MROCE_API int mroce_context_stats(struct mroce_context *context, char **json);
+enum mroce_stats_flag {
+	MROCE_STATS_FLOWS = 1 << 0,  /* each QP's flows too */
+	MROCE_STATS_NO_QPS = 1 << 1, /* only the device */
+};
+
+struct mroce_stats_options {
+	size_t size;
+	uint32_t flags; /* enum mroce_stats_flag */
+	uint32_t qp; /* the number of the only QP to report; default: all that the user may see */
+};
+
+/*
+ * What `mroce stats --json` prints, with the QPs in no fixed order. The caller frees *json with
+ * free().
+ */
+MROCE_API int mroce_context_stats(struct mroce_context *context,
+				  const struct mroce_stats_options *options, char **json);
 
 /* Ports: the interfaces that the daemon serves, numbered from 0 */
 

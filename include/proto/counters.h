@@ -68,6 +68,7 @@
 	TOTAL(rtt_to_30ms, "round-trip samples above 10 ms, and up to 30 ms")                     \
 	TOTAL(rtt_to_100ms, "round-trip samples above 30 ms, and up to 100 ms")                   \
 	TOTAL(rtt_longer, "round-trip samples above 100 ms")                                      \
+	TOTAL(rtt_sum_us, "microseconds in all round-trip samples together")                      \
 	TOTAL(tx_ce_marked, "packets that acknowledgments reported as marked CE")                 \
 	TOTAL(fast_starts, "times that a QP's windows opened by fast start")                      \
 	TOTAL(flows_activated, "times that a flow got a window")                                  \
@@ -105,6 +106,18 @@
 	TOTAL(drop_ack_unsent_msn, "acknowledgments of a message that was never sent")            \
 	TOTAL(drop_ack_bad_max, "acknowledgments whose max FSN precedes the cumulative one")      \
 	TOTAL(drop_ack_too_old, "acknowledgments older than max_ack_age")
+
+/* The round-trip histogram, but for its last bucket, rtt_longer. X(counter, most microseconds) */
+#define MRC_RTT_BUCKETS(X)    \
+	X(rtt_to_10us, 10)    \
+	X(rtt_to_30us, 30)    \
+	X(rtt_to_100us, 100)  \
+	X(rtt_to_300us, 300)  \
+	X(rtt_to_1ms, 1000)   \
+	X(rtt_to_3ms, 3000)   \
+	X(rtt_to_10ms, 10000) \
+	X(rtt_to_30ms, 30000) \
+	X(rtt_to_100ms, 100000)
 
 struct mrc_counters {
 #define MRC_COUNTER_FIELD(name, help) uint64_t name;

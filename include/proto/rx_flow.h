@@ -80,6 +80,7 @@ MRC_INLINE void mrc_count_taken(mrc_env *env, const struct mrc_packet *packet,
 		return;
 	}
 	flow->packets++;
+	flow->bytes += packet->payload_length;
 	counters->rx_data++;
 	counters->rx_bytes += packet->payload_length;
 	if (mrc_before(flow->cumulative_fsn, packet->data.fsn))
@@ -132,6 +133,7 @@ MRC_INLINE int mrc_receive_locked(mrc_env *env, struct mrc_arrival *arrival, str
 	if ((arrival->envelope.traffic_class & MRC_ECN_MASK) == MRC_ECN_CE) {
 		MRC_COUNT(env, rx_ce_marked);
 		flow->ce_count++;
+		flow->marks++;
 	}
 	if (!must_answer && !flow->has_gap && flow->ce_count < MRC_MAX_CE_COUNT)
 		return MRC_FINISHED;

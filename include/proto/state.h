@@ -123,6 +123,8 @@ struct mrc_rx_flow {
 	uint8_t ce_count; /* since the last acknowledgment */
 	bool has_gap;	  /* whether `delivered` or `refused` has a bit set */
 	uint64_t packets;
+	uint64_t bytes;
+	uint64_t marks;
 	uint32_t purges_due;
 	uint64_t purge_tickets[2]; /* the bell's count after its latest two calls; zero for none */
 	/* Bit 0 is cumulative_fsn + 1. */

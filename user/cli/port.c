@@ -38,7 +38,9 @@ static void print_port(const json_t *interface)
 static int list(bool as_json)
 {
 	json_t *stats;
-	int error = stats_fetch(&stats);
+	int error = stats_fetch(&(struct mroce_stats_options){sizeof(struct mroce_stats_options),
+							      MROCE_STATS_NO_QPS, 0},
+				&stats);
 	const json_t *interfaces = json_object_get(stats, "interfaces");
 	const json_t *interface;
 	size_t i;

@@ -3,28 +3,31 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/quantity.h"
 #include "cli/cli.h"
 #include "cli/fields.h"
-#include "proto/counters.h"
+#include "cli/prometheus.h"
+
+#define BAR_COLUMNS 40
 
 static const char help[] =
-	"Usage: mroce stats [--all | --json]\n"
+	"Usage: mroce stats [--all | --json | --prometheus] [--qp N | --no-qps] [--flows]\n"
 	"\n"
 	"Shows the daemon's datapath, your connections, and the counters that are not zero.\n"
 	"\n"
-	"  --all    every counter, the profiles and the settings\n"
-	"  --json   everything, as one JSON object\n";
+	"  --all          every counter, the profiles and the settings\n"
+	"  --json         everything, as one JSON object\n"
+	"  --prometheus   the counters and gauges, in Prometheus' text format\n"
+	"  --qp N         only the QP with that number, with its flows and round trips\n"
+	"  --no-qps       only the device and its interfaces\n"
+	"  --flows        each QP's flows too\n";
 
-static const struct {
-	const char *name;
-	const char *help;
-} counters[] = {
-#define SPLIT(name, help) \
-	{#name "_kernel", help ", by XDP"}, {#name "_daemon", help ", by the daemon"},
-#define TOTAL(name, help) {#name, help},
-	MRC_COUNTERS(SPLIT, TOTAL)
-#undef SPLIT
-#undef TOTAL
+struct stats_options {
+	struct mroce_stats_options wanted;
+	bool as_json;
+	bool as_prometheus;
+	bool show_all;
+	bool wants_help;
 };
 
 static void print_xdp(const json_t *interface)
@@ -89,6 +92,69 @@ static void print_datapath(const json_t *stats)
 	       (double)number_of(in_use, "memory_bytes") / MIB);
 }
 
+static void print_histogram(const json_t *counts)
+{
+	const struct rtt_bucket *bucket;
+	intmax_t total = 0;
+
+	for (bucket = rtt_buckets; bucket->key; bucket++)
+		total += number_of(counts, bucket->key);
+	if (!total)
+		return;
+	printf("\nround trips: %jd samples, mean %.1f us\n", total,
+	       (double)number_of(counts, "rtt_sum_us") / (double)total);
+	for (bucket = rtt_buckets; bucket->key; bucket++) {
+		intmax_t count = number_of(counts, bucket->key);
+		double share = (double)count / (double)total;
+		bool is_last = bucket->most == NEVER;
+
+		printf("  %-5s %6s %14jd %5.1f%%%s", is_last ? "above" : "up to",
+		       quantity_format(QUANTITY_TIME, bucket[is_last ? -1 : 0].most).text, count,
+		       100 * share, share * BAR_COLUMNS >= 1 ? " " : "");
+		for (int i = 1; i <= share * BAR_COLUMNS; i++)
+			putchar('#');
+		putchar('\n');
+	}
+}
+
+static void print_tx_flows(const json_t *qp)
+{
+	const json_t *flow;
+	size_t i;
+
+	json_array_foreach(json_object_get(qp, "tx_flows"), i, flow) {
+		const json_t *pair = json_array_get(json_object_get(qp, "pairs"),
+						    (size_t)number_of(flow, "pair"));
+
+		if (!i)
+			printf("%8s %7s %5s %6s %6s %7s %11s %14s %8s %8s  %s\n", "", "TX FLOW",
+			       "SPORT", "WINDOW", "FLIGHT", "RTT us", "PACKETS", "BYTES", "RESENT",
+			       "MARKS", "INTERFACE");
+		printf("%8s %7jd %5jd %6jd %6jd %7.1f %11jd %14jd %8jd %8jd  %s\n", "",
+		       number_of(flow, "flow"), number_of(flow, "source_port"),
+		       number_of(flow, "window"), number_of(flow, "in_flight"),
+		       (double)number_of(flow, "rtt_ns") / MICROSECOND,
+		       number_of(flow, "packets_sent"), number_of(flow, "bytes_sent"),
+		       number_of(flow, "retransmits"), number_of(flow, "marks"),
+		       text_of(pair, "interface"));
+	}
+}
+
+static void print_rx_flows(const json_t *qp)
+{
+	const json_t *flow;
+	size_t i;
+
+	json_array_foreach(json_object_get(qp, "rx_flows"), i, flow) {
+		if (!i)
+			printf("%8s %7s %11s %14s %8s\n", "", "RX FLOW", "PACKETS", "BYTES",
+			       "MARKS");
+		printf("%8s %7jd %11jd %14jd %8jd\n", "", number_of(flow, "flow"),
+		       number_of(flow, "packets_received"), number_of(flow, "bytes_received"),
+		       number_of(flow, "marks_received"));
+	}
+}
+
 static void print_qp_details(const json_t *qp)
 {
 	const json_t *pairs = json_object_get(qp, "pairs");
@@ -96,8 +162,15 @@ static void print_qp_details(const json_t *qp)
 	char cap[32] = "-";
 	size_t i;
 
+	printf("%8s id %jd, user %s, process '%s'\n", "", number_of(qp, "id"), owner_of(qp).text,
+	       text_of(qp, "process"));
 	if (!pairs)
 		return;
+	printf("%8s sent %jd bytes, marks %jd, timeouts %jd; received %jd bytes, packets %jd, "
+	       "marks %jd\n",
+	       "", number_of(qp, "bytes_sent"), number_of(qp, "marks"), number_of(qp, "timeouts"),
+	       number_of(qp, "bytes_received"), number_of(qp, "packets_received"),
+	       number_of(qp, "marks_received"));
 	if (number_of(qp, "window_cap"))
 		snprintf(cap, sizeof(cap), "%jd", number_of(qp, "window_cap"));
 	printf("%8s profile %s, active flows %jd, window cap %s, advertised rate %s\n", "",
@@ -129,20 +202,31 @@ static void print_qps(const json_t *qps)
 		       number_of(qp, "retransmits"), text_of(qp, "peer"),
 		       text_of(qp, "mtu_reason"));
 		print_qp_details(qp);
+		print_tx_flows(qp);
+		print_rx_flows(qp);
 	}
 }
 
-static void print_counters(const json_t *values, bool show_zeros)
+static void print_counter(const json_t *values, const struct counter_info *counter,
+			  const char *suffix, const char *remark, bool show_zero)
 {
-	const char *before = "\n";
+	char key[64];
 
-	for (size_t i = 0; i < ARRAY_LENGTH(counters); i++) {
-		intmax_t value = number_of(values, counters[i].name);
+	snprintf(key, sizeof(key), "%s%s", counter->name, suffix);
+	if (number_of(values, key) || show_zero)
+		printf("%-25s %14jd  %s%s\n", key, number_of(values, key), counter->help, remark);
+}
 
-		if (!value && !show_zeros)
-			continue;
-		printf("%s%-25s %14jd  %s\n", before, counters[i].name, value, counters[i].help);
-		before = "";
+static void print_counters(const json_t *values, bool show_all)
+{
+	printf("\n");
+	for (const struct counter_info *counter = counter_list; counter->name; counter++) {
+		if (counter->is_split) {
+			print_counter(values, counter, "_kernel", ", by XDP", show_all);
+			print_counter(values, counter, "_daemon", ", by the daemon", show_all);
+		} else if (show_all || !counter_is_of_histogram(counter)) {
+			print_counter(values, counter, "", "", show_all);
+		}
 	}
 }
 
@@ -227,52 +311,88 @@ static void print_text(const json_t *stats, bool show_all)
 	print_qps(json_object_get(stats, "qps"));
 	print_counters(json_object_get(stats, "counters"), show_all);
 	print_controllers(json_object_get(stats, "controllers"), show_all);
+	print_histogram(json_object_get(stats, "counters"));
 	print_profiles(stats, show_all);
 	if (show_all)
 		print_settings(json_object_get(stats, "settings"));
 }
 
-static int show(bool as_json, bool show_all)
+static void print_one_qp(const json_t *qps)
+{
+	print_qps(qps);
+	print_histogram(json_object_get(json_array_get(qps, 0), "rtt_histogram"));
+}
+
+static int show(const struct stats_options *options)
 {
 	json_t *stats;
-	int error = stats_fetch(&stats);
+	int error = stats_fetch(&options->wanted, &stats);
 
 	if (error)
 		return error;
-	if (as_json)
+
+	const json_t *qps = json_object_get(stats, "qps");
+
+	if (options->wanted.qp && !json_array_size(qps))
+		error = FAIL(ENOENT, "you have no QP %u; mroce stats lists yours",
+			     options->wanted.qp);
+	else if (options->as_json)
 		print_json(stats);
+	else if (options->as_prometheus)
+		prometheus_print(stats);
+	else if (options->wanted.qp && !options->show_all)
+		print_one_qp(qps);
 	else
-		print_text(stats, show_all);
+		print_text(stats, options->show_all);
 	json_decref(stats);
+	return error;
+}
+
+static int check_options(const struct stats_options *options)
+{
+	if (options->as_json && options->as_prometheus)
+		return FAIL(EINVAL, "choose one of --json and --prometheus");
+	if (options->wanted.flags & MROCE_STATS_NO_QPS && options->wanted.flags & MROCE_STATS_FLOWS)
+		return FAIL(EINVAL, "--no-qps cannot go with --qp or --flows");
 	return 0;
+}
+
+static int parse_options(struct stats_options *options, int argc, char **argv)
+{
+	static const struct option known[] = {
+		{"all", no_argument, NULL, 'a'},	{"json", no_argument, NULL, 'j'},
+		{"prometheus", no_argument, NULL, 'p'}, {"qp", required_argument, NULL, 'q'},
+		{"no-qps", no_argument, NULL, 'n'},	{"flows", no_argument, NULL, 'f'},
+		{"help", no_argument, NULL, 'h'},	{0},
+	};
+
+	for (int option; (option = getopt_long_only(argc, argv, ":h", known, NULL)) != -1;) {
+		if (option == '?' || option == ':')
+			return cli_bad_option("stats", option, argv);
+		if (option == 'q' && parse_qp_number(optarg, &options->wanted.qp))
+			return -EINVAL;
+		options->wanted.flags |= option == 'q' || option == 'f' ? MROCE_STATS_FLOWS : 0;
+		options->wanted.flags |= option == 'n' ? MROCE_STATS_NO_QPS : 0;
+		options->as_json |= option == 'j';
+		options->as_prometheus |= option == 'p';
+		options->show_all |= option == 'a';
+		options->wants_help |= option == 'h';
+	}
+	if (optind < argc)
+		return FAIL(EINVAL, "unexpected argument '%s'; see mroce stats --help",
+			    argv[optind]);
+	return check_options(options);
 }
 
 int stats_main(int argc, char **argv)
 {
-	static const struct option known[] = {
-		{"all", no_argument, NULL, 'a'},
-		{"json", no_argument, NULL, 'j'},
-		{"help", no_argument, NULL, 'h'},
-		{0},
-	};
-	bool as_json = false;
-	bool show_all = false;
+	struct stats_options options = {.wanted.size = sizeof(options.wanted)};
 
-	for (int option; (option = getopt_long_only(argc, argv, ":h", known, NULL)) != -1;) {
-		if (option == 'h') {
-			fputs(help, stdout);
-			return EXIT_SUCCESS;
-		}
-		if (option != 'a' && option != 'j') {
-			cli_bad_option("stats", option, argv);
-			return cli_fail(EXIT_USAGE);
-		}
-		as_json |= option == 'j';
-		show_all |= option == 'a';
-	}
-	if (optind < argc) {
-		error_set("unexpected argument '%s'; see mroce stats --help", argv[optind]);
+	if (parse_options(&options, argc, argv))
 		return cli_fail(EXIT_USAGE);
+	if (options.wants_help) {
+		fputs(help, stdout);
+		return EXIT_SUCCESS;
 	}
-	return show(as_json, show_all) ? cli_fail(EXIT_FAILURE) : EXIT_SUCCESS;
+	return show(&options) ? cli_fail(EXIT_FAILURE) : EXIT_SUCCESS;
 }

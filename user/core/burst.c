@@ -71,15 +71,19 @@ static void add_packet(struct sender *sender, struct burst *burst, uint16_t fsn,
 {
 	struct outgoing *outgoing = &burst->packets[burst->count++];
 	struct mrc_packet *packet = &outgoing->packet;
+	struct flow *flow = &sender->flows[burst->flow];
 
-	describe(sender, &sender->flows[burst->flow], fsn, flags, now, outgoing);
+	describe(sender, flow, fsn, flags, now, outgoing);
 	if (packet->payload_length < sender->shared->mtu ||
 	    sender->window.flow[burst->flow] < SMALL_FLOW_WINDOW)
 		packet->data.flags |= MRC_FLAG_ACK_REQUEST;
 	if (flags & MRC_FLAG_RETRANSMIT) {
+		flow->totals.retransmits++;
 		sender->retransmits++;
 		sender->counters->retransmits++;
 	}
+	flow->totals.packets++;
+	flow->totals.bytes += packet->payload_length;
 	sender->packets_sent++;
 	sender->counters->tx_data++;
 	sender->counters->tx_bytes += packet->payload_length;

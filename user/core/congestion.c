@@ -120,7 +120,7 @@ static void take_sample(struct sender *sender, uint32_t sample, uint64_t now)
 	struct congestion *congestion = &sender->congestion;
 	uint32_t *recent = &congestion->controller.min_rtt_ns;
 
-	rtt_count_sample(sender->counters, sample);
+	rtt_count_sample(sender->counters, &sender->rtt_histogram, sample);
 	min_rtt_add_sample(&congestion->min_rtt, sample, now);
 	*recent = *recent ? MIN(*recent, sample) : sample;
 }
@@ -178,6 +178,7 @@ void congestion_on_news(struct sender *sender, uint32_t number, const struct flo
 		return;
 	flow->tally.delivered += news->delivered;
 	flow->tally.marked += news->ce_marks;
+	flow->totals.marks += news->ce_marks;
 	sender->counters->tx_ce_marked += news->ce_marks;
 	congestion->active_at = now;
 	if (news->ce_marks)

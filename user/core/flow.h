@@ -19,6 +19,15 @@ struct course {
 	uint64_t answered_at; /* when the latest packet that was acknowledged had left, or zero */
 };
 
+/* Only for reports. Packets and bytes include retransmissions. */
+struct flow_totals {
+	uint64_t packets;
+	uint64_t bytes;
+	uint64_t retransmits;
+	uint64_t marks;
+	uint64_t timeouts;
+};
+
 struct flow {
 	struct mrc_tx_flow *shared;
 	struct sent_packet *sent; /* by FSN modulo the window; NULL while nothing is in flight */
@@ -29,6 +38,7 @@ struct flow {
 	uint16_t lost_before;
 	struct course course;
 	struct mroce_controller_tally tally;
+	struct flow_totals totals;
 
 	/* The shared state as it was last read. */
 	uint16_t acked_una;

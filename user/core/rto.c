@@ -85,26 +85,24 @@ void rtt_add_sample(struct rtt *rtt, uint32_t sample_ns, uint64_t gain)
 				    blend(rtt->deviation_ns, error, gain)};
 }
 
-void rtt_count_sample(struct mrc_counters *counters, uint32_t sample_ns)
+void rtt_count_sample(struct mrc_counters *counters, struct rtt_histogram *own, uint32_t sample_ns)
 {
+#define BUCKET(name, most) {MICROSECOND * (most), &counters->name, &own->name},
 	const struct {
 		uint64_t most;
 		uint64_t *count;
+		uint64_t *own_count;
 	} buckets[] = {
-		{10 * MICROSECOND, &counters->rtt_to_10us},
-		{30 * MICROSECOND, &counters->rtt_to_30us},
-		{100 * MICROSECOND, &counters->rtt_to_100us},
-		{300 * MICROSECOND, &counters->rtt_to_300us},
-		{MILLISECOND, &counters->rtt_to_1ms},
-		{3 * MILLISECOND, &counters->rtt_to_3ms},
-		{10 * MILLISECOND, &counters->rtt_to_10ms},
-		{30 * MILLISECOND, &counters->rtt_to_30ms},
-		{100 * MILLISECOND, &counters->rtt_to_100ms},
-		{UINT32_MAX, &counters->rtt_longer},
-	};
+		MRC_RTT_BUCKETS(BUCKET){UINT32_MAX, &counters->rtt_longer, &own->rtt_longer}};
+#undef BUCKET
+	/* A sum of nanoseconds could overflow within months. */
+	uint64_t sample_us = (sample_ns + MICROSECOND / 2) / MICROSECOND;
 	size_t i = 0;
 
 	while (sample_ns > buckets[i].most)
 		i++;
 	++*buckets[i].count;
+	++*buckets[i].own_count;
+	counters->rtt_sum_us += sample_us;
+	own->rtt_sum_us += sample_us;
 }

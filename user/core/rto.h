@@ -17,6 +17,15 @@ struct min_rtt {
 	uint64_t since;
 };
 
+/* One QP's part of the counters of the same names. */
+struct rtt_histogram {
+#define RTT_BUCKET_FIELD(name, most) uint64_t name;
+	MRC_RTT_BUCKETS(RTT_BUCKET_FIELD)
+#undef RTT_BUCKET_FIELD
+	uint64_t rtt_longer;
+	uint64_t rtt_sum_us;
+};
+
 void min_rtt_add_sample(struct min_rtt *min, uint32_t sample_ns, uint64_t now);
 
 static inline uint32_t min_rtt_of(const struct min_rtt *min)
@@ -37,5 +46,5 @@ uint64_t rto_tail_timeout(const struct settings *settings, const struct rtt *rtt
 /* Adds a sample, with a weight of `gain` / FRACTION_ONE. */
 void rtt_add_sample(struct rtt *rtt, uint32_t sample_ns, uint64_t gain);
 
-/* Adds it to the histogram. */
-void rtt_count_sample(struct mrc_counters *counters, uint32_t sample_ns);
+/* Adds it to the histograms of the device and of its QP. */
+void rtt_count_sample(struct mrc_counters *counters, struct rtt_histogram *own, uint32_t sample_ns);

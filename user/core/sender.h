@@ -50,6 +50,7 @@ struct sender {
 	uint8_t failed_tag;
 	uint64_t packets_sent;
 	uint64_t retransmits;
+	struct rtt_histogram rtt_histogram;
 };
 
 /* What the peer can take. */

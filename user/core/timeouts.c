@@ -81,6 +81,7 @@ static void on_flow_timeout(struct sender *sender, uint32_t number, uint64_t now
 		return;
 	}
 	sender->counters->timeouts++;
+	flow->totals.timeouts++;
 	outage_on_timeout(sender, sent_at, now);
 	flow_on_timeout(flow, settings, now);
 	sender->repair_flows |= mrc_bit(number);

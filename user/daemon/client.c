@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -244,9 +245,12 @@ int client_hello(struct call *call)
 {
 	struct client *client = call->client;
 	struct engine *engine = &client->daemon->engine;
+	char process[MRC_NAME_BYTES] = "";
 
 	if (client->event_watch.fd >= 0)
 		return FAIL(EPROTO, "the context is open already");
+	memcpy(process, call->request->process, sizeof(process) - 1);
+	client->process = escape_name(process);
 
 	int error = open_events(call);
 

@@ -3,6 +3,7 @@
 
 #include "abi/control.h"
 #include "base/channel.h"
+#include "base/escape.h"
 #include "base/registry.h"
 #include "daemon/daemon.h"
 #include "io/wary.h"
@@ -40,6 +41,7 @@ struct client {
 	uint32_t domain;
 	uid_t uid;
 	pid_t pid;
+	struct escaped_name process;
 	struct ucred space_owner; /* the process that opened its ordinary memory */
 	bool is_postponed;	  /* its next request waits for a copy to its memory to end */
 	bool watches_ports;

@@ -1,4 +1,4 @@
-/* The daemon's account of itself, as JSON. */
+/* The daemon's account of itself, as JSON. It comes in parts, so that no request takes long. */
 #pragma once
 
 #include "daemon/client.h"

@@ -1,6 +1,7 @@
 #include "lib/context.h"
 
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -262,6 +263,9 @@ static int say_hello(struct mroce_context *context)
 	struct mrc_request request = {.type = MRC_REQUEST_HELLO};
 	struct mrc_response response;
 	struct descriptors descriptors = {0};
+
+	snprintf(request.process, sizeof(request.process), "%s", program_invocation_short_name);
+
 	int error = context_call(context, &request, &response, &descriptors, 4);
 
 	if (error)
@@ -369,36 +373,4 @@ void mroce_context_forget(struct mroce_context *context)
 int mroce_context_fd(const struct mroce_context *context)
 {
 	return context->event_fd;
-}
-
-static int read_text(int fd, char **text)
-{
-	struct stat status;
-
-	if (fstat(fd, &status))
-		return FAIL_ERRNO("cannot read the daemon's report");
-
-	size_t length = (size_t)status.st_size;
-	char *bytes = calloc(length + 1, 1);
-
-	if (!bytes || pread(fd, bytes, length, 0) != status.st_size) {
-		free(bytes);
-		return FAIL(ENOMEM, "cannot read the daemon's report");
-	}
-	*text = bytes;
-	return 0;
-}
-
-int mroce_context_stats(struct mroce_context *context, char **json)
-{
-	struct mrc_request request = {.type = MRC_REQUEST_STATS};
-	struct mrc_response response;
-	struct descriptors descriptors;
-	int error = context_call(context, &request, &response, &descriptors, 1);
-
-	if (error)
-		return error;
-	error = read_text(descriptors.fd[0], json);
-	descriptors_close(&descriptors);
-	return error;
 }

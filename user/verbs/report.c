@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/escape.h"
+
 bool report_is_switched_on(const char *variable)
 {
 	const char *value = getenv(variable);
@@ -14,12 +16,14 @@ bool report_is_switched_on(const char *variable)
 
 void report_line(const char *format, ...)
 {
-	char line[512];
+	char text[512];
+	char line[ESCAPED_BYTES(sizeof(text))];
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(line, sizeof(line), format, arguments);
+	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
+	escape_line(line, sizeof(line), text);
 	fprintf(stderr, "mroce: %s\n", line);
 }
 

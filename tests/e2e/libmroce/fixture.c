@@ -123,7 +123,7 @@ json_t *read_stats(const struct end *end)
 {
 	char *text;
 
-	assert_ok(mroce_context_stats(end->context, &text));
+	assert_ok(mroce_context_stats(end->context, NULL, &text));
 
 	json_t *stats = json_loads(text, 0, NULL);
 

@@ -58,7 +58,7 @@ static json_int_t count_daemon_objects(void)
 	char *text;
 
 	assert_int_equal(mroce_context_open(NULL, &context), 0);
-	assert_int_equal(mroce_context_stats(context, &text), 0);
+	assert_int_equal(mroce_context_stats(context, NULL, &text), 0);
 	mroce_context_close(context);
 
 	json_t *stats = json_loads(text, 0, NULL);

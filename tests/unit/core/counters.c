@@ -62,6 +62,7 @@ static void rtt_count_sample__each_bound_is_in_the_lower_bucket(void **state UNU
 {
 	static const uint32_t bounds_us[] = {10, 30, 100, 300, 1000, 3000, 10000, 30000, 100000};
 	struct mrc_counters counters = {0};
+	struct rtt_histogram own = {0};
 	struct mrc_counters expected = {
 		.rtt_to_10us = 1,
 		.rtt_to_30us = 2,
@@ -73,14 +74,16 @@ static void rtt_count_sample__each_bound_is_in_the_lower_bucket(void **state UNU
 		.rtt_to_30ms = 2,
 		.rtt_to_100ms = 2,
 		.rtt_longer = 2,
+		.rtt_sum_us = 2 * 144440 + 4294967,
 	};
 
 	for (size_t i = 0; i < ARRAY_LENGTH(bounds_us); i++) {
-		rtt_count_sample(&counters, bounds_us[i] * 1000);
-		rtt_count_sample(&counters, bounds_us[i] * 1000 + 1);
+		rtt_count_sample(&counters, &own, bounds_us[i] * 1000);
+		rtt_count_sample(&counters, &own, bounds_us[i] * 1000 + 1);
 	}
-	rtt_count_sample(&counters, UINT32_MAX);
+	rtt_count_sample(&counters, &own, UINT32_MAX);
 	assert_memory_equal(&counters, &expected, sizeof(counters));
+	assert_memory_equal(&own, &expected.rtt_to_10us, sizeof(own));
 }
 
 static void rtt_histogram__has_the_samples_of_a_qp(void **state)
