@@ -22,7 +22,7 @@ install_with() {
 	[[ $(uname -m) == x86_64 ]] || skip "the guest needs an x86-64 machine"
 	stage=$BATS_TEST_TMPDIR/stage script=$BATS_TEST_DIRNAME/in-guest.sh
 	install_with PREFIX=/usr DESTDIR="$stage"
-	rm -r "$stage"/usr/{share,include,lib/wireshark}
+	rm -r "${stage:?}"/usr/{share,include,lib/wireshark}
 	files=("$script" "$stage" /lib/systemd/systemd /usr/bin/{systemctl,systemd-sysusers,setpriv,unshare})
 	[[ ! -e /lib/systemd/systemd-executor ]] || files+=(/lib/systemd/systemd-executor)
 	results=$("$PROJECT_ROOT/scripts/guest" --timeout 240 "${files[@]/#/--file=}" -- sh "$script" "$stage") ||
