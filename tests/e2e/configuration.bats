@@ -23,9 +23,10 @@ min-rto = 0.3 MS\r\nprefixes = 10.2.0.0/16\r\ncontroller.target = 200µs' >"$CON
 }
 
 @test "--check: the command line wins, wherever it stands" {
-	printf 'iface = eth0 eth1\ndatapath = udp\nwiring = full\n' >"$CONFIG"
+	printf 'iface = eth0 eth1\ndatapath = udp\nwiring = full\nstrict = YES\n' >"$CONFIG"
 	run -0 "$BUILD_DIR/bin/mroced" --datapath xdp --check --config "$CONFIG" --iface eth5
-	matches "$output" $'?daemon?\niface = eth5\nwiring = full\ndatapath = xdp\n*'
+	matches "$output" $'?daemon?\niface = eth5\nwiring = full\ndatapath = xdp\nstrict = on\n*'
+	matches "$(check --strict=off)" $'*\nstrict = off\n*'
 }
 
 @test "--check: names the line of a fault" {
@@ -46,6 +47,10 @@ min-rto = 0.3 MS\r\nprefixes = 10.2.0.0/16\r\ncontroller.target = 200µs' >"$CON
 		initial_window = 1.000|2: initial_window takes a whole number*
 		memory_limit = 4,096|2: memory_limit takes a size*
 		socket = "/run/a #b"|2: the quote in "/run/a is not closed*
+		strict = perhaps|2: strict takes on or off*
+		engine_cpus = 3-1|2: engine*
+		socket_group = no-such-group|2: there is no group 'no-such-group'*
+		user = no-such-user|2: there is no user 'no-such-user'*
 		tx_flows = 65|2: tx_flows must be from 1 to 64*
 	END
 	: >"$CONFIG"

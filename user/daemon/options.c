@@ -6,7 +6,9 @@
 
 #include "base/channel.h"
 #include "base/error.h"
+#include "base/group.h"
 #include "daemon/door.h"
+#include "daemon/privilege.h"
 
 #define HELP_COLUMN 24
 #define MAX_NAME 32
@@ -27,6 +29,7 @@ struct row {
 	enum value_kind kind;
 	size_t field;
 	int (*parse)(struct daemon_options *options, const char *word);
+	int (*look_up)(const char *text); /* of a file's text, while its line is known */
 };
 
 #define TEXT(member) .kind = VALUE_TEXT, .field = offsetof(struct daemon_options, member)
@@ -57,6 +60,16 @@ static int parse_xdp_mode(struct daemon_options *options, const char *word)
 static int parse_af_xdp_mode(struct daemon_options *options, const char *word)
 {
 	return modes_parse_af_xdp(word, &options->modes);
+}
+
+static int look_up_group(const char *name)
+{
+	return group_find(name, &(gid_t){0});
+}
+
+static int look_up_user(const char *name)
+{
+	return privilege_find_account(name, &(struct account){0});
 }
 
 static const struct row rows[] = {
@@ -90,8 +103,8 @@ static const struct row rows[] = {
 	{"socket-group", "GROUP",
 	 "who may connect; default the group " DOOR_DEFAULT_GROUP ", or else that\n"
 	 "of the user who ran sudo, or else the daemon's own",
-	 TEXT(socket_group)},
-	{"user", "USER", "run as this user after set-up", TEXT(user)},
+	 TEXT(socket_group), .look_up = look_up_group},
+	{"user", "USER", "run as this user after set-up", TEXT(user), .look_up = look_up_user},
 };
 
 _Static_assert(ARRAY_LENGTH(rows) <= OPTIONS_MAX, "raise OPTIONS_MAX");
@@ -243,7 +256,9 @@ static int apply(struct daemon_options *options, struct config *config, const st
 		return FAIL(EINVAL, "%s takes a path that starts with /, not '%s'", entry->key,
 			    entry->value);
 	*(const char **)field = entry->value;
-	return 0;
+	return row->look_up && is_in_file && !is_overridden(config, entry)
+		       ? row->look_up(entry->value)
+		       : 0;
 }
 
 int options_take(struct daemon_options *options, struct config *config)
