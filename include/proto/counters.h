@@ -32,6 +32,11 @@
 	TOTAL(rnr_cancels_sent, "RNR-Cancels sent")                                               \
 	TOTAL(echoes_sent, "echo requests sent")                                                  \
 	TOTAL(echoes_answered, "echo requests answered")                                          \
+	TOTAL(hrnrs_suppressed, "packets for an unknown QP left unanswered")                      \
+	TOTAL(echoes_suppressed, "echo requests left unanswered, for stray_reply_rate")           \
+	TOTAL(half_open_dropped, "half-open connections dropped to stay within the limits")       \
+	TOTAL(log_lines_suppressed, "lines not logged, for log_limit")                            \
+	TOTAL(quota_refusals, "requests refused for a user's quota, or a full table")             \
 	TOTAL(acks_unsent, "acknowledgments that could not be transmitted")                       \
 	TOTAL(cq_overflows, "completions lost to a full completion queue")                        \
 	TOTAL(tag_errors, "tags that failed while their QP went on")                              \

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "proto/hints.h"
+#include "proto/ration.h"
 #include "proto/rx_flow.h"
 #include "proto/tx_flow.h"
 
@@ -93,6 +94,20 @@ MRC_INLINE int mrc_dispatch(mrc_env *env, struct mrc_arrival *arrival, struct mr
 	return headers ? MRC_FOR_SENDER : mrc_answer_bad_opcode(env, arrival, qp);
 }
 
+/* Anyone can send such packets from any address. Those for a QP that exists are not rationed. */
+MRC_STEP int mrc_may_answer_stray(mrc_env *env)
+{
+	const struct mrc_config *config = mrc_env_config(env);
+	struct mrc_bell *bell = mrc_env_bell(env);
+
+	if (MRC_MISSING(config) || MRC_MISSING(bell))
+		return false;
+	if (mrc_take_ration(&bell->hrnr_ration, mrc_env_now(env), config->stray_replies))
+		return true;
+	MRC_COUNT(env, hrnrs_suppressed);
+	return false;
+}
+
 /* Takes a packet that has passed mrc_validate(). Returns an enum mrc_verdict. */
 MRC_INLINE int mrc_receive_valid(mrc_env *env, struct mrc_arrival *arrival)
 {
@@ -107,7 +122,7 @@ MRC_INLINE int mrc_receive_valid(mrc_env *env, struct mrc_arrival *arrival)
 	if (!qp || !mrc_qp_is_ready(qp)) {
 		MRC_COUNT(env, drop_unknown_qp);
 		/* Only data is answered, so two hosts never answer each other for ever. */
-		if (packet->layout.headers & MRC_HAS_METH)
+		if (packet->layout.headers & MRC_HAS_METH && (qp || mrc_may_answer_stray(env)))
 			verdict = mrc_answer_nak(arrival, MRC_ACK_HRNR);
 	} else if (packet->source_qp != qp->peer_number) {
 		MRC_COUNT(env, drop_bad_source_qp);

@@ -57,6 +57,7 @@ struct mrc_config {
 	uint32_t sender_interval_ns;
 	uint16_t rate_offset_gbps;
 	uint16_t max_rate_gbps;
+	uint32_t stray_replies; /* see proto/ration.h */
 };
 
 struct mrc_qp_index {
@@ -71,6 +72,9 @@ struct mrc_bell {
 	struct mrc_pending tags;
 	struct mrc_pending cqs;
 	uint64_t census __attribute__((aligned(MRC_CACHE_LINE))); /* see proto/hints.h */
+	/* See proto/ration.h. */
+	uint64_t hrnr_ration __attribute__((aligned(MRC_CACHE_LINE)));
+	uint64_t echo_ration;
 };
 
 enum mrc_access {

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/group.h"
 
 #define MAX_DIGITS 24
 #define FRACTION_DECIMALS 5 /* enough to tell any two apart */
@@ -60,6 +61,7 @@ static const struct {
 	[QUANTITY_FRACTION] = {fraction_units, "a number such as 0.5"},
 	[QUANTITY_SWITCH] = {switch_words, "on or off"},
 	[QUANTITY_RATE] = {rate_units, "bits per second with a unit, such as 200M or 25G"},
+	[QUANTITY_RIGHT] = {switch_words, "on, off or a group that exists"},
 };
 
 static const struct unit *find_unit(const struct unit *units, const char *name)
@@ -92,10 +94,24 @@ static const char *read_decimal(const char *text, wide_t *numerator, wide_t *den
 	return digits ? text + strspn(text, " ") : NULL;
 }
 
+/* Only the words count as a switch: 0 and 1 could as well be groups, and are refused. */
+static bool read_right(const char *text, wide_t *value)
+{
+	const struct unit *word = find_unit(switch_words, text);
+	gid_t group = 0;
+
+	if (word ? isdigit((unsigned char)*text) : group_find(text, &group))
+		return false;
+	*value = word ? word->scale : (wide_t)RIGHT_OF_GROUP + group;
+	return true;
+}
+
 static bool read_quantity(enum quantity_kind kind, const char *text, wide_t *value)
 {
 	wide_t denominator;
 
+	if (kind == QUANTITY_RIGHT)
+		return read_right(text, value);
 	if (kind == QUANTITY_SWITCH) {
 		const struct unit *word = find_unit(switch_words, text);
 
@@ -153,12 +169,25 @@ static struct quantity_text format_fraction(uint64_t value)
 	return out;
 }
 
+static struct quantity_text format_group(gid_t group)
+{
+	struct group_text name = group_format(group);
+	struct quantity_text out;
+
+	if (snprintf(out.text, sizeof(out.text), "%s", name.text) >= (int)sizeof(out.text) ||
+	    find_unit(switch_words, name.text))
+		snprintf(out.text, sizeof(out.text), "%u", group);
+	return out;
+}
+
 struct quantity_text quantity_format(enum quantity_kind kind, uint64_t value)
 {
 	const struct unit *unit = kinds[kind].units;
 	struct quantity_text out;
 
-	if (kind == QUANTITY_SWITCH) {
+	if (kind == QUANTITY_RIGHT && value >= RIGHT_OF_GROUP) {
+		out = format_group((gid_t)(value - RIGHT_OF_GROUP));
+	} else if (kind == QUANTITY_SWITCH || kind == QUANTITY_RIGHT) {
 		snprintf(out.text, sizeof(out.text), "%s", value ? "on" : "off");
 	} else if (kind == QUANTITY_FRACTION || !value) {
 		out = format_fraction(value);

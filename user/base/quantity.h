@@ -13,7 +13,13 @@ enum quantity_kind {
 	QUANTITY_FRACTION, /* in units of 1 / FRACTION_ONE */
 	QUANTITY_SWITCH,   /* on or off */
 	QUANTITY_RATE,	   /* bits per second; K, M, G and T are powers of 1000 */
+	QUANTITY_RIGHT,	   /* on, off or a Unix group */
 };
+
+#define RIGHT_OFF 0
+#define RIGHT_ON 1
+#define RIGHT_OF_GROUP 2 /* plus the group's number */
+#define RIGHT_MAX (RIGHT_OF_GROUP + (UINT32_MAX - 1ull))
 
 struct quantity_range {
 	enum quantity_kind kind;

@@ -73,6 +73,26 @@ static void print_interface(const json_t *interface)
 		       number_of(interface, "max_qp_mtu_ipv6"));
 }
 
+static void print_users(const json_t *stats)
+{
+	const json_t *limits = json_object_get(stats, "user_limits");
+	const json_t *user;
+	size_t i;
+
+	json_array_foreach(json_object_get(stats, "users"), i, user) {
+		const json_t *used = json_object_get(user, "in_use");
+
+		printf("user %jd: contexts %jd of %jd, QPs %jd of %jd, connections %jd of %jd, "
+		       "memory %.1f of %.0f MiB\n",
+		       number_of(user, "uid"), number_of(used, "contexts"),
+		       number_of(limits, "contexts"), number_of(used, "qps"),
+		       number_of(limits, "qps"), number_of(used, "connections"),
+		       number_of(limits, "connections"),
+		       (double)number_of(used, "memory_bytes") / MIB,
+		       (double)number_of(limits, "memory_bytes") / MIB);
+	}
+}
+
 static void print_datapath(const json_t *stats)
 {
 	const json_t *in_use = json_object_get(stats, "in_use");
@@ -90,6 +110,7 @@ static void print_datapath(const json_t *stats)
 	       number_of(in_use, "clients"), number_of(in_use, "listeners"),
 	       number_of(in_use, "qps"), number_of(in_use, "regions"),
 	       (double)number_of(in_use, "memory_bytes") / MIB);
+	print_users(stats);
 }
 
 static void print_histogram(const json_t *counts)

@@ -62,6 +62,7 @@ struct device {
 	struct loopback loopback;
 	TAILQ_HEAD(, endpoint) ready;	 /* those that may have something to send */
 	TAILQ_HEAD(, space) busy_spaces; /* those with a batch to start */
+	size_t waiting_bytes;		 /* in all spaces */
 	/* For the next response, so that nothing is allocated while a flow's lock is held. */
 	struct message *spare_response;
 	struct burst burst;

@@ -2,6 +2,7 @@
 
 #include "base/address.h"
 #include "core/endpoint.h"
+#include "proto/ration.h"
 
 /* A probe's identifier is this plus the number of its pair. */
 #define FIRST_PROBE_IDENTIFIER (UINT16_MAX + 1 - MAX_PORT_PAIRS)
@@ -104,6 +105,16 @@ static enum mroce_ping_state judge(const struct endpoint *endpoint, const struct
 	return state;
 }
 
+/* A QP's peer is never rationed, or a flood would make its ports look dead. */
+static bool may_answer(struct device *device, const struct mrc_qp *qp, const struct echo *request)
+{
+	const struct tables *tables = device->tables;
+
+	return (qp && qp->state == MRC_QP_READY && qp->peer_number == request->source_qp) ||
+	       mrc_take_ration(&tables->bell->echo_ration, (uint32_t)device->now,
+			       tables->config->stray_replies);
+}
+
 static void answer(struct device *device, const struct echo *request)
 {
 	const struct mrc_envelope *received = &device->receiver.arrival.envelope;
@@ -112,6 +123,10 @@ static void answer(struct device *device, const struct echo *request)
 	struct echo response = *request;
 	struct mrc_envelope envelope;
 
+	if (!may_answer(device, qp, request)) {
+		device->counters.echoes_suppressed++;
+		return;
+	}
 	response.dest_qp = request->source_qp;
 	response.source_qp = request->dest_qp;
 	response.state = (uint8_t)judge(endpoint, request, received);

@@ -6,6 +6,9 @@
 #include "proto/wire.h"
 
 #define MAX_BURST 32
+#define MAX_CONTEXTS 16384
+#define MAX_CONNECTIONS (MRC_MAX_QPS + 4096)
+#define MAX_HALF_OPEN 8192
 #define MAX_ENGINE_THREADS 64
 #define LOWEST_PACED_RATE MEGABIT
 #define MAX_WINDOW ((uint64_t)MRC_MAX_FLOWS * MRC_WINDOW)
@@ -151,6 +154,22 @@ enum setting_scope {
 	  "time an idle daemon polls before it sleeps")                                           \
 	X(memory_limit, HOST, BYTES, 0, 0, 64 * TIB,                                              \
 	  "kernel-mapped memory for all clients; 0 is half of the host's")                        \
+	X(user_memory_limit, HOST, BYTES, 0, 0, 64 * TIB,                                         \
+	  "that and the daemon's behind queues, for each user; 0 is user_share of it")            \
+	X(user_qp_limit, HOST, COUNT, 12288, 1, MRC_MAX_QPS, "QPs for each user")                 \
+	X(user_connection_limit, HOST, COUNT, 15360, 1, MAX_CONNECTIONS,                          \
+	  "connections for each user, with those being offered or closed")                        \
+	X(user_context_limit, HOST, COUNT, 1024, 1, MAX_CONTEXTS, "contexts for each user")       \
+	X(user_share, HOST, FRACTION, FRACTION_ONE * 3 / 4, FRACTION_ONE / 256, FRACTION_ONE,     \
+	  "part of each other table, and of the descriptors, that a user may hold")               \
+	X(attach_by_hand, HOST, RIGHT, RIGHT_ON, RIGHT_OFF, RIGHT_MAX,                            \
+	  "users may attach a QP to any address, and ping it: on, off or a group")                \
+	X(half_open_limit, HOST, COUNT, MAX_HALF_OPEN, 1, MAX_HALF_OPEN,                          \
+	  "incoming connections that have not reached a listener")                                \
+	X(half_open_per_source, HOST, COUNT, 4096, 1, MAX_HALF_OPEN, "those from one address")    \
+	X(stray_reply_rate, HOST, COUNT, 10000, 0, 100000000,                                     \
+	  "replies a second to data for unknown QPs, and as many to echoes; 0 is any")            \
+	X(log_limit, HOST, COUNT, 100, 0, 1000000, "lines logged in 10 s; 0 is any number")       \
 	X(receive_in_daemon, HOST, SWITCH, 0, 0, 1,                                               \
 	  "XDP hands every packet to the daemon, to tell their faults apart")
 

@@ -8,6 +8,9 @@
 
 /* Of frames, while a batch is blocked. */
 #define MAX_WAITING_BYTES (16 * MIB)
+/* Once all spaces together have this much, each gets only the minimum. */
+#define MAX_ALL_WAITING_BYTES (256 * MIB)
+#define MIN_WAITING_BYTES (256 * KIB)
 
 enum job_kind {
 	JOB_FRAME,
@@ -83,6 +86,7 @@ void space_forget(struct endpoint *endpoint)
 	for (struct space_job *job; (job = take_first(&space->waiting));) {
 		if (job->endpoint == endpoint) {
 			space->waiting_bytes -= job->bytes;
+			space->device->waiting_bytes -= job->bytes;
 			free(job);
 		} else {
 			STAILQ_INSERT_TAIL(&kept, job, link);
@@ -92,10 +96,16 @@ void space_forget(struct endpoint *endpoint)
 	update_listing(space);
 }
 
+static size_t waiting_limit(const struct device *device)
+{
+	return device->waiting_bytes < MAX_ALL_WAITING_BYTES ? MAX_WAITING_BYTES
+							     : MIN_WAITING_BYTES;
+}
+
 static struct space_job *add_job(struct endpoint *endpoint, enum job_kind kind, size_t bytes)
 {
 	struct space *space = endpoint->space;
-	bool has_room = kind != JOB_FRAME || space->waiting_bytes < MAX_WAITING_BYTES;
+	bool has_room = kind != JOB_FRAME || space->waiting_bytes < waiting_limit(space->device);
 	struct space_job *job = has_room ? malloc(sizeof(*job) + bytes) : NULL;
 
 	if (!job) {
@@ -105,6 +115,7 @@ static struct space_job *add_job(struct endpoint *endpoint, enum job_kind kind, 
 	*job = (struct space_job){.kind = kind, .endpoint = endpoint, .bytes = bytes};
 	STAILQ_INSERT_TAIL(&space->waiting, job, link);
 	space->waiting_bytes += bytes;
+	space->device->waiting_bytes += bytes;
 	update_listing(space);
 	return job;
 }
@@ -336,6 +347,7 @@ struct space *space_begin_next(struct device *device)
 	while (space->copy_count <= SPACE_MAX_COPIES - MAX_BURST * MRC_MAX_SEGMENTS &&
 	       (job = take_first(&space->waiting))) {
 		space->waiting_bytes -= job->bytes;
+		space->device->waiting_bytes -= job->bytes;
 		if (begin(space, job))
 			STAILQ_INSERT_TAIL(&space->running, job, link);
 		else

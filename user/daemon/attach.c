@@ -3,6 +3,7 @@
 #include "base/address.h"
 #include "base/error.h"
 #include "daemon/qp.h"
+#include "daemon/rights.h"
 
 static int choose_mtu(struct qp *qp, struct mtu_choice most, uint32_t wanted,
 		      struct mtu_choice *choice)
@@ -82,6 +83,7 @@ int attach_qp(struct call *call)
 	struct qp *qp;
 	int error = qp_find_new(call, &qp);
 
+	error = error ? error : rights_check_by_hand(call->client, "attach a QP by hand");
 	error = error ? error : make_plan(qp_daemon(qp), request, &plan);
 	error = error ? error : qp_choose_profile(qp, &plan.routes[0].peer);
 	error = error ? error : choose_mtu(qp, plan.mtu, options->mtu, &mtu);

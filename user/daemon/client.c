@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "daemon/husk.h"
 #include "daemon/memory.h"
 #include "io/wary.h"
 
@@ -50,8 +51,10 @@ void call_respond(struct call *call, int fd, int error)
 	}
 	/*
 	 * A client that does not read its responses is cut off, and then cleaned up like any other.
+	 * Descriptors are not left to pile up either; see daemon/husk.h.
 	 */
-	if (channel_send(fd, &call->response, sizeof(call->response), &call->descriptors))
+	if ((call->descriptors.count && socket_has_unread(fd)) ||
+	    channel_send(fd, &call->response, sizeof(call->response), &call->descriptors))
 		shutdown(fd, SHUT_RDWR);
 	descriptors_close(&call->descriptors);
 }
@@ -59,6 +62,7 @@ void call_respond(struct call *call, int fd, int error)
 static void drop_event(struct client *client, struct queued_event *queued)
 {
 	TAILQ_REMOVE(&client->events, queued, link);
+	bill_refund(&client->bill, RESOURCE_EVENTS, 1);
 	free(queued);
 }
 
@@ -80,7 +84,8 @@ void client_send_event(struct client *client, const struct mrc_event *event)
 {
 	struct queued_event *queued = malloc(sizeof(*queued));
 
-	if (!queued) {
+	if (!queued || bill_charge(&client->bill, RESOURCE_EVENTS, 1)) {
+		free(queued);
 		/* Better an error from every call than an event that never comes. */
 		shutdown(client->request_watch.fd, SHUT_RDWR);
 		return;
@@ -127,22 +132,47 @@ bool client_forget_events(struct client *client, uint64_t id)
 	return had_any;
 }
 
+static int enrol(struct object *object)
+{
+	static const enum resource resources[] = {
+		[OBJECT_LISTENER] = RESOURCE_LISTENERS, [OBJECT_QP] = RESOURCE_QPS,
+		[OBJECT_SRQ] = RESOURCE_SRQS,		[OBJECT_CQ] = RESOURCE_CQS,
+		[OBJECT_REGION] = RESOURCE_REGIONS,
+	};
+	/* A piece has been paid for since it was asked for. */
+	int error = object->kind == OBJECT_PIECE
+			    ? 0
+			    : bill_charge(&object->bill, resources[object->kind], 1);
+
+	if (!error && registry_add(&object->client->objects, &object->id))
+		return FAIL(ENOMEM, "the daemon is out of memory");
+	return error;
+}
+
 void *object_create(struct call *call, enum object_kind kind, size_t bytes,
 		    void (*destroy)(struct object *object))
 {
 	struct client *client = call->client;
 	struct object *object = calloc(1, bytes);
 
-	if (object)
-		*object = (struct object){
-			.id = ++client->daemon->last_id,
-			.client = client,
-			.kind = kind,
-			.destroy = destroy,
-		};
-	if (!object || registry_add(&client->objects, &object->id)) {
-		free(object);
+	if (!object) {
 		error_set("the daemon is out of memory");
+		return NULL;
+	}
+	*object = (struct object){
+		.id = ++client->daemon->last_id,
+		.client = client,
+		.kind = kind,
+		.destroy = destroy,
+	};
+	bill_open(&object->bill, client->bill.user);
+
+	int error = enrol(object);
+
+	if (error) {
+		bill_close(&object->bill);
+		free(object);
+		errno = -error;
 		return NULL;
 	}
 	LIST_INSERT_HEAD(&client->objects_of_kind[kind], object, link);
@@ -157,6 +187,7 @@ void object_destroy(struct object *object)
 
 	registry_remove(&client->objects, &object->id);
 	LIST_REMOVE(object, link);
+	bill_close(&object->bill);
 	object->destroy(object);
 	client_forget_events(client, id);
 }
@@ -284,6 +315,9 @@ void client_close(struct client *client)
 		}
 	}
 	piece_abandon(client->awaited_piece);
+	client_forget_events(client, 0); /* those about ports */
+	husk_keep(daemon, client->request_watch.fd, &client->bill);
+	bill_close(&client->bill);
 	engine_lock(&daemon->engine);
 	engine_remove_client(&daemon->engine, &client->engine);
 	loop_forget(&daemon->loop, &client->request_watch);

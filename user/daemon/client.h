@@ -24,6 +24,7 @@ struct object {
 	LIST_ENTRY(object) link;
 	struct client *client;
 	enum object_kind kind;
+	struct bill bill;
 	uint32_t users; /* other objects that need it */
 	void (*destroy)(struct object *object);
 };
@@ -31,6 +32,7 @@ struct object {
 struct client {
 	LIST_ENTRY(client) link;
 	struct daemon *daemon;
+	struct bill bill;
 	struct watch request_watch;
 	struct watch event_watch;
 	TAILQ_HEAD(, queued_event) events; /* those that did not fit the socket */
@@ -44,6 +46,7 @@ struct client {
 	struct escaped_name process;
 	struct ucred space_owner; /* the process that opened its ordinary memory */
 	bool is_postponed;	  /* its next request waits for a copy to its memory to end */
+	bool may_attach;
 	bool watches_ports;
 	bool has_died; /* it is being closed, and did not ask to be */
 };
@@ -73,7 +76,8 @@ void call_respond(struct call *call, int fd, int error);
 void call_pass(struct call *call, int fd);
 
 /*
- * Makes a zeroed object of `bytes` that starts with a struct object, and names it in the response.
+ * Makes a zeroed object of `bytes` that starts with a struct object, charges the user for it, and
+ * names it in the response. Returns NULL with errno and the message set.
  */
 void *object_create(struct call *call, enum object_kind kind, size_t bytes,
 		    void (*destroy)(struct object *object));

@@ -38,15 +38,11 @@ static struct connection *connection_of(struct tether *tether)
 
 static void set_qp(struct connection *connection, struct qp *qp)
 {
-	if (connection->qp) {
+	if (connection->qp)
 		connection->qp->connection = NULL;
-		connection->daemon->loose_connections++;
-	}
 	connection->qp = qp;
-	if (qp) {
+	if (qp)
 		qp->connection = connection;
-		connection->daemon->loose_connections--;
-	}
 }
 
 static void set_state(struct connection *connection, enum connection_state state, uint64_t timeout)
@@ -62,7 +58,8 @@ static void destroy(struct connection *connection)
 
 	offer_withdraw(connection->offer);
 	set_qp(connection, NULL);
-	daemon->loose_connections--;
+	lobby_leave(&daemon->lobby, &connection->caller);
+	bill_close(&connection->bill);
 	loop_set_alarm(&daemon->loop, &connection->alarm, NEVER);
 	tether_close(&connection->tether);
 	close_fd(&connection->result_fd);
@@ -82,10 +79,48 @@ static void send_last_message(struct connection *connection, const struct handsh
 {
 	tether_send(&connection->tether, message);
 	set_qp(connection, NULL);
-	if (connection->daemon->loose_connections > MAX_LOOSE_CONNECTIONS)
-		destroy(connection);
+	set_state(connection, CONNECTION_CLOSING, LOOSE_TIMEOUT);
+}
+
+int connection_charge(struct connection *connection, struct user *user)
+{
+	bill_open(&connection->bill, user);
+
+	int error = bill_charge(&connection->bill, RESOURCE_CONNECTIONS, 1);
+
+	error = error ? error : bill_charge(&connection->bill, RESOURCE_DESCRIPTORS, 1);
+	if (error)
+		bill_close(&connection->bill);
 	else
-		set_state(connection, CONNECTION_CLOSING, LOOSE_TIMEOUT);
+		lobby_leave(&connection->daemon->lobby, &connection->caller);
+	return error;
+}
+
+/* Strangers get half of the descriptors that users have left. */
+static struct lobby_limits lobby_limits(const struct daemon *daemon)
+{
+	const struct quotas *quotas = &daemon->quotas;
+	uint64_t spare =
+		quotas->capacity[RESOURCE_DESCRIPTORS] - quotas->used[RESOURCE_DESCRIPTORS];
+
+	return (struct lobby_limits){MIN(daemon->settings.half_open_limit, spare / 2 + 1),
+				     daemon->settings.half_open_per_source};
+}
+
+/* May destroy it, or others in the lobby. */
+static void send_to_lobby(struct connection *connection)
+{
+	struct daemon *daemon = connection->daemon;
+
+	bill_close(&connection->bill);
+	if (!connection->caller.source &&
+	    lobby_enter(&daemon->lobby, &connection->caller, &connection->route.peer))
+		destroy(connection);
+	for (struct caller *caller;
+	     (caller = lobby_find_excess(&daemon->lobby, lobby_limits(daemon)));) {
+		daemon->engine.device.counters.half_open_dropped++;
+		reset_and_destroy(CONTAINER_OF(caller, struct connection, caller));
+	}
 }
 
 static bool is_connecting(const struct connection *connection)
@@ -113,6 +148,7 @@ static void respond_with_result(struct connection *connection, int error,
 		engine_unlock(engine);
 	}
 	call_respond(&call, connection->result_fd, error);
+	bill_refund(&connection->bill, RESOURCE_DESCRIPTORS, 1);
 	close_fd(&connection->result_fd);
 }
 
@@ -426,7 +462,6 @@ static struct connection *create(struct daemon *daemon)
 	tether_init(&connection->tether, daemon, &tether_ops);
 	connection->alarm.on_due = on_timeout;
 	connection->result_fd = -1;
-	daemon->loose_connections++;
 	LIST_INSERT_HEAD(&daemon->connections, connection, link);
 	return connection;
 }
@@ -434,8 +469,9 @@ static struct connection *create(struct daemon *daemon)
 static int open_result_socket(struct call *call, struct connection *connection)
 {
 	int fds[2];
-	int error = channel_pair(fds);
+	int error = bill_charge(&connection->bill, RESOURCE_DESCRIPTORS, 1);
 
+	error = error ? error : channel_pair(fds);
 	if (error)
 		return error;
 	connection->result_fd = fds[0];
@@ -501,7 +537,8 @@ int connection_connect(struct call *call)
 		return FAIL(ENOMEM, "the daemon is out of memory");
 	connection->route = (struct route){.interface = choice.best, .peer = peer};
 	connection->dial_ports = choice.ports;
-	error = begin(call, connection);
+	error = connection_charge(connection, call->client->bill.user);
+	error = error ? error : begin(call, connection);
 	if (error) {
 		destroy(connection);
 		return error;
@@ -560,6 +597,7 @@ void connection_reject(struct connection *connection, enum handshake_reason reas
 		reject.private_data = *private_data;
 	offer_close(connection->offer);
 	send_last_message(connection, &reject);
+	send_to_lobby(connection);
 }
 
 void connection_update_patience(struct connection *connection)
@@ -605,9 +643,7 @@ void connection_close(struct connection *connection, enum handshake_reason reaso
 
 void connection_take(struct interface *interface, int fd)
 {
-	struct daemon *daemon = interface->daemon;
-	struct connection *connection =
-		daemon->loose_connections < MAX_LOOSE_CONNECTIONS ? create(daemon) : NULL;
+	struct connection *connection = create(interface->daemon);
 
 	if (!connection) {
 		close(fd);
@@ -615,8 +651,11 @@ void connection_take(struct interface *interface, int fd)
 	}
 	connection->route.interface = interface;
 	set_state(connection, CONNECTION_INCOMING, LOOSE_TIMEOUT);
-	if (tether_take(&connection->tether, fd))
+	if (tether_take(&connection->tether, fd) ||
+	    tcp_addresses(fd, &connection->route.local, &connection->route.peer))
 		destroy(connection);
+	else
+		send_to_lobby(connection);
 }
 
 void connections_close(struct daemon *daemon)

@@ -19,6 +19,8 @@ enum connection_state {
 struct connection {
 	LIST_ENTRY(connection) link;
 	struct daemon *daemon;
+	struct caller caller; /* in the lobby, unless it is on a user's bill */
+	struct bill bill;
 	struct tether tether;
 	struct alarm alarm;
 	enum connection_state state;
@@ -44,6 +46,9 @@ uint64_t connection_silence_limit(const struct settings *settings);
 
 /* Takes over a socket that was accepted on the interface. */
 void connection_take(struct interface *interface, int fd);
+
+/* Makes it the user's. Errors: -ENOSPC. */
+int connection_charge(struct connection *connection, struct user *user);
 
 /* After every client is closed. */
 void connections_close(struct daemon *daemon);

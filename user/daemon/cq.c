@@ -66,7 +66,8 @@ static int set_up(struct call *call, struct cq *cq)
 	if (error)
 		return error;
 	if (call->request->cq.can_wake) {
-		error = channel_pair(fds);
+		error = bill_charge(&cq->object.bill, RESOURCE_DESCRIPTORS, 1);
+		error = error ? error : channel_pair(fds);
 		if (error)
 			return error;
 		cq->engine.wake_fd = fds[0];
@@ -83,7 +84,7 @@ int cq_create(struct call *call)
 	struct cq *cq = object_create(call, OBJECT_CQ, sizeof(*cq), destroy_cq);
 
 	if (!cq)
-		return -ENOMEM;
+		return error_negate(errno);
 	cq->engine.wake_fd = -1;
 
 	int error = set_up(call, cq);

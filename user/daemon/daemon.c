@@ -16,17 +16,21 @@
 #include "base/error.h"
 #include "base/group.h"
 #include "base/log.h"
+#include "daemon/capacity.h"
 #include "daemon/connection.h"
 #include "daemon/cq.h"
 #include "daemon/ending.h"
 #include "daemon/notify.h"
 #include "daemon/ping.h"
 #include "daemon/server.h"
+#include "proto/ration.h"
+
+#define LOG_PERIOD (10 * SECOND)
 
 /* Three for each connection, one for each echo, path and listening socket, and a few more. */
-#define MAX_ALARMS                                                                                 \
-	(4 * (MRC_MAX_QPS + MAX_LOOSE_CONNECTIONS) + 2 * (MAX_PINGS + MRC_MAX_PORTS) + MAX_PATHS + \
-	 8)
+#define MAX_ALARMS                                                                               \
+	(4 * (MRC_MAX_QPS + MAX_CONNECTIONS + MAX_HALF_OPEN) + 2 * (MAX_PINGS + MRC_MAX_PORTS) + \
+	 MAX_PATHS + 8)
 
 uint32_t daemon_random(void)
 {
@@ -111,6 +115,7 @@ static void enable_receiving(struct daemon *daemon)
 		.ack_traffic_class = (uint8_t)(settings->ack_dscp << 2),
 		.hrnr_backoff = (uint8_t)settings->hrnr_backoff,
 		.receive_in_daemon = (uint8_t)settings->receive_in_daemon,
+		.stray_replies = mrc_ration_of(settings->stray_reply_rate),
 	};
 }
 
@@ -161,6 +166,7 @@ static int start(struct daemon *daemon, const struct daemon_options *options)
 	error = error ? error : start_threads(daemon, &options->engine_cpus);
 	if (error)
 		return error;
+	capacity_divide(daemon);
 	enable_receiving(daemon);
 	return interfaces_follow(daemon);
 }
@@ -224,6 +230,7 @@ static void announce(struct daemon *daemon)
 static int serve(struct daemon *daemon)
 {
 	announce(daemon);
+	log_set_limit(daemon->settings.log_limit, LOG_PERIOD);
 	notify_manager("READY=1");
 	while (!daemon->is_stopping) {
 		int error = loop_run_once(&daemon->loop);
@@ -268,6 +275,7 @@ int daemon_run(const struct daemon_options *options)
 	if (!error)
 		error = serve(daemon);
 	snprintf(cause, sizeof(cause), "%s", error_message());
+	log_set_limit(0, 0);
 	if (stop(daemon))
 		free(daemon);
 	return error ? FAIL(-error, "%s", cause) : 0;

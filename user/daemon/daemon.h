@@ -5,17 +5,16 @@
 #include "daemon/engine.h"
 #include "daemon/interface.h"
 #include "daemon/linger.h"
+#include "daemon/lobby.h"
 #include "daemon/privilege.h"
 #include "daemon/profile.h"
+#include "daemon/quota.h"
 #include "daemon/wiring.h"
 #include "io/acceptor.h"
 #include "io/ledger.h"
 #include "io/maps.h"
 #include "io/netlink.h"
 #include "io/worker.h"
-
-/* Connections that no QP has: those being set up or closed. */
-#define MAX_LOOSE_CONNECTIONS 8192
 
 struct daemon {
 	struct settings settings;
@@ -45,9 +44,9 @@ struct daemon {
 	LIST_HEAD(, listener) listeners;
 	LIST_HEAD(, path) paths;
 	struct lingering lingering;
-	uint32_t loose_connections;
-	uint32_t path_count;
-	uint32_t ping_count;
+	LIST_HEAD(, husk) husks;
+	struct lobby lobby;
+	struct quotas quotas;
 	uint32_t region_count;
 	uint64_t memory_bytes;
 	uint64_t last_id;

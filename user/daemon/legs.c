@@ -163,7 +163,8 @@ void legs_take_proofs(struct daemon *daemon)
 	}
 }
 
-int legs_open(const struct pairing_plan *plan, uint32_t mtu, bool are_proved, struct legs **opened)
+int legs_open(const struct pairing_plan *plan, struct user *user, uint32_t mtu, bool are_proved,
+	      struct legs **opened)
 {
 	struct legs *legs = calloc(1, sizeof(*legs) + plan->count * sizeof(*legs->leg));
 
@@ -173,7 +174,7 @@ int legs_open(const struct pairing_plan *plan, uint32_t mtu, bool are_proved, st
 			      .proof_alarm.on_due = on_proofs_due};
 	for (uint32_t i = 0; i < plan->count; i++) {
 		struct path *path;
-		int error = path_get(&plan->routes[i], i, &path);
+		int error = path_get(&plan->routes[i], i ? user : NULL, &path);
 
 		if (error == -ENOSPC && !plan->is_exact)
 			continue;

@@ -8,6 +8,7 @@
 
 struct remnant {
 	TAILQ_ENTRY(remnant) link;
+	struct bill bill;
 	uint64_t ends_at;
 	uint32_t index;
 	bool has_index;
@@ -23,6 +24,7 @@ static void free_remnant(struct daemon *daemon, struct remnant *remnant)
 	maps_give_back_entry(&daemon->maps.qps, remnant->qp);
 	if (remnant->has_index)
 		ids_give_back(&daemon->qp_indices, remnant->index);
+	bill_close(&remnant->bill);
 	free(remnant);
 }
 
@@ -41,20 +43,46 @@ static void set_alarm(struct daemon *daemon)
 	loop_set_alarm(&daemon->loop, &daemon->lingering.alarm, oldest ? oldest->ends_at : NEVER);
 }
 
-/* Returns false if none lingers. */
-static bool end_oldest(struct daemon *daemon)
+/* Returns false for NULL. */
+static bool end(struct daemon *daemon, struct remnant *remnant)
 {
 	struct lingering *lingering = &daemon->lingering;
-	struct remnant *remnant = TAILQ_FIRST(&lingering->remnants);
 
 	if (!remnant)
 		return false;
 	TAILQ_REMOVE(&lingering->remnants, remnant, link);
 	lingering->count--;
-	lingering->entries -= 1 + remnant->tag_count;
 	set_alarm(daemon);
 	unpublish(daemon, remnant->qp);
 	free_remnant(daemon, remnant);
+	return true;
+}
+
+/* Returns false if none lingers. */
+static bool end_oldest(struct daemon *daemon)
+{
+	return end(daemon, TAILQ_FIRST(&daemon->lingering.remnants));
+}
+
+static struct remnant *find_oldest_of(struct daemon *daemon, const struct user *user)
+{
+	struct remnant *remnant;
+
+	TAILQ_FOREACH(remnant, &daemon->lingering.remnants, link) {
+		if (remnant->bill.user == user)
+			break;
+	}
+	return remnant;
+}
+
+static bool make_room(struct daemon *daemon, const struct user *user, uint32_t entries)
+{
+	if (entries > daemon->quotas.limit[RESOURCE_LINGERING])
+		return false;
+	while (user_room(user, RESOURCE_LINGERING) < entries) {
+		if (!end(daemon, find_oldest_of(daemon, user)))
+			end_oldest(daemon);
+	}
 	return true;
 }
 
@@ -145,11 +173,9 @@ void linger_begin(struct qp *qp, bool goes_on)
 	struct daemon *daemon = qp_daemon(qp);
 	struct lingering *lingering = &daemon->lingering;
 	uint32_t tag_count = qp->endpoint.tag_count;
-
-	while (lingering->entries + 1 + tag_count > MAX_LINGERING_ENTRIES)
-		end_oldest(daemon);
-
-	struct remnant *remnant = create(daemon, tag_count, goes_on);
+	struct user *user = qp->object.client->bill.user;
+	struct remnant *remnant =
+		make_room(daemon, user, 1 + tag_count) ? create(daemon, tag_count, goes_on) : NULL;
 
 	if (!remnant) {
 		unpublish(daemon, qp->handle);
@@ -159,6 +185,7 @@ void linger_begin(struct qp *qp, bool goes_on)
 	remnant->ends_at = clock_now() + daemon->settings.linger;
 	TAILQ_INSERT_TAIL(&lingering->remnants, remnant, link);
 	lingering->count++;
-	lingering->entries += 1 + tag_count;
+	bill_open(&remnant->bill, user);
+	bill_charge(&remnant->bill, RESOURCE_LINGERING, 1 + tag_count);
 	set_alarm(daemon);
 }

@@ -1,7 +1,7 @@
 /*
  * What is left for a while of a QP that was attached by hand: its shared state, with every tag
  * closed. The peer is not told that it has gone, and may still be retransmitting a message that
- * arrived. These belong to no client, and give way to live QPs.
+ * arrived. These belong to no client, and give way to live QPs, and to their user's newer ones.
  */
 #pragma once
 
@@ -20,7 +20,6 @@ struct lingering {
 	TAILQ_HEAD(, remnant) remnants; /* oldest first */
 	struct alarm alarm;
 	uint32_t count;
-	uint32_t entries;
 };
 
 void linger_init(struct lingering *lingering);

@@ -142,7 +142,7 @@ int listener_create(struct call *call)
 		object_create(call, OBJECT_LISTENER, sizeof(*listener), destroy_listener);
 
 	if (!listener)
-		return -ENOMEM;
+		return error_negate(errno);
 	listener->port = port;
 	listener->has_address = request->has_address;
 	listener->address = request->address;
@@ -156,7 +156,8 @@ int listener_create(struct call *call)
 void listener_offer(struct connection *connection, const struct handshake *request)
 {
 	struct listener *listener = find_listener(connection, request->port);
-	bool has_room = listener && listener->offer_count < listener->backlog;
+	bool has_room = listener && listener->offer_count < listener->backlog &&
+			!connection_charge(connection, listener->object.bill.user);
 	struct offer *offer = has_room ? malloc(sizeof(*offer)) : NULL;
 
 	if (!offer) {

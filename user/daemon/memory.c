@@ -12,8 +12,10 @@ struct piece_job {
 	struct client *waiter; /* NULL once it has its answer, or has gone */
 	uint32_t slot;
 	uint64_t bytes;
-	uint64_t spare_bytes; /* what the limit leaves with this piece */
+	uint64_t spare_bytes;	  /* what the limit leaves with this piece */
+	uint64_t own_spare_bytes; /* and what its user's does */
 	uid_t uid;
+	struct bill bill;
 	struct piece_map map;
 	struct ledger_entry *entry;
 	int error;
@@ -34,6 +36,7 @@ static void finish_removal(struct job *job)
 	struct piece_job *self = CONTAINER_OF(job, struct piece_job, job);
 
 	ids_give_back(&self->daemon->piece_slots, self->slot);
+	bill_close(&self->bill);
 	free(self);
 }
 
@@ -41,6 +44,7 @@ static void finish_removal(struct job *job)
 static void start_removal(struct piece_job *job)
 {
 	job->daemon->memory_bytes -= job->bytes;
+	bill_refund(&job->bill, RESOURCE_MEMORY, job->bytes);
 	job->job = (struct job){.run = run_removal, .finish = finish_removal};
 	worker_submit(&job->daemon->worker, &job->job);
 }
@@ -65,16 +69,23 @@ static int make(struct piece_job *job)
 	return job->entry ? 0 : -ENOMEM;
 }
 
+static int refuse_for_held(uint64_t bytes, const char *setting)
+{
+	return FAIL(ENOMEM,
+		    "%s of freed memory is still mapped, by forked children for one, and counts "
+		    "against the daemon's %s; end them",
+		    quantity_format(QUANTITY_BYTES, bytes).text, setting);
+}
+
 static void run_creation(struct job *job)
 {
 	struct piece_job *self = CONTAINER_OF(job, struct piece_job, job);
-	uint64_t held = ledger_settle(&self->daemon->ledger, self->uid).all;
+	struct ledger_sums held = ledger_settle(&self->daemon->ledger, self->uid);
 
-	if (held > self->spare_bytes)
-		self->error = FAIL(ENOMEM,
-				   "%s of freed memory is still mapped, by forked children for "
-				   "one, and counts against the daemon's memory_limit; end them",
-				   quantity_format(QUANTITY_BYTES, held).text);
+	if (held.all > self->spare_bytes)
+		self->error = refuse_for_held(held.all, "memory_limit");
+	else if (held.own > self->own_spare_bytes)
+		self->error = refuse_for_held(held.own, "user_memory_limit");
 	else
 		self->error = make(self);
 	snprintf(self->message, sizeof(self->message), "%s", error_message());
@@ -130,11 +141,17 @@ int piece_create(struct call *call)
 
 	struct piece_job *job = calloc(1, sizeof(*job));
 
-	if (!job || !ids_take(&daemon->piece_slots, MRC_MAX_PIECES, &job->slot)) {
+	if (!job)
+		return FAIL(ENOMEM, "the daemon is out of memory");
+	bill_open(&job->bill, call->client->bill.user);
+	if (bill_charge(&job->bill, RESOURCE_MEMORY, bytes) ||
+	    bill_charge(&job->bill, RESOURCE_PIECES, 1)) {
+		bill_close(&job->bill);
 		free(job);
-		return FAIL(ENOMEM,
-			    "the daemon has no room for another piece of memory; free some");
+		return -ENOMEM;
 	}
+	ids_take(&daemon->piece_slots, MRC_MAX_PIECES, &job->slot); /* the bill holds one */
+	job->own_spare_bytes = user_room(job->bill.user, RESOURCE_MEMORY);
 	job->job = (struct job){.run = run_creation, .finish = finish_creation};
 	job->daemon = daemon;
 	job->waiter = call->client;

@@ -78,12 +78,29 @@ static struct path *create(const struct route *route)
 		.traffic_class = (uint8_t)(daemon->settings.data_dscp << 2 | MRC_ECN_ECT0),
 	};
 	LIST_INSERT_HEAD(&daemon->paths, path, link);
-	daemon->path_count++;
 	refresh(path);
 	return path;
 }
 
-int path_get(const struct route *route, bool is_optional, struct path **found)
+static int create_for(const struct route *route, struct user *payer, struct path **created)
+{
+	struct bill bill = {0};
+
+	if (payer)
+		bill_open(&bill, payer);
+
+	int error = payer ? bill_charge(&bill, RESOURCE_PATHS, 1) : 0;
+
+	if (!error && !(*created = create(route)))
+		error = FAIL(ENOMEM, "the daemon is out of memory");
+	if (error)
+		bill_close(&bill);
+	else
+		(*created)->bill = bill;
+	return error;
+}
+
+int path_get(const struct route *route, struct user *payer, struct path **found)
 {
 	struct path *path;
 
@@ -93,11 +110,11 @@ int path_get(const struct route *route, bool is_optional, struct path **found)
 		    address_equals(&path->next_hop.envelope.source, &route->local))
 			break;
 	}
-	if (!path && is_optional && route->interface->daemon->path_count >= MAX_PATHS)
-		return FAIL(ENOSPC, "the daemon holds its limit of paths");
-	path = path ? path : create(route);
-	if (!path)
-		return FAIL(ENOMEM, "the daemon is out of memory");
+
+	int error = path ? 0 : create_for(route, payer, &path);
+
+	if (error)
+		return error;
 	path->users++;
 	*found = path;
 	return 0;
@@ -108,7 +125,7 @@ void path_put(struct path *path)
 	if (!path || --path->users)
 		return;
 	set_retry(path, NEVER);
-	path->interface->daemon->path_count--;
+	bill_close(&path->bill);
 	LIST_REMOVE(path, link);
 	free(path);
 }

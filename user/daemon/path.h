@@ -2,6 +2,7 @@
  * routes. */
 #pragma once
 
+#include "daemon/quota.h"
 #include "daemon/route.h"
 
 /* Beyond these, one is made only for a QP's first pair or an echo. */
@@ -15,6 +16,7 @@ struct path_follower {
 struct path {
 	LIST_ENTRY(path) link;
 	struct interface *interface;
+	struct bill bill;
 	uint32_t users;
 	LIST_HEAD(, path_follower) followers;
 	struct mrc_address neighbour;
@@ -24,8 +26,8 @@ struct path {
 	struct alarm retry;
 };
 
-/* Errors: -ENOMEM, -ENOSPC (it `is_optional`, and there are too many). */
-int path_get(const struct route *route, bool is_optional, struct path **found);
+/* A new one is charged to `payer`, unless that is NULL. Errors: -ENOMEM, -ENOSPC. */
+int path_get(const struct route *route, struct user *payer, struct path **found);
 
 /* Accepts NULL. */
 void path_put(struct path *path);

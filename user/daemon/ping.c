@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "daemon/path.h"
+#include "daemon/rights.h"
 
 #define DEFAULT_TIMEOUT_MS 1000
 /* While the neighbour's address is being looked up. */
@@ -15,6 +16,7 @@
 struct ping {
 	struct engine_ping engine;
 	struct daemon *daemon;
+	struct bill bill;
 	struct path *path;
 	struct watch watch; /* where the client waits; it hangs up if it stops */
 	struct alarm alarm;
@@ -33,7 +35,7 @@ static void destroy(struct ping *ping)
 	loop_set_alarm(&daemon->loop, &ping->alarm, NEVER);
 	loop_remove(&daemon->loop, &ping->watch);
 	path_put(ping->path);
-	daemon->ping_count--;
+	bill_close(&ping->bill);
 	free(ping);
 }
 
@@ -99,8 +101,7 @@ static void on_hangup(struct watch *watch, uint32_t events UNUSED)
 	destroy(CONTAINER_OF(watch, struct ping, watch));
 }
 
-static int check(const struct daemon *daemon, const struct mroce_ping_options *options,
-		 const struct route *route)
+static int check(const struct mroce_ping_options *options, const struct route *route)
 {
 	uint32_t overhead = mrc_framing_bytes(address_is_ipv4(&route->peer) ? 4 : 6) +
 			    ECHO_HEADER_BYTES + MRC_CRC_BYTES;
@@ -118,9 +119,6 @@ static int check(const struct daemon *daemon, const struct mroce_ping_options *o
 			    "the link carries an echo payload of %u bytes at most; send less, or "
 			    "raise its MTU",
 			    frame > overhead ? (frame - overhead) / 4 * 4 : 0);
-	if (daemon->ping_count == MAX_PINGS)
-		return FAIL(EBUSY, "the daemon awaits its limit of %d echoes; try again",
-			    MAX_PINGS);
 	return 0;
 }
 
@@ -146,7 +144,6 @@ static struct ping *create(struct daemon *daemon, const struct mroce_ping_option
 	ping->watch = (struct watch){-1, on_hangup};
 	ping->alarm.on_due = on_due;
 	ping->deadline = clock_now() + timeout_ms * MILLISECOND;
-	daemon->ping_count++;
 	engine_lock(&daemon->engine);
 	LIST_INSERT_HEAD(&daemon->engine.pings, &ping->engine, link);
 	engine_unlock(&daemon->engine);
@@ -170,9 +167,10 @@ int ping_start(struct call *call)
 	const struct mrc_ping_request *request = &call->request->ping;
 	struct daemon *daemon = call->client->daemon;
 	struct route route;
-	int error = route_survey(daemon, &request->address, &route);
+	int error = rights_check_by_hand(call->client, "send echoes");
 
-	error = error ? error : check(daemon, &request->options, &route);
+	error = error ? error : route_survey(daemon, &request->address, &route);
+	error = error ? error : check(&request->options, &route);
 	if (error)
 		return error;
 
@@ -180,7 +178,10 @@ int ping_start(struct call *call)
 
 	if (!ping)
 		return FAIL(ENOMEM, "the daemon is out of memory");
-	error = path_get(&route, false, &ping->path);
+	bill_open(&ping->bill, call->client->bill.user);
+	error = bill_charge(&ping->bill, RESOURCE_PINGS, 1);
+	error = error ? error : bill_charge(&ping->bill, RESOURCE_DESCRIPTORS, 1);
+	error = error ? error : path_get(&route, NULL, &ping->path);
 	error = error ? error : open_channel(call, ping);
 	if (error)
 		destroy(ping);

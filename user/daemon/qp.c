@@ -192,7 +192,7 @@ int qp_create(struct call *call)
 	struct qp *qp = object_create(call, OBJECT_QP, sizeof(*qp), destroy_qp);
 
 	if (!qp)
-		return -ENOMEM;
+		return error_negate(errno);
 	TAILQ_INIT(&qp->tags);
 
 	int error = set_up(call, qp);
@@ -336,7 +336,9 @@ int qp_connect(struct qp *qp, const struct pairing_plan *plan, struct endpoint_t
 
 	/* A peer that need not answer echoes was attached by hand, to addresses of the user's
 	 * choice. */
-	error = error ? error : legs_open(plan, mtu.mtu, !terms.answers_echoes, &legs);
+	error = error ? error
+		      : legs_open(plan, qp->object.bill.user, mtu.mtu, !terms.answers_echoes,
+				  &legs);
 
 	if (error)
 		return error;

@@ -54,7 +54,7 @@ int srq_create(struct call *call)
 	struct shared_queue *srq = object_create(call, OBJECT_SRQ, sizeof(*srq), destroy_srq);
 
 	if (!srq)
-		return -ENOMEM;
+		return error_negate(errno);
 
 	int error = set_up_srq(call, srq);
 
@@ -102,6 +102,13 @@ static int hold_queues(struct client *client, const struct mrc_tag_request *requ
 				   &tag->receive_piece);
 }
 
+/* The daemon keeps a copy of each send request, until it completes. */
+static uint64_t copy_bytes(const struct mrc_ring *sends)
+{
+	return sends->depth *
+	       (sizeof(struct message) - sizeof(struct mrc_send_entry) + sends->entry_bytes);
+}
+
 static int set_up_tag(struct client *client, const struct mrc_tag_request *request,
 		      struct qp_tag *tag)
 {
@@ -114,6 +121,8 @@ static int set_up_tag(struct client *client, const struct mrc_tag_request *reque
 
 	int error = hold_queues(client, request, tag);
 
+	error = error ? error : bill_charge(&tag->bill, RESOURCE_TAGS, 1);
+	error = error ? error : bill_charge(&tag->bill, RESOURCE_MEMORY, copy_bytes(&setup->sends));
 	if (error)
 		return error;
 	setup->srq = tag->srq ? &tag->srq->core : NULL;
@@ -136,6 +145,7 @@ int qp_tag_create(struct client *client, const struct mrc_tag_request *request,
 
 	if (!tag)
 		return FAIL(ENOMEM, "the daemon is out of memory");
+	bill_open(&tag->bill, client->bill.user);
 
 	int error = set_up_tag(client, request, tag);
 
@@ -150,6 +160,7 @@ void qp_tag_release_queues(struct qp_tag *tag)
 {
 	ring_release(tag->send_piece, &tag->setup.sends);
 	ring_release(tag->receive_piece, &tag->setup.receives);
+	bill_refund(&tag->bill, RESOURCE_MEMORY, tag->bill.amount[RESOURCE_MEMORY]);
 	release(tag->send_cq);
 	release(tag->receive_cq);
 	release(tag->srq);
@@ -164,5 +175,6 @@ void qp_tag_destroy(struct daemon *daemon, struct qp_tag *tag)
 	if (tag->has_index)
 		ids_give_back(&daemon->tag_indices, tag->setup.index);
 	qp_tag_release_queues(tag);
+	bill_close(&tag->bill);
 	free(tag);
 }

@@ -13,6 +13,7 @@ struct shared_queue {
 
 struct qp_tag {
 	TAILQ_ENTRY(qp_tag) link;
+	struct bill bill;
 	struct tag core;
 	struct tag_setup setup;
 	struct cq *send_cq;

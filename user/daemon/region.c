@@ -5,9 +5,6 @@
 #include "base/error.h"
 #include "daemon/memory.h"
 
-/* Keys are drawn at random until one finds a free slot, so some must stay free. */
-#define MAX_REGIONS (MRC_RANDOM_SLOTS / 16 * 15)
-
 #define REMOTE_RIGHTS                                                                        \
 	(MROCE_ACCESS_REMOTE_WRITE | MROCE_ACCESS_REMOTE_READ | MROCE_ACCESS_REMOTE_ATOMIC | \
 	 MROCE_ACCESS_REMOTE_INVALIDATE)
@@ -151,14 +148,11 @@ int region_create(struct call *call)
 	error = error ? error : check_iova(request);
 	if (error)
 		return error;
-	if (daemon->region_count == MAX_REGIONS)
-		return FAIL(ENOSPC, "the daemon holds its limit of %d regions; deregister some",
-			    MAX_REGIONS);
 
 	struct region *region = object_create(call, OBJECT_REGION, sizeof(*region), destroy_region);
 
 	if (!region)
-		return -ENOMEM;
+		return error_negate(errno);
 	region->piece = piece;
 	region->key = call->response.number = draw_key(&daemon->maps.tables);
 	if (piece)

@@ -14,6 +14,7 @@
 #include "daemon/door.h"
 #include "daemon/drain.h"
 #include "daemon/ending.h"
+#include "daemon/husk.h"
 #include "daemon/listener.h"
 #include "daemon/memory.h"
 #include "daemon/modify.h"
@@ -21,8 +22,12 @@
 #include "daemon/port_info.h"
 #include "daemon/qp.h"
 #include "daemon/region.h"
+#include "daemon/rights.h"
 #include "daemon/stats.h"
 #include "io/wary.h"
+
+/* Its requests, its events, its doorbell and its ordinary memory. */
+#define CONTEXT_DESCRIPTORS 4
 
 static int (*const handlers[MRC_REQUEST_TYPES])(struct call *call) = {
 	[MRC_REQUEST_HELLO] = client_hello,
@@ -145,23 +150,44 @@ static void on_request(struct watch *watch, uint32_t events)
 		client_close(client);
 }
 
+static int admit(struct daemon *daemon, struct client *client, int fd)
+{
+	struct ucred peer;
+	socklen_t length = sizeof(peer);
+
+	if (setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) ||
+	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length))
+		return FAIL_ERRNO("the daemon cannot tell who is calling");
+	client->uid = peer.uid;
+	client->pid = peer.pid;
+	client->may_attach = rights_allow_by_hand(&daemon->settings, fd, &peer);
+
+	int error = bill_open_for(&client->bill, &daemon->quotas, peer.uid);
+
+	error = error ? error : bill_charge(&client->bill, RESOURCE_CONTEXTS, 1);
+	error = error ? error
+		      : bill_charge(&client->bill, RESOURCE_DESCRIPTORS, CONTEXT_DESCRIPTORS);
+	if (error)
+		bill_close(&client->bill);
+	else
+		ids_take(&daemon->domains, MAX_CONTEXTS, &client->domain); /* the bill holds one */
+	return error;
+}
+
 static void on_accept(void *context, int fd)
 {
 	struct daemon *daemon = context;
 	struct client *client = calloc(1, sizeof(*client));
-	struct ucred peer;
-	socklen_t length = sizeof(peer);
+	int error =
+		client ? admit(daemon, client, fd) : FAIL(ENOMEM, "the daemon is out of memory");
 
-	if (!client || setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) ||
-	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) ||
-	    !ids_take(&daemon->domains, IDS_CAPACITY, &client->domain)) {
+	if (error) {
+		call_respond(&(struct call){0}, fd, error);
 		free(client);
 		wary_close(fd);
 		return;
 	}
 	client->daemon = daemon;
-	client->uid = peer.uid;
-	client->pid = peer.pid;
 	client->request_watch = (struct watch){fd, on_request};
 	client->event_watch.fd = -1;
 	client->engine.doorbell_fd = -1;
@@ -249,4 +275,5 @@ void server_close(struct daemon *daemon)
 		client->has_died = true;
 		client_close(client);
 	}
+	husks_close(daemon);
 }

@@ -9,6 +9,7 @@
 #include "base/address.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "daemon/qp_stats.h"
 
 static json_t *describe_counters(const struct mrc_counters *kernel, const struct mrc_counters *host)
@@ -124,6 +125,9 @@ static json_t *describe(struct daemon *daemon, const struct mrc_counters *kernel
 	struct mrc_counters host = daemon->engine.device.counters;
 	engine_unlock(&daemon->engine);
 
+	host.quota_refusals = daemon->quotas.refusals;
+	host.log_lines_suppressed = log_suppressed();
+
 	json_t *report = json_pack(
 		"{s:s, s:s, s:s, s:s, s:o, s:o, s:o, s:o}", "version", MROCE_VERSION, "datapath",
 		datapath_name(daemon->datapath.kind), "datapath_reason", daemon->datapath.reason,
@@ -144,7 +148,7 @@ static int lack_memory(void)
 }
 
 /* Everything that comes before the first QP. */
-static int write_start(FILE *file, struct daemon *daemon)
+static int write_start(FILE *file, struct daemon *daemon, uid_t viewer)
 {
 	struct mrc_counters kernel;
 	int error = maps_read_counters(&daemon->maps, &kernel);
@@ -154,6 +158,7 @@ static int write_start(FILE *file, struct daemon *daemon)
 
 	json_t *report = describe(daemon, &kernel);
 
+	json_object_update_new(report, quotas_describe(&daemon->quotas, viewer));
 	fputs("{", file);
 	error = json_dumpf(report, file, JSON_COMPACT | JSON_EMBED) ? lack_memory() : 0;
 	fputs(",\"qps\":[", file);
@@ -166,7 +171,7 @@ static int write_part(FILE *file, struct call *call)
 {
 	struct mrc_stats_request request = call->request->stats;
 	bool is_first = !request.cursor;
-	int error = is_first ? write_start(file, call->client->daemon) : 0;
+	int error = is_first ? write_start(file, call->client->daemon, call->client->uid) : 0;
 	json_t *qps = error ? NULL : qp_stats_next(call->client, &request);
 
 	if (!qps)

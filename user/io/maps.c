@@ -7,9 +7,6 @@
 #include "base/error.h"
 #include "io/maps_backend.h"
 
-/* Chunks double in size up to this. */
-#define MAX_CHUNK_ENTRIES 256
-
 #define SHARED(NAME, name, pointer, bytes) [MAP_##NAME] = {name, bytes},
 #define UNMAPPED(NAME, name) [MAP_##NAME] = {name, 0},
 const struct map_info map_list[MAP_COUNT] = {SHARED_MAPS(SHARED) KERNEL_MAPS(UNMAPPED)};
@@ -90,7 +87,7 @@ int maps_take_entry(struct maps *maps, struct growing_table *table, mrc_handle *
 	uint32_t id;
 	uint32_t chunk = 0;
 
-	if (!ids_take(&table->used, (MRC_MAX_CHUNKS - 8) * MAX_CHUNK_ENTRIES, &id))
+	if (!ids_take(&table->used, MAX_TABLE_ENTRIES, &id))
 		return FAIL(ENOSPC, "%s is full; destroy some QPs", map_list[table->first].name);
 
 	uint32_t entry = id;

@@ -40,6 +40,10 @@ enum map_name {
 };
 #undef MAP_ENUMERATOR
 
+/* Chunks double in size up to this. */
+#define MAX_CHUNK_ENTRIES 256
+#define MAX_TABLE_ENTRIES ((MRC_MAX_CHUNKS - 8) * MAX_CHUNK_ENTRIES)
+
 /* A table that grows by chunks, and never shrinks. */
 struct growing_table {
 	enum map_name first;

@@ -258,6 +258,17 @@ static int dial(struct mroce_context *context, const char *path)
 		    path);
 }
 
+/* A daemon that refuses a context hangs up at once, and leaves the reason. */
+static int read_refusal(int fd)
+{
+	struct mrc_response response = {0};
+
+	if (channel_receive(fd, &response, sizeof(response), NULL, MSG_DONTWAIT) <= 0 ||
+	    !response.error)
+		return -EPIPE;
+	return FAIL(-response.error, "%.*s", (int)sizeof(response.message), response.message);
+}
+
 static int say_hello(struct mroce_context *context)
 {
 	struct mrc_request request = {.type = MRC_REQUEST_HELLO};
@@ -268,6 +279,8 @@ static int say_hello(struct mroce_context *context)
 
 	int error = context_call(context, &request, &response, &descriptors, 4);
 
+	if (error == -EPIPE)
+		return read_refusal(context->socket);
 	if (error)
 		return error;
 	set_timeout(context->socket, 0);

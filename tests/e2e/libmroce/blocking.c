@@ -73,7 +73,7 @@ TEST_IN(EQUIPPED, blocked__source_of_a_write_holds_up_no_other_client)
 	holds_up_no_other_client(&client, MROCE_OP_WRITE, LENGTH);
 }
 
-TEST_IN(EQUIPPED, blocked__target_of_a_write_holds_up_no_other_client)
+TEST_IN(EQUIPPED | SHARED, blocked__target_of_a_write_holds_up_no_other_client)
 {
 	holds_up_no_other_client(&server, MROCE_OP_WRITE, LENGTH);
 }

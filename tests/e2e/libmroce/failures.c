@@ -59,7 +59,7 @@ TEST(write__has_no_right_to_its_region)
 	is_refused_by_server(a_write_to(new_window(LENGTH, 0), 0));
 }
 
-TEST(write__names_a_region_of_another_context)
+TEST_IN(PLAIN | SHARED, write__names_a_region_of_another_context)
 {
 	struct mroce_context *other = open_context(&server);
 	struct mroce_mr *mr = new_region(other, LENGTH, MROCE_ACCESS_REMOTE_WRITE);
@@ -112,7 +112,7 @@ TEST(source__ends_past_its_region)
 	is_refused_locally(mroce_mr_buffer(client.mr, REGION_BYTES - LENGTH + 1, LENGTH));
 }
 
-TEST(source__belongs_to_another_context)
+TEST_IN(PLAIN | SHARED, source__belongs_to_another_context)
 {
 	struct mroce_context *other = open_context(&client);
 

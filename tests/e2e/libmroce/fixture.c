@@ -98,10 +98,14 @@ static void close_end(struct end *end)
 
 	mroce_context_close(end->context);
 	end->context = NULL;
-	await_statistic(&observer, "in_use", "clients", 1, 1);
-	assert_int_equal(statistic(&observer, "in_use", "qps"), 0);
-	assert_int_equal(statistic(&observer, "in_use", "regions"), 0);
-	await_statistic(&observer, "in_use", "memory_bytes", 0, 0);
+	if (lab != SHARED) {
+		await_statistic(&observer, "in_use", "clients", 1, 1);
+		assert_int_equal(statistic(&observer, "in_use", "qps"), 0);
+		assert_int_equal(statistic(&observer, "in_use", "regions"), 0);
+		await_statistic(&observer, "in_use", "memory_bytes", 0, 0);
+	}
+	await_user_statistic(&observer, geteuid(), "contexts", 1);
+	await_user_statistic(&observer, geteuid(), "memory_bytes", 0);
 	mroce_context_close(observer.context);
 }
 
@@ -164,6 +168,31 @@ void await_statistic(const struct end *end, const char *group, const char *name,
 	       clock_now() < deadline)
 		usleep(1000);
 	assert_in_range(value, low, high);
+}
+
+uint64_t user_statistic(const struct end *end, uid_t uid, const char *name)
+{
+	json_t *stats = read_stats(end);
+	json_int_t value = 0;
+	json_t *user;
+	size_t i;
+
+	json_array_foreach(json_object_get(stats, "users"), i, user) {
+		if (json_integer_value(json_object_get(user, "uid")) == uid)
+			assert_int_equal(json_unpack(user, "{s:{s:I}}", "in_use", name, &value), 0);
+	}
+	json_decref(stats);
+	return (uint64_t)value;
+}
+
+void await_user_statistic(const struct end *end, uid_t uid, const char *name, uint64_t expected)
+{
+	uint64_t deadline = clock_deadline(PATIENCE_MS);
+	uint64_t value;
+
+	while ((value = user_statistic(end, uid, name)) != expected && clock_now() < deadline)
+		usleep(1000);
+	assert_int_equal(value, expected);
 }
 
 uint64_t counter(const struct end *end, const char *name)

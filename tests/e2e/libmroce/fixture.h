@@ -37,6 +37,10 @@ enum lab {
 	EQUIPPED = 1 << 2,
 	/* ports.bats makes this one. Tests run as root, and have $LAB_SET and $ON_SERVER. */
 	PLANES = 1 << 3,
+	/* isolation.bats makes these two, and tests run as root. The daemons have tight limits. */
+	RATIONED = 1 << 4,
+	/* Another user has a transfer under way, with the profile "spec". */
+	SHARED = 1 << 5,
 };
 
 extern enum lab lab;
@@ -110,6 +114,10 @@ const json_t *own_qp(const json_t *stats, const struct end *end);
 uint64_t statistic(const struct end *end, const char *group, const char *name);
 void await_statistic(const struct end *end, const char *group, const char *name, uint64_t low,
 		     uint64_t high);
+
+/* What a user holds of a resource. */
+uint64_t user_statistic(const struct end *end, uid_t uid, const char *name);
+void await_user_statistic(const struct end *end, uid_t uid, const char *name, uint64_t expected);
 
 uint64_t counter(const struct end *end, const char *name);
 

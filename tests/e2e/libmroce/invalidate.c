@@ -97,7 +97,7 @@ TEST(invalidate__comes_a_second_time)
 	cannot_invalidate(mroce_mr_key(new_invalidated_window()));
 }
 
-TEST(invalidate__names_a_region_of_another_context)
+TEST_IN(PLAIN | SHARED, invalidate__names_a_region_of_another_context)
 {
 	struct mroce_context *other = open_context(&server);
 

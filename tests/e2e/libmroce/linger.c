@@ -131,7 +131,7 @@ TEST(linger__ends)
 
 TEST(linger__is_bounded_and_the_oldest_gives_way)
 {
-	const uint32_t most = 4096 / (1 + MROCE_MAX_TAGS);
+	const uint32_t most = 4096 * 3 / 4 / (1 + MROCE_MAX_TAGS);
 	uint32_t oldest = send_one_message();
 	struct mroce_qp *first = client.qp;
 

@@ -47,7 +47,11 @@ static enum lab kind_of_lab(void)
 		return EQUIPPED;
 	if (!strcmp(kind, "planes"))
 		return PLANES;
-	errx(EXIT_FAILURE, "LAB_KIND is plain, lossy, equipped or planes, not '%s'", kind);
+	if (!strcmp(kind, "rationed"))
+		return RATIONED;
+	if (!strcmp(kind, "shared"))
+		return SHARED;
+	errx(EXIT_FAILURE, "LAB_KIND names a kind of lab in fixture.h, not '%s'", kind);
 }
 
 void enrol(const char *name, CMUnitTestFunction test, uint32_t labs)

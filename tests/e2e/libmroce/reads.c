@@ -41,7 +41,7 @@ TEST(read_immediate__has_a_wrong_key)
 	reads_nothing(bad);
 }
 
-TEST(read__names_a_region_of_another_context)
+TEST_IN(PLAIN | SHARED, read__names_a_region_of_another_context)
 {
 	struct mroce_context *other = open_context(&server);
 

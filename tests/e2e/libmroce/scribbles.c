@@ -90,12 +90,12 @@ static void survives_scribbles(void)
 	assert_zeroed(server.bytes + 16 * MTU, REGION_BYTES / 2);
 }
 
-TEST(rings__are_scribbled_on_without_harm_to_other_qps)
+TEST_IN(PLAIN | SHARED, rings__are_scribbled_on_without_harm_to_other_qps)
 {
 	survives_scribbles();
 }
 
-TEST(rings__are_scribbled_on_without_harm_to_ordinary_memory)
+TEST_IN(PLAIN | SHARED, rings__are_scribbled_on_without_harm_to_ordinary_memory)
 {
 	move_region(&client, new_heap_memory(REGION_BYTES));
 	move_region(&server, new_heap_memory(REGION_BYTES));

@@ -269,7 +269,7 @@ TEST(control__keeps_a_client_from_the_objects_of_another)
 	expect_working_connection();
 }
 
-TEST(control__cuts_off_a_client_that_reads_no_responses)
+TEST_IN(PLAIN | SHARED, control__cuts_off_a_client_that_reads_no_responses)
 {
 	const struct mrc_request request = {0};
 	uint32_t sent = 0;

@@ -166,7 +166,7 @@ static bool run_engine(struct engine *engine)
 static void check_connections(const struct daemon *daemon)
 {
 	const struct connection *connection;
-	uint32_t loose = 0;
+	uint32_t half_open = 0;
 
 	LIST_FOREACH(connection, &daemon->connections, link) {
 		enum connection_state state = connection->state;
@@ -179,9 +179,10 @@ static void check_connections(const struct daemon *daemon)
 		CHECK(!qp || qp->connection == connection);
 		CHECK(!qp || qp->state == (is_active ? MROCE_QP_CONNECTING : MROCE_QP_CONNECTED));
 		CHECK(!connection->tether.lifeline || state >= CONNECTION_ACCEPTED);
-		loose += !qp;
+		CHECK(!connection->bill.user == !!connection->caller.source);
+		half_open += !connection->bill.user;
 	}
-	CHECK(loose == daemon->loose_connections);
+	CHECK(half_open == daemon->lobby.count);
 }
 
 void rig_settle(void)
@@ -227,8 +228,8 @@ static void check_released(const struct daemon *daemon)
 
 	CHECK(LIST_EMPTY(&daemon->clients) && LIST_EMPTY(&daemon->listeners));
 	CHECK(LIST_EMPTY(&daemon->connections) && LIST_EMPTY(&daemon->paths));
-	CHECK(LIST_EMPTY(&engine->proofs) && !daemon->path_count);
-	CHECK(!daemon->ping_count && !daemon->region_count && !daemon->memory_bytes);
+	CHECK(LIST_EMPTY(&engine->proofs) && LIST_EMPTY(&daemon->quotas.users));
+	CHECK(!daemon->region_count && !daemon->memory_bytes);
 	for (uint32_t i = 0; i < ARRAY_LENGTH(pools); i++)
 		CHECK(is_zeros(pools[i], sizeof(*pools[i])));
 	CHECK(timers_next(&daemon->loop.timers) == NEVER && !fake.mappings);

@@ -38,7 +38,7 @@ static void settings_assign__every_range_is_enforced(void **state UNUSED)
 		if (info->range.min)
 			assert_fails(assign(&settings, info, info->range.min - 1), ERANGE,
 				     info->name);
-		if (info->range.kind != QUANTITY_SWITCH)
+		if (info->range.kind != QUANTITY_SWITCH && info->range.kind != QUANTITY_RIGHT)
 			assert_fails(assign(&settings, info, info->range.max + 1), ERANGE,
 				     info->name);
 	}
@@ -91,7 +91,7 @@ static void settings_assign_for_qp__nothing_of_the_host_or_its_share(void **stat
 		"min_rto max_rto sack sack_delay tail_probe entropy_timeouts qp_rtt_gain "
 		"retry_timeout retry_count work_timeout rnr_timeout hrnr_timeout rnr_backoff "
 		"max_reads max_served_reads send_last overflow_fails_tag "
-		"borrow_paths port_timeouts remote_write remote_read remote_atomic ";
+		"keepalive borrow_paths port_timeouts remote_write remote_read remote_atomic ";
 
 	for (size_t i = 0; i < settings_count; i++) {
 		struct settings settings = settings_defaults;
