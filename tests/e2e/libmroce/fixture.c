@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 
+enum lab lab;
 struct end client;
 struct end server;
 struct mroce_listener *listener;

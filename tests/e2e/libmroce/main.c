@@ -8,8 +8,6 @@
 
 #define MAX_TESTS 512
 
-enum lab lab;
-
 static struct CMUnitTest tests[MAX_TESTS];
 static size_t test_count;
 static void (*pending_undo)(void);
