@@ -51,13 +51,18 @@ static const struct driver drivers[] = {
 };
 
 /* One that is not in the table has no name. */
-static struct driver driver_of(const struct nic *nic)
+static struct driver find_driver(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_LENGTH(drivers); i++) {
-		if (!strcmp(drivers[i].name, nic->driver))
+		if (!strcmp(drivers[i].name, name))
 			return drivers[i];
 	}
 	return (struct driver){0};
+}
+
+static struct driver driver_of(const struct nic *nic)
+{
+	return find_driver(nic->driver);
 }
 
 static bool has(const struct nic *nic, enum nic_xdp_feature feature, enum trait trait)
@@ -195,4 +200,10 @@ struct nic_queues driver_forecast_queues(const struct nic *nic)
 	    queues.rx + nic->cpus <= nic->channels.max_combined)
 		queues.rx += nic->cpus;
 	return queues;
+}
+
+uint32_t driver_sure_tx_queues(const char *driver, uint32_t channels, uint32_t cpus)
+{
+	return find_driver(driver).traits & ADDS_QUEUE_PER_CPU && channels > cpus ? channels - cpus
+										  : channels;
 }

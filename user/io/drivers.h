@@ -23,3 +23,6 @@ struct forecast driver_forecast_zero_copy(const struct nic *nic, uint32_t link_m
 
 /* The queues that there will be then. */
 struct nic_queues driver_forecast_queues(const struct nic *nic);
+
+/* How many of the channels that ethtool counts cannot be ones that the driver keeps for XDP_TX. */
+uint32_t driver_sure_tx_queues(const char *driver, uint32_t channels, uint32_t cpus);

@@ -14,6 +14,7 @@
 
 #include "base/channel.h"
 #include "base/error.h"
+#include "io/drivers.h"
 #include "io/ethtool.h"
 #include "io/xsk.h"
 
@@ -161,6 +162,14 @@ static int count_in_sysfs(const char *ifname, uint32_t ifindex, struct nic_queue
 	return 0;
 }
 
+static uint32_t count_without_sysfs(const char *ifname, uint32_t channels)
+{
+	struct ethtool_drvinfo info = {.cmd = ETHTOOL_GDRVINFO};
+
+	ethtool_ask(ifname, &info);
+	return driver_sure_tx_queues(info.driver, channels, (uint32_t)get_nprocs_conf());
+}
+
 /*
  * Some drivers do not answer ethtool. And virtio-net counts there the queues that it adds for
  * XDP_TX, on which AF_XDP can receive but not send.
@@ -179,7 +188,9 @@ int nic_count_queues(const char *ifname, uint32_t ifindex, struct nic_queues *qu
 	uint32_t rx = channels.combined_count + channels.rx_count;
 	uint32_t tx = channels.combined_count + channels.tx_count;
 
-	if (!tx || (listed.tx && listed.tx < tx))
+	if (!listed.tx)
+		tx = count_without_sysfs(ifname, tx);
+	else if (!tx || listed.tx < tx)
 		tx = listed.tx;
 	queues->rx = MAX(rx ? rx : listed.rx, 1);
 	queues->tx = MIN(MAX(tx, 1), queues->rx);
