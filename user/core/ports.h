@@ -49,6 +49,12 @@ static inline uint32_t lane_of(uint32_t port, const struct mrc_envelope *envelop
 	return port << 16 | envelope->source_port;
 }
 
+/* The same lane of another port. */
+static inline uint32_t lane_on(uint32_t port, uint32_t lane)
+{
+	return port << 16 | (lane & UINT16_MAX);
+}
+
 static inline uint32_t lane_port(uint32_t lane)
 {
 	return lane >> 16;

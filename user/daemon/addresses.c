@@ -5,6 +5,7 @@
 #include "base/address.h"
 #include "base/error.h"
 #include "daemon/daemon.h"
+#include "daemon/vlans.h"
 
 /* A list that changes while it is read has to be read again. */
 #define LIST_TRIES 5
@@ -116,26 +117,55 @@ static int read_addresses(struct interface *interface)
 	return 0;
 }
 
+struct key_list {
+	uint32_t count;
+	struct mrc_local_address keys[MRC_MAX_ADDRESSES];
+};
+
 /*
  * Linux answers ARP for any of its addresses on any interface, so frames for one port can come in
- * by another. With `is_lenient` they are taken there, as a socket would.
+ * by another. With `is_lenient` they are taken there, as a socket would, unless the VLANs differ.
  */
-static int publish(const struct interface *interface, bool is_lenient)
+static int add_keys(struct key_list *list, const struct interface *interface, uint32_t ifindex,
+		    bool is_lenient)
 {
-	const struct daemon *daemon = interface->daemon;
-	struct mrc_local_address keys[MRC_MAX_ADDRESSES];
-	uint32_t count = 0;
+	FOR_EACH_INTERFACE(owner, interface->daemon) {
+		bool is_alike = is_lenient && owner->link.vlan.id == interface->link.vlan.id;
 
-	FOR_EACH_INTERFACE(owner, daemon) {
-		for (uint32_t i = 0; interface->index && i < owner->addresses.count; i++) {
+		for (uint32_t i = 0; i < owner->addresses.count; i++) {
 			const struct mrc_address *address = &owner->addresses.entries[i].address;
 
-			if (owner == interface || (is_lenient && !address_is_link_local(address)))
-				keys[count++] = (struct mrc_local_address){
-					interface->index, *address, interface->link.mac, 0};
+			if (owner != interface && (!is_alike || address_is_link_local(address)))
+				continue;
+			if (list->count == ARRAY_LENGTH(list->keys))
+				return FAIL(E2BIG, "mroced takes %d addresses in all; remove some",
+					    MRC_MAX_ADDRESSES);
+			list->keys[list->count++] = (struct mrc_local_address){
+				ifindex, *address, interface->link.mac, interface->link.vlan.id};
 		}
 	}
-	return maps_set_addresses(&daemon->maps, interface->number, keys, count);
+	return 0;
+}
+
+/* A parent still gets the frames of a VLAN that is down. */
+static bool receives_through(const struct interface *interface, const struct interface *link)
+{
+	if (!vlans_borrows(interface))
+		return interface == link && link->index;
+	return interface->parent == link && interface->link.is_up && port_is_open(&interface->port);
+}
+
+static int publish(const struct interface *link, bool is_lenient)
+{
+	struct key_list list = {0};
+	int error = 0;
+
+	FOR_EACH_INTERFACE(interface, link->daemon) {
+		if (!error && receives_through(interface, link))
+			error = add_keys(&list, interface, link->index, is_lenient);
+	}
+	return error ? error
+		     : maps_set_addresses(&link->daemon->maps, link->number, list.keys, list.count);
 }
 
 int addresses_refresh(struct daemon *daemon)
@@ -147,7 +177,7 @@ int addresses_refresh(struct daemon *daemon)
 		error = error ? error : read_addresses(interface);
 		total += interface->addresses.count;
 	}
-	FOR_EACH_INTERFACE(interface, daemon) {
+	FOR_EACH_LINK(interface, daemon) {
 		int result =
 			publish(interface, total * daemon->interface_count <= MRC_MAX_ADDRESSES);
 

@@ -23,6 +23,7 @@ struct daemon {
 	struct netlink netlink;
 	struct interface interfaces[MRC_MAX_PORTS];
 	uint32_t interface_count;
+	uint32_t parent_count; /* see daemon/vlans.h */
 	enum wiring wiring;
 	struct datapath datapath;
 	struct maps maps;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "daemon/daemon.h"
+#include "daemon/vlans.h"
 #include "io/udp_port.h"
 #include "io/xdp_port.h"
 
@@ -39,7 +40,16 @@ static int check_is_ethernet(const struct interface *interface)
 		       : FAIL(EINVAL, "%s is not an Ethernet interface", interface->name);
 }
 
-/* Returns -EINVAL or -EPERM, and leaves the cause without a cure. */
+static int check_vlans(struct daemon *daemon)
+{
+	FOR_EACH_INTERFACE(interface, daemon) {
+		if (interface->link.is_vlan && vlans_check(interface))
+			return -EOPNOTSUPP;
+	}
+	return 0;
+}
+
+/* Returns -EINVAL or -EPERM, and leaves the cause without a cure; or -EOPNOTSUPP for a VLAN. */
 static int check_xdp_is_possible(struct daemon *daemon)
 {
 	FOR_EACH_INTERFACE(interface, daemon) {
@@ -50,7 +60,16 @@ static int check_xdp_is_possible(struct daemon *daemon)
 		return FAIL(EPERM, "XDP needs CAP_BPF, CAP_PERFMON, CAP_NET_ADMIN and CAP_NET_RAW");
 	if (!program_is_allowed())
 		return FAIL(EPERM, "the kernel denies this process BPF, as in a user namespace");
-	return 0;
+	return check_vlans(daemon);
+}
+
+static int refuse_xdp(int obstacle)
+{
+	if (obstacle == -EOPNOTSUPP)
+		return FAIL(EOPNOTSUPP, "%s; --datapath udp can serve it as it is",
+			    error_message());
+	return FAIL(-obstacle, "%s; %s, or use --datapath udp", error_message(),
+		    obstacle == -EPERM ? "run mroced as root" : "name one that is");
 }
 
 static int choose(struct daemon *daemon, enum datapath_kind wanted)
@@ -61,8 +80,7 @@ static int choose(struct daemon *daemon, enum datapath_kind wanted)
 	const struct modes *modes = &datapath->modes;
 
 	if (obstacle && (wanted == DATAPATH_XDP || modes->is_strict || modes->xdp || modes->af_xdp))
-		return FAIL(-obstacle, "%s; %s, or use --datapath udp", error_message(),
-			    obstacle == -EPERM ? "run mroced as root" : "name one that is");
+		return refuse_xdp(obstacle);
 	datapath->kind = wanted;
 	if (wanted == DATAPATH_AUTO) {
 		datapath->kind = obstacle ? DATAPATH_UDP : DATAPATH_XDP;
@@ -90,13 +108,21 @@ static int claim_interfaces(struct daemon *daemon, const char *object_path)
 	struct program *program = &daemon->datapath.program;
 	int error = 0;
 
-	FOR_EACH_INTERFACE(interface, daemon)
-		error = error ? error : program_find(program, interface->name, interface->index);
+	FOR_EACH_LINK(interface, daemon) {
+		if (!error)
+			error = vlans_borrows(interface)
+					? vlans_find_parent(interface)
+					: program_find(program, interface->name, interface->index);
+	}
 	if (!error && program->fd < 0)
 		error = program_load_checked(program, object_path);
-	FOR_EACH_INTERFACE(interface, daemon) {
-		if (!error && interface->link.is_up)
+	FOR_EACH_LINK(interface, daemon) {
+		if (!error && interface->link.is_up && !interface->parent)
 			error = claim_interface(daemon, interface);
+	}
+	FOR_EACH_INTERFACE(interface, daemon) {
+		if (!error && interface->link.is_up && interface->parent)
+			error = vlans_open_port(interface);
 	}
 	return error ? error : program_claim(program);
 }
@@ -104,10 +130,10 @@ static int claim_interfaces(struct daemon *daemon, const char *object_path)
 /* The queues go last: a successor that gets them then sees which programs stayed. */
 static void release_interfaces(struct daemon *daemon)
 {
-	FOR_EACH_INTERFACE(interface, daemon)
+	FOR_EACH_LINK(interface, daemon)
 		program_detach(&daemon->datapath.program, &interface->attachment);
 	program_close(&daemon->datapath.program);
-	FOR_EACH_INTERFACE(interface, daemon)
+	FOR_EACH_LINK(interface, daemon)
 		port_close(&interface->port);
 }
 
@@ -133,7 +159,7 @@ static int open_xdp(struct daemon *daemon, const char *object_path)
 	datapath->has_adopted_maps = !datapath->program.object;
 	if (datapath->has_adopted_maps)
 		maps_wipe(&daemon->maps);
-	FOR_EACH_INTERFACE(interface, daemon)
+	FOR_EACH_LINK(interface, daemon)
 		error = error ? error : register_port(daemon, interface);
 	return error;
 }
@@ -143,6 +169,8 @@ int datapath_open_port(struct daemon *daemon, struct interface *interface)
 	if (daemon->datapath.kind == DATAPATH_UDP)
 		return udp_port_open(&interface->port, interface->name, interface->index,
 				     (uint16_t)daemon->settings.port, daemon->interface_count);
+	if (vlans_borrows(interface))
+		return vlans_open_port(interface);
 
 	int error = check_is_ethernet(interface);
 
@@ -155,12 +183,14 @@ void datapath_close_port(struct daemon *daemon, struct interface *interface)
 	program_detach(&daemon->datapath.program, &interface->attachment);
 	port_close(&interface->port);
 	interface->binding = (struct binding){0};
+	interface->parent = NULL;
 }
 
 bool datapath_is_outdated(const struct daemon *daemon, const struct interface *interface)
 {
 	return daemon->datapath.kind == DATAPATH_XDP && interface->index && interface->link.is_up &&
-	       modes_are_outdated(interface);
+	       (vlans_borrows(interface) ? vlans_is_outdated(interface)
+					 : modes_are_outdated(interface));
 }
 
 static int open_udp(struct daemon *daemon)
@@ -225,8 +255,9 @@ static const char *explain_attachment(const struct attachment *attachment)
 
 struct datapath_text datapath_summarize(struct daemon *daemon, const struct interface *interface)
 {
-	const struct attachment *attachment = &interface->attachment;
-	uint32_t queues = port_fd_count(&interface->port);
+	const struct interface *link = interface->parent ? interface->parent : interface;
+	const struct attachment *attachment = &link->attachment;
+	uint32_t queues = port_fd_count(&link->port);
 	struct datapath_text out;
 
 	if (daemon->datapath.kind == DATAPATH_UDP)
@@ -235,11 +266,12 @@ struct datapath_text datapath_summarize(struct daemon *daemon, const struct inte
 			(uintmax_t)(read_udp_report(daemon, interface).receive_buffer_bytes / KIB));
 	else
 		snprintf(out.text, sizeof(out.text),
-			 "%s XDP (%s), AF_XDP in %s mode on %u queue%s (%s)",
+			 "%s XDP%s%s (%s), AF_XDP in %s mode on %u queue%s (%s)",
 			 attachment->is_generic ? "generic" : "native",
+			 link == interface ? "" : " on ", link == interface ? "" : link->name,
 			 explain_attachment(attachment),
-			 xdp_port_is_zero_copy(&interface->port) ? "zero-copy" : "copy", queues,
-			 queues == 1 ? "" : "s", interface->binding.mode_reason);
+			 xdp_port_is_zero_copy(&link->port) ? "zero-copy" : "copy", queues,
+			 queues == 1 ? "" : "s", link->binding.mode_reason);
 	return out;
 }
 
@@ -285,8 +317,20 @@ static json_t *describe_udp(struct daemon *daemon, const struct interface *inter
 			 (json_int_t)report.receive_drops);
 }
 
+static json_t *describe_vlan(const struct interface *vlan)
+{
+	return json_pack("{s:i, s:s*}", "id", vlan->link.vlan.id, "parent",
+			 vlan->parent ? vlan->parent->name : NULL);
+}
+
 json_t *datapath_describe(struct daemon *daemon, const struct interface *interface)
 {
-	return daemon->datapath.kind == DATAPATH_UDP ? describe_udp(daemon, interface)
-						     : describe_xdp(daemon, interface);
+	json_t *keys =
+		daemon->datapath.kind == DATAPATH_UDP
+			? describe_udp(daemon, interface)
+			: describe_xdp(daemon, interface->parent ? interface->parent : interface);
+
+	if (interface->link.is_vlan)
+		json_object_set_new(keys, "vlan", describe_vlan(interface));
+	return keys;
 }

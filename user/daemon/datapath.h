@@ -17,7 +17,7 @@ enum datapath_kind {
 
 struct datapath {
 	enum datapath_kind kind; /* never DATAPATH_AUTO once it is open */
-	char reason[128];
+	char reason[192];
 	struct modes modes; /* that were asked for */
 	struct program program;
 	bool has_adopted_maps; /* and no other daemon is using them */

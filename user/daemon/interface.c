@@ -11,6 +11,7 @@
 #include "daemon/path.h"
 #include "daemon/port_info.h"
 #include "daemon/switchboard.h"
+#include "daemon/vlans.h"
 #include "io/ethtool.h"
 
 /* The kernel sends no notice when a BPF link is detached, or a driver changes its queues. */
@@ -41,6 +42,11 @@ const char *interface_state_name(const struct interface *interface)
 	};
 
 	return names[interface_state(interface)];
+}
+
+bool interface_is_port(const struct interface *interface)
+{
+	return interface->number < interface->daemon->interface_count;
 }
 
 bool interface_is_live(const struct interface *interface)
@@ -143,9 +149,13 @@ static void log_changes(struct daemon *daemon)
 static int give_to_engine(struct interface *interface)
 {
 	struct engine *engine = &interface->daemon->engine;
+	int error = 0;
 
 	engine_lock(engine);
-	int error = engine_add_port(engine, interface->number, &interface->port);
+	if (interface->parent)
+		outlet_divert(&engine->outlet, interface->number, interface->parent->number);
+	else
+		error = engine_add_port(engine, interface->number, &interface->port);
 	engine_unlock(engine);
 
 	return error;
@@ -155,7 +165,7 @@ static int serve(struct interface *interface)
 {
 	int error = give_to_engine(interface);
 
-	return error ? error : switchboard_listen(interface);
+	return error || !interface_is_port(interface) ? error : switchboard_listen(interface);
 }
 
 /* The program stays: taking it off resets many a NIC, under everybody's traffic. */
@@ -239,6 +249,20 @@ static void open_port(struct interface *interface)
 		log_line("%s: %s", interface->name, datapath_summarize(daemon, interface).text);
 }
 
+/* A VLAN that has come back may have a parent that is new to the daemon. */
+static void open_parent(struct interface *vlan)
+{
+	if (vlans_borrows(vlan) && !vlans_find_parent(vlan) &&
+	    interface_state(vlan->parent) == INTERFACE_FAILED && !*vlan->parent->failure)
+		open_port(vlan->parent);
+}
+
+static bool needs_opening(const struct interface *interface)
+{
+	return (!port_is_open(&interface->port) && !*interface->failure) ||
+	       datapath_is_outdated(interface->daemon, interface);
+}
+
 static int mend(struct interface *interface)
 {
 	struct daemon *daemon = interface->daemon;
@@ -251,18 +275,31 @@ static int mend(struct interface *interface)
 			return FAIL(ENOLINK, "the XDP program was taken off %s; start mroced again",
 				    interface->name);
 		error_set("the XDP program was taken off; put it back with: mroce port enable %s",
-			  interface->name);
+			  vlans_port_name(interface));
 		fail(interface);
 		datapath_close_port(daemon, interface);
 	}
 	if (!interface->index)
 		look_for_successor(interface);
-	if (!interface->link.is_up)
+	if (!interface->link.is_up) {
 		interface->failure[0] = '\0';
-	else if ((!port_is_open(&interface->port) && !*interface->failure) ||
-		 datapath_is_outdated(daemon, interface))
+	} else if (needs_opening(interface)) {
+		open_parent(interface);
 		open_port(interface);
+	}
 	return 0;
+}
+
+/* A VLAN comes after its parent. */
+static int mend_all(struct daemon *daemon)
+{
+	int error = 0;
+
+	FOR_EACH_LINK(link, daemon)
+		error = error || vlans_borrows(link) ? error : mend(link);
+	FOR_EACH_INTERFACE(vlan, daemon)
+		error = error || !vlans_borrows(vlan) ? error : mend(vlan);
+	return error;
 }
 
 static void read_rates(struct daemon *daemon)
@@ -281,14 +318,13 @@ static void follow_addresses(struct daemon *daemon)
 
 static void follow_links(struct daemon *daemon)
 {
-	int error = 0;
-
 	/* The core hears of a loss before anything slow is done about it. */
-	FOR_EACH_INTERFACE(interface, daemon)
+	FOR_EACH_LINK(interface, daemon)
 		read_link(interface);
 	tell_core(daemon);
-	FOR_EACH_INTERFACE(interface, daemon)
-		error = error ? error : mend(interface);
+
+	int error = mend_all(daemon);
+
 	if (error) {
 		daemon_abort(daemon, error);
 		return;
@@ -307,7 +343,7 @@ static bool is_followed(void *context, uint32_t ifindex)
 {
 	struct daemon *daemon = context;
 
-	FOR_EACH_INTERFACE(interface, daemon) {
+	FOR_EACH_LINK(interface, daemon) {
 		if (interface->index == ifindex || !interface->index)
 			return true;
 	}
@@ -341,7 +377,7 @@ static void check_datapath(struct daemon *daemon)
 {
 	bool has_changed = false;
 
-	FOR_EACH_INTERFACE(interface, daemon)
+	FOR_EACH_LINK(interface, daemon)
 		has_changed |= datapath_is_detached(daemon, interface) ||
 			       datapath_is_outdated(daemon, interface);
 	if (has_changed)
@@ -381,7 +417,7 @@ int interfaces_follow(struct daemon *daemon)
 {
 	int error = addresses_refresh(daemon);
 
-	FOR_EACH_INTERFACE(interface, daemon) {
+	FOR_EACH_LINK(interface, daemon) {
 		if (!error && port_is_open(&interface->port))
 			error = serve(interface);
 		interface->logged_state = interface_state(interface);
@@ -407,6 +443,8 @@ void interface_drain(struct interface *interface)
 int interface_enable(struct interface *interface)
 {
 	interface->is_drained = false;
+	if (interface->parent)
+		interface->parent->failure[0] = '\0';
 	interface->failure[0] = '\0';
 	follow_links(interface->daemon);
 	return *interface->failure ? FAIL(EIO, "%s", interface->failure) : 0;

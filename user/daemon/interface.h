@@ -33,7 +33,8 @@ struct interface {
 	struct mroce_port_info announced;
 	uint64_t driver_rate;
 	char failure[2 * MRC_MESSAGE_BYTES]; /* or empty */
-	struct port port; /* open from when it is first seen up, until it goes or fails */
+	struct port port;	  /* open from when it is first seen up, until it goes or fails */
+	struct interface *parent; /* under XDP, the link whose sockets a VLAN borrows */
 	struct attachment attachment;
 	struct binding binding;
 	struct acceptor peer_acceptors[2]; /* IPv4 and IPv6 */
@@ -43,6 +44,12 @@ struct interface {
 #define FOR_EACH_INTERFACE(each, daemon)               \
 	for (__auto_type(each) = (daemon)->interfaces; \
 	     (each) < (daemon)->interfaces + (daemon)->interface_count; (each)++)
+
+/* The ports, and then the parents of VLANs that are not ports. */
+#define FOR_EACH_LINK(each, daemon)                                                              \
+	for (__auto_type(each) = (daemon)->interfaces;                                           \
+	     (each) < (daemon)->interfaces + (daemon)->interface_count + (daemon)->parent_count; \
+	     (each)++)
 
 struct mtu_choice {
 	uint32_t mtu; /* zero if not even the smallest fits */
@@ -74,6 +81,9 @@ struct interface_names interface_names(const struct daemon *daemon);
 
 enum interface_state interface_state(const struct interface *interface);
 const char *interface_state_name(const struct interface *interface);
+
+/* False for a link that is kept only as the parent of VLANs. */
+bool interface_is_port(const struct interface *interface);
 
 /* Whether frames can pass, even if it is drained. */
 bool interface_is_live(const struct interface *interface);

@@ -53,14 +53,32 @@ int outlet_add_port(struct outlet *outlet, uint32_t number, struct port *port)
 
 void outlet_remove_port(struct outlet *outlet, uint32_t number)
 {
+	outlet->diverted &= ~(1u << number);
 	port_set_put(&outlet->ports, number, NULL);
 	port_set_put(&outlet->own, number, NULL);
 	FOR_EACH_FEEDER(feeder, outlet)
 		feeder_set_port(feeder, number, NULL);
 }
 
+void outlet_divert(struct outlet *outlet, uint32_t number, uint32_t to)
+{
+	outlet->diverted |= 1u << number;
+	outlet->diverted_to[number] = (uint8_t)to;
+}
+
+static uint32_t follow_diversion(const struct outlet *outlet, uint32_t lane)
+{
+	uint32_t number = lane_port(lane);
+
+	if (!(outlet->diverted >> number & 1))
+		return lane;
+	return lane_on(outlet->diverted_to[number], lane);
+}
+
 void outlet_set_ready(struct outlet *outlet, uint32_t ports)
 {
+	FOR_EACH_BIT(number, ports & outlet->diverted)
+		ports |= 1u << outlet->diverted_to[number];
 	if (ports == outlet->ready_ports)
 		return;
 	outlet->ready_ports = ports;
@@ -78,6 +96,8 @@ static struct feeder *feeder_of(const struct outlet *outlet, uint32_t lane)
 
 uint8_t *outlet_next_frame(struct outlet *outlet, uint32_t lane, uint32_t length)
 {
+	lane = follow_diversion(outlet, lane);
+
 	struct feeder *feeder = feeder_of(outlet, lane);
 	struct port *port = outlet->ports.port[lane_port(lane)];
 
@@ -88,6 +108,8 @@ uint8_t *outlet_next_frame(struct outlet *outlet, uint32_t lane, uint32_t length
 
 void outlet_commit(struct outlet *outlet, uint32_t lane, uint32_t length, uint64_t now)
 {
+	lane = follow_diversion(outlet, lane);
+
 	struct feeder *feeder = feeder_of(outlet, lane);
 
 	if (feeder) {
@@ -101,6 +123,8 @@ void outlet_commit(struct outlet *outlet, uint32_t lane, uint32_t length, uint64
 bool outlet_lend(struct outlet *outlet, uint32_t lane, const struct mrc_envelope *envelope,
 		 const struct datagram *datagram, uint64_t now)
 {
+	lane = follow_diversion(outlet, lane);
+
 	struct feeder *feeder = feeder_of(outlet, lane);
 
 	return feeder && feeder_lend(feeder, lane, envelope, datagram, now);

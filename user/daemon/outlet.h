@@ -11,6 +11,8 @@ struct outlet {
 	struct port_set ports; /* whole, for receiving and for finding a lane's thread */
 	struct port_set own;   /* those that the first thread has a share of */
 	uint32_t ready_ports;
+	uint32_t diverted; /* a bit for each port whose frames leave by another */
+	uint8_t diverted_to[MRC_MAX_PORTS];
 	uint32_t thread_count;
 	struct feeder *feeders[MAX_ENGINE_THREADS]; /* by thread; the first has none */
 	uint64_t frames;			    /* that the first thread's ports took */
@@ -27,6 +29,9 @@ int outlet_add_feeder(struct outlet *outlet, const struct placement *placement, 
 
 int outlet_add_port(struct outlet *outlet, uint32_t number, struct port *port);
 void outlet_remove_port(struct outlet *outlet, uint32_t number);
+
+/* Sends the frames of a port that was not added by another, until it is removed. */
+void outlet_divert(struct outlet *outlet, uint32_t number, uint32_t to);
 
 /* Says which ports may transmit. */
 void outlet_set_ready(struct outlet *outlet, uint32_t ports);

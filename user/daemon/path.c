@@ -5,6 +5,7 @@
 #include "base/address.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "io/vlan.h"
 
 #define RETRY_INTERVAL SECOND
 
@@ -48,6 +49,9 @@ static void refresh(struct path *path)
 	struct path_follower *follower;
 
 	next_hop->envelope.source_mac = path->interface->link.mac;
+	next_hop->envelope.vlan =
+		path->interface->parent ? vlan_tag(&path->interface->link.vlan, &next_hop->envelope)
+					: (struct mrc_vlan_tag){0};
 	next_hop->is_known = find_route(path, &next_hop->envelope);
 	path->mtu = interface_mtu(path->interface, next_hop->envelope.ip_version).mtu;
 	set_retry(path, next_hop->is_known ? NEVER : RETRY_INTERVAL);

@@ -3,6 +3,7 @@
 #include <libmnl/libmnl.h>
 #include <linux/if_arp.h>
 #include <linux/rtnetlink.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/address.h"
@@ -205,8 +206,11 @@ static bool read_vlan(const struct nlmsghdr *message, struct vlan_info *vlan)
 static int on_link(const struct nlmsghdr *message, void *context)
 {
 	const struct ifinfomsg *header = mnl_nlmsg_get_payload(message);
+	const struct nlattr *name = find_attribute(message, sizeof(*header), IFLA_IFNAME);
 	struct link_info *link = context;
 
+	if (name)
+		snprintf(link->name, sizeof(link->name), "%s", mnl_attr_get_str(name));
 	link->is_up = header->ifi_flags & IFF_UP;
 	link->has_carrier = link->is_up && header->ifi_flags & IFF_LOWER_UP;
 	link->is_ethernet = header->ifi_type == ARPHRD_ETHER &&

@@ -1,6 +1,8 @@
 /* What the kernel knows of links, addresses, routes and neighbours. */
 #pragma once
 
+#include <net/if.h>
+
 #include "base/util.h"
 #include "proto/frame.h"
 
@@ -21,6 +23,7 @@ struct vlan_info {
 };
 
 struct link_info {
+	char name[IF_NAMESIZE];
 	uint32_t mtu;
 	struct mrc_mac mac;
 	bool is_ethernet;
