@@ -33,7 +33,7 @@ struct scratch {
 	uint8_t data[MRC_MAX_DATAGRAM + 2 * CRC_BLOCK + CRC_REST1];
 };
 
-PER_CPU(mroce_scratch, struct scratch);
+PER_CPU(mroce_scratch, struct scratch, 1);
 
 /* The word at p + at, less any bytes outside [low, high). All three are constant. */
 MRC_INLINE uint64_t crc_tap(uint8_t *p, int32_t at, int32_t low, int32_t high)

@@ -16,10 +16,10 @@
 		__type(value, value_type);         \
 	} name SEC(".maps")
 
-#define PER_CPU(name, value_type)                        \
+#define PER_CPU(name, value_type, entries)               \
 	struct {                                         \
 		__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY); \
-		__uint(max_entries, 1);                  \
+		__uint(max_entries, entries);            \
 		__type(key, uint32_t);                   \
 		__type(value, value_type);               \
 	} name SEC(".maps")
@@ -58,8 +58,9 @@ ARRAY_OF_ARRAYS(mroce_more_tags, MRC_MAX_CHUNKS, __type(key, uint32_t),
 		__type(value, struct mrc_tag));
 ARRAY_OF_ARRAYS(mroce_pieces, MRC_MAX_PIECES, __uint(key_size, sizeof(uint32_t)),
 		__uint(value_size, MRC_ELEMENT_BYTES));
-PER_CPU(mroce_counters, struct mrc_counters);
-PER_CPU(mroce_cpu, struct mrc_cpu);
+PER_CPU(mroce_counters, struct mrc_counters, 1);
+PER_CPU(mroce_traffic, struct mrc_traffic, MRC_MAX_PORTS);
+PER_CPU(mroce_cpu, struct mrc_cpu, 1);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -80,6 +81,19 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 65536);
 } mroce_wake SEC(".maps");
+
+/* Holds a ring buffer of any size, and only while there is a capture. */
+struct mroce_tap_inner {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 65536);
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__array(values, struct mroce_tap_inner);
+} mroce_tap SEC(".maps");
 
 const volatile struct mrc_layout_stamp mroce_layout SEC(MRC_LAYOUT_SECTION) = MRC_LAYOUT_STAMP;
 

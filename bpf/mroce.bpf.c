@@ -1,6 +1,7 @@
 /* The XDP program: picks out our frames, runs the receive core, and gives each frame one fate. */
 #include "env.bpf.h"
 #include "proto/receive.h"
+#include "tap.bpf.h"
 
 #define NOT_OURS (-1)
 
@@ -101,9 +102,19 @@ MRC_INLINE int take_frame(struct xdp_md *ctx, struct mrc_cpu *cpu, const struct 
 
 	if (socket_key == NOT_OURS)
 		return XDP_PASS;
+
+	uint32_t port = (uint32_t)socket_key / MRC_MAX_QUEUES;
+	struct mrc_traffic *traffic = lookup(&mroce_traffic, port);
+
+	if (!traffic)
+		return XDP_PASS;
+	traffic->frames_received++;
+	traffic->bytes_received += cpu->arrival.udp_offset + cpu->arrival.udp_length;
+	load_headers(ctx, &cpu->arrival);
+	if (tap_is_on(config))
+		tap_frame(ctx, cpu, port);
 	if (config->receive_in_daemon)
 		return hand_over(ctx, (uint32_t)socket_key);
-	load_headers(ctx, &cpu->arrival);
 
 	/* Rule 5 of proto/state.h: the daemon watches this gate. */
 	(void)mrc_fetch_add(&cpu->gate, 1);
@@ -114,10 +125,15 @@ MRC_INLINE int take_frame(struct xdp_md *ctx, struct mrc_cpu *cpu, const struct 
 		return XDP_DROP;
 	if (verdict != MRC_REPLY)
 		return hand_over(ctx, (uint32_t)socket_key);
-	if (become_reply(ctx, cpu))
-		return XDP_TX;
-	MRC_COUNT(ctx, acks_unsent);
-	return XDP_DROP;
+	if (!become_reply(ctx, cpu)) {
+		MRC_COUNT(ctx, acks_unsent);
+		return XDP_DROP;
+	}
+	traffic->frames_sent++;
+	traffic->bytes_sent += cpu->arrival.udp_offset + cpu->arrival.reply_length;
+	if (tap_is_on(config))
+		tap_frame(ctx, cpu, port);
+	return XDP_TX;
 }
 
 SEC("xdp.frags")

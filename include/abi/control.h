@@ -5,10 +5,10 @@
 #pragma once
 
 #include "mroce/mroce.h"
-#include "proto/frame.h"
+#include "proto/state.h"
 
 /* Raise this with every change to this file or to a shared queue. */
-#define MRC_CONTROL_VERSION 7
+#define MRC_CONTROL_VERSION 8
 
 #define MRC_MESSAGE_BYTES 256
 #define MRC_MAX_BACKLOG 4096
@@ -57,6 +57,8 @@ enum mrc_request_type {
 	/* [CQ]; the new ring's first slots, as many as the old had, are left to the client. */
 	MRC_REQUEST_CQ_GROW,
 	MRC_REQUEST_QP_CONFIRM, /* [QP] */
+	/* [-; the rings of abi/tap.h]; it lasts until the socket closes. */
+	MRC_REQUEST_CAPTURE,
 	MRC_REQUEST_TYPES,
 };
 
@@ -168,6 +170,11 @@ struct mrc_stats_request {
 	uint32_t cursor; /* zero, and then each response's `number` until that is zero */
 };
 
+struct mrc_capture_request {
+	struct mrc_tap_filter filter;
+	uint32_t ring_bytes;
+};
+
 struct mrc_request {
 	uint32_t version; /* first in every version */
 	uint32_t type;
@@ -175,6 +182,7 @@ struct mrc_request {
 	union {
 		char process[MRC_NAME_BYTES]; /* what the client calls itself, in a hello */
 		struct mrc_stats_request stats;
+		struct mrc_capture_request capture;
 		uint64_t piece_bytes;
 		struct mrc_region_request region;
 		struct mrc_cq_request cq;

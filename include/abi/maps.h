@@ -6,7 +6,7 @@
 #include "proto/state.h"
 
 /* Raise this with every change to what is in a map; a daemon adopts only its own layout. */
-#define MRC_LAYOUT_VERSION 10
+#define MRC_LAYOUT_VERSION 11
 
 #define MRC_PROGRAM_NAME "mroce"
 #define MRC_LAYOUT_SECTION ".rodata.mroce"
@@ -54,6 +54,15 @@ struct mrc_reach {
 	uint32_t more_qps;
 	uint32_t more_tags;
 	uint32_t pieces;
+	uint32_t taps;
+};
+
+/* The MetaRoCE frames of one port, with their Ethernet headers. */
+struct mrc_traffic {
+	uint64_t frames_received;
+	uint64_t bytes_received;
+	uint64_t frames_sent;
+	uint64_t bytes_sent;
 };
 
 struct mrc_cpu {

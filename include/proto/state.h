@@ -27,6 +27,7 @@
 #pragma once
 
 #include "proto/bits.h"
+#include "proto/frame.h"
 #include "proto/pending.h"
 #include "proto/ring.h"
 
@@ -45,6 +46,15 @@
 /* Names an entry of a table that grows in chunks: (chunk << 16 | entry) + 1, or zero for none. */
 typedef uint32_t mrc_handle;
 
+/* Which frames are captured. See abi/tap.h. */
+struct mrc_tap_filter {
+	uint32_t snap_length; /* zero while none are */
+	uint32_t qp;	      /* or zero for any, like the next two */
+	uint32_t ports;	      /* a bit for each */
+	uint32_t has_peer;
+	struct mrc_address peer;
+};
+
 struct mrc_config {
 	uint16_t udp_port; /* zero until a daemon is ready */
 	uint8_t ack_traffic_class;
@@ -58,6 +68,8 @@ struct mrc_config {
 	uint16_t rate_offset_gbps;
 	uint16_t max_rate_gbps;
 	uint32_t stray_replies; /* see proto/ration.h */
+	struct mrc_tap_filter tap;
+	uint64_t tap_dropped __attribute__((aligned(MRC_CACHE_LINE))); /* with atomics */
 };
 
 struct mrc_qp_index {

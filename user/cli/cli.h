@@ -8,6 +8,7 @@
 
 #define EXIT_USAGE 2
 
+int capture_main(int argc, char **argv);
 int conform_main(int argc, char **argv);
 int conform_run_main(int argc, char **argv);
 int perf_main(int argc, char **argv);

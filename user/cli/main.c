@@ -11,6 +11,7 @@ static const struct {
 	const char *summary;
 	int (*run)(int argc, char **argv);
 } commands[] = {
+	{"capture", "write the frames that tcpdump cannot see to a pcap", capture_main},
 	{"conform", "test an implementation, or a capture, against the specification",
 	 conform_main},
 	{"perf", "measure bandwidth and latency to another host, and verify the data", perf_main},

@@ -32,6 +32,10 @@ static const struct metric use_metrics[] = {
 };
 
 static const struct metric interface_metrics[] = {
+	{"received_frames_total", "frames_received", "MetaRoCE frames received", 0},
+	{"received_bytes_total", "bytes_received", "their bytes, from the Ethernet header on", 0},
+	{"sent_frames_total", "frames_sent", "MetaRoCE frames sent", 0},
+	{"sent_bytes_total", "bytes_sent", "their bytes, from the Ethernet header on", 0},
 	{"mtu_bytes", "link_mtu", "the link's MTU", 0},
 	{"max_qp_mtu_bytes", "max_qp_mtu", "largest QP MTU over IPv4", 0},
 	{"speed_bytes_per_second", "rate", "the link's rate; 0 if it is not known", FROM_BITS},

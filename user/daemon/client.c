@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "daemon/capture.h"
 #include "daemon/husk.h"
 #include "daemon/memory.h"
 #include "io/wary.h"
@@ -303,6 +304,7 @@ void client_close(struct client *client)
 {
 	struct daemon *daemon = client->daemon;
 
+	capture_end(client);
 	/* No batch may finish once its endpoints are gone. */
 	engine_lock(&daemon->engine);
 	copier_abandon_space(client->engine.space);

@@ -48,6 +48,7 @@ struct daemon {
 	LIST_HEAD(, husk) husks;
 	struct lobby lobby;
 	struct quotas quotas;
+	struct client *capture_reader; /* or NULL */
 	uint32_t region_count;
 	uint64_t memory_bytes;
 	uint64_t last_id;

@@ -132,10 +132,37 @@ bool engine_take_cq_news(struct engine *engine)
 	return mrc_pending_drain(&engine->device.tables->bell->cqs, on_cq_news, engine);
 }
 
+static void watch_arrival(struct outlet *outlet, uint32_t port, const uint8_t *frame,
+			  uint32_t length)
+{
+	outlet->traffic[port].frames_received++;
+	outlet->traffic[port].bytes_received += length;
+	if (outlet->tap)
+		tap_frame(outlet->tap, port, frame, length);
+}
+
+static void on_tapped_looped(void *context, const uint8_t *frame, uint32_t length)
+{
+	struct engine *engine = context;
+
+	tap_frame(engine->outlet.tap, MRC_TAP_LOOPED, frame, length);
+	device_take_frame(&engine->device, frame, length);
+}
+
+static bool take_looped(struct engine *engine)
+{
+	return engine->outlet.tap
+		       ? loopback_drain(&engine->device.loopback, on_tapped_looped, engine)
+		       : device_take_looped(&engine->device);
+}
+
 static void on_frame(void *context, const uint8_t *frame, uint32_t length)
 {
 	struct device *device = context;
 
+	/* XDP has counted and tapped what it hands over. */
+	if (!device->receiver.is_behind_xdp)
+		watch_arrival(&engine_of(device)->outlet, device->ingress_port, frame, length);
 	device->now = clock_now();
 	device_take_frame(device, frame, length);
 }
@@ -196,7 +223,7 @@ void engine_catch_up(struct engine *engine)
 	struct device *device = &engine->device;
 
 	device->now = clock_now();
-	device_take_looped(device);
+	take_looped(engine);
 	for (uint32_t round = 0; round < PORT_DRAIN_ROUNDS && receive_frames(engine); round++)
 		continue;
 	flush(engine, device->now);
@@ -209,7 +236,7 @@ bool engine_run_round(struct engine *engine, uint64_t now)
 
 	device->now = now;
 
-	bool was_busy = device_take_looped(device);
+	bool was_busy = take_looped(engine);
 
 	was_busy |= receive_frames(engine);
 	was_busy |= device_take_news(device);

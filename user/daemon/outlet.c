@@ -35,12 +35,48 @@ static uint32_t first_thread_for(const struct outlet *outlet, uint32_t number,
 	return (1 + number * port->way_count) % outlet->thread_count;
 }
 
+static void tap_port(struct port *port, uint32_t number, struct tap *tap)
+{
+	for (uint32_t i = 0; i < MAX(port->share_count, 1); i++) {
+		port_share(port, i)->number = number;
+		port_share(port, i)->tap = tap;
+	}
+}
+
+void outlet_set_tap(struct outlet *outlet, struct tap *tap)
+{
+	outlet_hold(outlet);
+	outlet->tap = tap;
+	FOR_EACH_BIT(number, outlet->ports.open)
+		tap_port(outlet->ports.port[number], (uint32_t)number, tap);
+	outlet_release(outlet);
+}
+
+static void add_sent(struct mrc_traffic *traffic, struct port *port)
+{
+	for (uint32_t i = 0; port && i < MAX(port->share_count, 1); i++) {
+		traffic->frames_sent += port_share(port, i)->frames_sent;
+		traffic->bytes_sent += port_share(port, i)->bytes_sent;
+	}
+}
+
+struct mrc_traffic outlet_traffic(struct outlet *outlet, uint32_t number)
+{
+	struct mrc_traffic traffic = outlet->traffic[number];
+
+	outlet_hold(outlet);
+	add_sent(&traffic, outlet->ports.port[number]);
+	outlet_release(outlet);
+	return traffic;
+}
+
 int outlet_add_port(struct outlet *outlet, uint32_t number, struct port *port)
 {
 	int error = port_split(port, outlet->thread_count, first_thread_for(outlet, number, port));
 
 	if (error)
 		return error;
+	tap_port(port, number, outlet->tap);
 	port_set_put(&outlet->ports, number, port);
 	if (port_share_is_used(port, 0))
 		port_set_put(&outlet->own, number, port);
@@ -53,11 +89,14 @@ int outlet_add_port(struct outlet *outlet, uint32_t number, struct port *port)
 
 void outlet_remove_port(struct outlet *outlet, uint32_t number)
 {
+	struct port *port = outlet->ports.port[number];
+
 	outlet->diverted &= ~(1u << number);
 	port_set_put(&outlet->ports, number, NULL);
 	port_set_put(&outlet->own, number, NULL);
 	FOR_EACH_FEEDER(feeder, outlet)
 		feeder_set_port(feeder, number, NULL);
+	add_sent(&outlet->traffic[number], port);
 }
 
 void outlet_divert(struct outlet *outlet, uint32_t number, uint32_t to)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "abi/maps.h"
 #include "core/settings.h"
 #include "daemon/feeder.h"
 
@@ -16,6 +17,9 @@ struct outlet {
 	uint32_t thread_count;
 	struct feeder *feeders[MAX_ENGINE_THREADS]; /* by thread; the first has none */
 	uint64_t frames;			    /* that the first thread's ports took */
+	struct tap *tap;			    /* or NULL */
+	/* By port: what was sent by those that have closed, and what the daemon received first. */
+	struct mrc_traffic traffic[MRC_MAX_PORTS];
 	uint64_t dropped_seen;
 };
 
@@ -32,6 +36,12 @@ void outlet_remove_port(struct outlet *outlet, uint32_t number);
 
 /* Sends the frames of a port that was not added by another, until it is removed. */
 void outlet_divert(struct outlet *outlet, uint32_t number, uint32_t to);
+
+/* From here on the frames of every port go to `tap` too, or with NULL to none. */
+void outlet_set_tap(struct outlet *outlet, struct tap *tap);
+
+/* The daemon's part of a port's traffic. */
+struct mrc_traffic outlet_traffic(struct outlet *outlet, uint32_t number);
 
 /* Says which ports may transmit. */
 void outlet_set_ready(struct outlet *outlet, uint32_t ports);

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "daemon/attach.h"
+#include "daemon/capture.h"
 #include "daemon/connection.h"
 #include "daemon/cq.h"
 #include "daemon/door.h"
@@ -61,6 +62,7 @@ static int (*const handlers[MRC_REQUEST_TYPES])(struct call *call) = {
 	[MRC_REQUEST_TAG_FLUSH] = ending_flush_tag,
 	[MRC_REQUEST_TAG_DESTROY] = ending_destroy_tag,
 	[MRC_REQUEST_CQ_GROW] = cq_grow,
+	[MRC_REQUEST_CAPTURE] = capture_start,
 };
 
 static int handle(struct call *call, size_t length)

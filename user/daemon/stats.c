@@ -44,6 +44,19 @@ static const char *explain_rate(const struct interface *interface)
 				      : "the driver does not say; set link_rate";
 }
 
+static void add_traffic(json_t *entry, struct daemon *daemon, uint32_t port)
+{
+	engine_lock(&daemon->engine);
+	struct mrc_traffic traffic = outlet_traffic(&daemon->engine.outlet, port);
+	engine_unlock(&daemon->engine);
+
+	maps_add_traffic(&daemon->maps, port, &traffic);
+	set_number(entry, "frames_received", traffic.frames_received);
+	set_number(entry, "bytes_received", traffic.bytes_received);
+	set_number(entry, "frames_sent", traffic.frames_sent);
+	set_number(entry, "bytes_sent", traffic.bytes_sent);
+}
+
 static json_t *describe_interface(struct daemon *daemon, const struct interface *interface)
 {
 	struct mtu_choice mtu = interface_mtu(interface, 4);
@@ -61,6 +74,7 @@ static json_t *describe_interface(struct daemon *daemon, const struct interface 
 			addresses,
 			json_string(address_format(&interface->addresses.entries[i].address).text));
 	json_decref(addresses);
+	add_traffic(entry, daemon, interface->number);
 	set_number(entry, "link_mtu", interface->link.mtu);
 	set_number(entry, "max_qp_mtu", mtu.mtu);
 	json_object_set_new(entry, "max_qp_mtu_reason", json_string(mtu.reason));
@@ -136,6 +150,7 @@ static json_t *describe(struct daemon *daemon, const struct mrc_counters *kernel
 		"settings", describe_settings(&daemon->settings));
 
 	json_object_set_new(report, "engine_threads", describe_threads(&daemon->engine));
+	json_object_set_new(report, "capturing", json_boolean(daemon->capture_reader));
 	set_number(report, "time_ns", clock_now());
 	set_number(report, "lingering_qps", daemon->lingering.count);
 	json_object_update_new(report, profiles_describe(daemon->profiles));

@@ -29,6 +29,8 @@
 	X(MORE_TAGS, "mroce_more_tags") \
 	X(PIECES, "mroce_pieces")       \
 	X(COUNTERS, "mroce_counters")   \
+	X(TRAFFIC, "mroce_traffic")     \
+	X(TAP, "mroce_tap")             \
 	X(CPU, "mroce_cpu")             \
 	X(ADDRESSES, "mroce_addresses") \
 	X(SOCKETS, "mroce_sockets")     \
@@ -99,6 +101,9 @@ void maps_quiesce(struct maps *maps);
 
 /* XDP's counters, summed over all CPUs. */
 int maps_read_counters(struct maps *maps, struct mrc_counters *sum);
+
+/* Adds what XDP has received and sent on a port. */
+void maps_add_traffic(const struct maps *maps, uint32_t port, struct mrc_traffic *sum);
 
 /* Takes a zeroed entry. Adding a chunk takes milliseconds. */
 int maps_take_entry(struct maps *maps, struct growing_table *table, mrc_handle *handle);

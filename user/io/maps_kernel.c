@@ -56,6 +56,7 @@ static void remove_inner_maps(const struct maps *maps)
 		{maps->fd[MAP_MORE_QPS], maps->reach->more_qps},
 		{maps->fd[MAP_MORE_TAGS], maps->reach->more_tags},
 		{maps->fd[MAP_PIECES], maps->reach->pieces},
+		{maps->fd[MAP_TAP], maps->reach->taps},
 	};
 
 	sweep_maps(ranges, ARRAY_LENGTH(ranges));
@@ -79,6 +80,8 @@ void maps_wipe(struct maps *maps)
 		maps_set_addresses(maps, port, NULL, 0);
 	memset(maps->cpu_counters, 0, maps->cpus * sizeof(*maps->cpu_counters));
 	bpf_map_update_elem(maps->fd[MAP_COUNTERS], &key, maps->cpu_counters, BPF_ANY);
+	for (uint32_t port = 0; port < MRC_MAX_PORTS; port++)
+		bpf_map_update_elem(maps->fd[MAP_TRAFFIC], &port, maps->cpu_counters, BPF_ANY);
 }
 
 /* The only failure is a passing lack of kernel memory, and going on without would be unsafe. */
@@ -117,6 +120,21 @@ static int add_counters(struct maps *maps, struct mrc_counters *sum)
 #undef ADD
 	}
 	return 0;
+}
+
+void maps_add_traffic(const struct maps *maps, uint32_t port, struct mrc_traffic *sum)
+{
+	struct mrc_traffic *by_cpu = (struct mrc_traffic *)maps->cpu_counters;
+
+	_Static_assert(sizeof(*by_cpu) <= sizeof(*maps->cpu_counters), "it fits the same room");
+	if (!maps->cpus || bpf_map_lookup_elem(maps->fd[MAP_TRAFFIC], &port, by_cpu))
+		return;
+	for (uint32_t cpu = 0; cpu < maps->cpus; cpu++) {
+		sum->frames_received += by_cpu[cpu].frames_received;
+		sum->bytes_received += by_cpu[cpu].bytes_received;
+		sum->frames_sent += by_cpu[cpu].frames_sent;
+		sum->bytes_sent += by_cpu[cpu].bytes_sent;
+	}
 }
 
 /* Maps a new array and puts it in an outer map. Mapping first keeps a client from freezing it. */

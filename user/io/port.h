@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/util.h"
+#include "io/tap.h"
 
 /* Room for a payload of 8192 bytes and its headers. */
 #define PORT_MAX_FRAME (8192 + 1024)
@@ -52,6 +53,12 @@ struct port {
 	uint32_t share_count;
 	uint32_t first_share;
 	struct port *shares;
+	/* For those who watch. Each share has its own. */
+	struct tap *tap; /* or NULL */
+	uint32_t number;
+	uint8_t *frame; /* the latest from port_next_frame() */
+	uint64_t frames_sent;
+	uint64_t bytes_sent;
 };
 
 /* Accepts a port that is all zeros, or whose opening failed. */
@@ -121,11 +128,17 @@ static inline bool port_has_room(const struct port *port)
  */
 static inline uint8_t *port_next_frame(struct port *port, uint32_t lane, uint32_t length)
 {
-	return length <= port->max_frame ? port->backend->next_frame(port, lane, length) : NULL;
+	port->frame =
+		length <= port->max_frame ? port->backend->next_frame(port, lane, length) : NULL;
+	return port->frame;
 }
 
 static inline void port_commit(struct port *port, uint32_t lane, uint32_t length)
 {
+	if (port->tap)
+		tap_frame(port->tap, port->number, port->frame, length);
+	port->frames_sent++;
+	port->bytes_sent += length;
 	port->backend->commit(port, lane, length);
 }
 
