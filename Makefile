@@ -68,8 +68,9 @@ $(BUILD)/lib/$(SONAME): $(call objects,user/lib/*.c) $(BUILD)/obj/base.a user/li
 $(BUILD)/lib/libmroce.so: $(BUILD)/lib/$(SONAME)
 	ln -sf $(SONAME) $@
 
-$(BUILD)/bin/mroce: $(call objects,user/cli/*.c user/cli/*/*.c) $(BUILD)/obj/base.a $(BUILD)/lib/libmroce.so
-	$(LINK) $(LIBMROCE) -ljansson $(CONFORM_LIBS)
+$(BUILD)/bin/mroce: $(call objects,user/cli/*.c user/cli/*/*.c user/daemon/privilege.c) \
+		$(INTERNALS) $(BUILD)/lib/libmroce.so
+	$(LINK) $(LIBMROCE) $(DAEMON_LIBS) $(CONFORM_LIBS)
 
 $(BUILD)/examples/%: $(BUILD)/obj/docs/examples/%.o $(BUILD)/lib/libmroce.so
 	$(LINK) $(LIBMROCE)

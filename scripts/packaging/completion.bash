@@ -27,6 +27,7 @@ _mroce_value() {
 	*\ --datapath) _mroce_offer auto xdp udp ;;
 	*\ --xdp-mode) _mroce_offer auto native generic ;;
 	*\ --af-xdp-mode) _mroce_offer auto zero-copy copy ;;
+	*\ --af-xdp-mode) _mroce_offer auto zero-copy copy ;;
 	*\ --memory) _mroce_offer mapped ordinary ;;
 	*\ --mtu) _mroce_offer 1024 2048 4096 8192 ;;
 	*\ --level) _mroce_offer MUST should may ;;

@@ -21,6 +21,9 @@ $(BUILD)/tests/unit_$(subst /,_,$(1)): $(call objects,tests/unit/$(1).c) $(UNIT_
 endef
 $(foreach suite,$(UNIT_SUITES),$(eval $(call UNIT_PROGRAM,$(suite))))
 
+$(BUILD)/obj/unit.a: $(call objects,user/cli/doctor/findings.c user/cli/doctor/outlook.c \
+	user/cli/fields.c user/io/drivers.c user/io/xdp_size.c)
+
 CONFORM_UNITS := $(addprefix $(BUILD)/tests/unit_conform_,codec capture_rules capture_forms \
 	capture_pcapng)
 $(BUILD)/obj/unit.a: $(call objects,user/conform/codec/*.c user/conform/capture/*.c)
@@ -29,3 +32,6 @@ $(CONFORM_UNITS): PROFILE_LIBS += -lpcap -lz
 # The objects that these load.
 $(addprefix $(BUILD)/tests/unit_,daemon_config daemon_controllers daemon_profile controllers_cubic \
 	controllers_delay): | $(CONTROLLERS) $(EXAMPLE_CONTROLLERS) $(BUILD)/lib/libmroce.so
+
+$(BUILD)/tests/unit_cli_doctor: | $(BUILD)/lib/libmroce.so
+$(BUILD)/tests/unit_cli_doctor: private PROFILE_LIBS += $(LIBMROCE)

@@ -11,6 +11,7 @@
 int capture_main(int argc, char **argv);
 int conform_main(int argc, char **argv);
 int conform_run_main(int argc, char **argv);
+int doctor_main(int argc, char **argv);
 int perf_main(int argc, char **argv);
 int ping_main(int argc, char **argv);
 int port_main(int argc, char **argv);

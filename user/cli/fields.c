@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/escape.h"
 #include "base/quantity.h"
 #include "cli/cli.h"
 #include "proto/counters.h"
@@ -109,6 +110,14 @@ struct escaped_name owner_of(const json_t *qp)
 	else
 		snprintf(name.text, sizeof(name.text), "%jd", uid);
 	return name;
+}
+
+json_t *json_line(const char *line)
+{
+	char safe[1024];
+
+	escape_line(safe, sizeof(safe), line);
+	return json_string(safe);
 }
 
 void print_json(const json_t *value)

@@ -36,6 +36,9 @@ int parse_qp_number(const char *text, uint32_t *number);
 /* The name of a QP's user, or else the number. */
 struct escaped_name owner_of(const json_t *qp);
 
+/* A string, with whatever is not safe to print escaped. */
+json_t *json_line(const char *line);
+
 void print_json(const json_t *value);
 
 /* A dash or zero for a key that is missing. */

@@ -14,6 +14,7 @@ static const struct {
 	{"capture", "write the frames that tcpdump cannot see to a pcap", capture_main},
 	{"conform", "test an implementation, or a capture, against the specification",
 	 conform_main},
+	{"doctor", "say how an interface would be served, and what is in the way", doctor_main},
 	{"perf", "measure bandwidth and latency to another host, and verify the data", perf_main},
 	{"ping", "see whether a host answers MetaRoCE echoes, or ask it about a QP", ping_main},
 	{"port", "list the daemon's interfaces, or drain one for maintenance", port_main},

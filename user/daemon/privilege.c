@@ -58,6 +58,11 @@ static bool has_all(uint64_t held, uint64_t wanted)
 	return (held & wanted) == wanted;
 }
 
+bool privilege_has(uint32_t capability)
+{
+	return read_effective() & mrc_bit(capability);
+}
+
 bool privilege_allows_xdp(void)
 {
 	uint64_t held = read_effective();

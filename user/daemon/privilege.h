@@ -19,6 +19,7 @@ struct privilege_needs {
 /* By name or number; NULL is the user who started the daemon. */
 int privilege_find_account(const char *user, struct account *account);
 
+bool privilege_has(uint32_t capability);
 bool privilege_allows_xdp(void);
 
 /* Capabilities belong to a thread, so this must come before there is a second one. */

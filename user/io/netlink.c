@@ -2,6 +2,7 @@
 
 #include <libmnl/libmnl.h>
 #include <linux/if_arp.h>
+#include <linux/net_namespace.h>
 #include <linux/rtnetlink.h>
 #include <stdio.h>
 #include <string.h>
@@ -218,17 +219,54 @@ static int on_link(const struct nlmsghdr *message, void *context)
 					  sizeof(link->mac));
 	get_attribute(message, sizeof(*header), IFLA_MTU, &link->mtu, sizeof(link->mtu));
 	link->is_vlan = read_vlan(message, &link->vlan);
+	get_attribute(message, sizeof(*header), IFLA_MAX_MTU, &link->max_mtu,
+		      sizeof(link->max_mtu));
+	get_attribute(message, sizeof(*header), IFLA_MASTER, &link->master, sizeof(link->master));
+	get_attribute(message, sizeof(*header), IFLA_LINK, &link->peer, sizeof(link->peer));
+	if (!get_attribute(message, sizeof(*header), IFLA_LINK_NETNSID, &link->peer_namespace,
+			   sizeof(link->peer_namespace)))
+		link->peer_namespace = -1;
 	return MNL_CB_OK;
 }
 
-int netlink_get_link(struct netlink *netlink, uint32_t ifindex, struct link_info *link)
+static int get_link(struct netlink *netlink, int32_t namespace_id, uint32_t ifindex,
+		    struct link_info *link)
 {
 	union buffer buffer;
 	struct ifinfomsg *request = begin(&buffer, RTM_GETLINK, NLM_F_ACK, sizeof(*request));
 
 	request->ifi_index = (int)ifindex;
+	if (namespace_id >= 0)
+		mnl_attr_put_u32(&buffer.header, IFLA_TARGET_NETNSID, (uint32_t)namespace_id);
 	*link = (struct link_info){0};
 	return exchange(netlink, &buffer, on_link, link);
+}
+
+int netlink_get_link(struct netlink *netlink, uint32_t ifindex, struct link_info *link)
+{
+	return get_link(netlink, -1, ifindex, link);
+}
+
+int netlink_get_peer(struct netlink *netlink, const struct link_info *link, struct link_info *peer)
+{
+	return get_link(netlink, link->peer_namespace, link->peer, peer);
+}
+
+static int on_namespace(const struct nlmsghdr *message, void *id)
+{
+	get_attribute(message, sizeof(struct rtgenmsg), NETNSA_NSID, id, sizeof(int32_t));
+	return MNL_CB_OK;
+}
+
+int32_t netlink_namespace_id(struct netlink *netlink, int fd)
+{
+	union buffer buffer;
+	int32_t id = -1;
+
+	begin(&buffer, RTM_GETNSID, NLM_F_ACK, sizeof(struct rtgenmsg));
+	mnl_attr_put_u32(&buffer.header, NETNSA_FD, (uint32_t)fd);
+	exchange(netlink, &buffer, on_namespace, &id);
+	return id;
 }
 
 static int on_address(const struct nlmsghdr *message, void *context)

@@ -31,6 +31,10 @@ struct link_info {
 	bool has_carrier;
 	bool is_vlan;
 	struct vlan_info vlan;
+	uint32_t max_mtu;
+	uint32_t master;	/* the index of its bond or bridge, or zero */
+	uint32_t peer;		/* of a veth's other end */
+	int32_t peer_namespace; /* the ID of that end's, or -1 for this one */
 };
 
 struct route_info {
@@ -69,6 +73,13 @@ int netlink_open(struct netlink *netlink);
 void netlink_close(struct netlink *netlink);
 
 int netlink_get_link(struct netlink *netlink, uint32_t ifindex, struct link_info *link);
+
+/* In another network namespace, it needs CAP_NET_ADMIN. */
+int netlink_get_peer(struct netlink *netlink, const struct link_info *link, struct link_info *peer);
+
+/* The ID by which this network namespace knows that of a descriptor, or -1. */
+int32_t netlink_namespace_id(struct netlink *netlink, int fd);
+
 int netlink_list_addresses(struct netlink *netlink, uint32_t ifindex, netlink_address_fn *visit,
 			   void *context);
 

@@ -8,8 +8,7 @@
 #include "base/address.h"
 #include "base/channel.h"
 
-/* The kernel doubles both. One receiver holds every flow's window, and a sender one flow's. */
-#define RECEIVE_BUFFER_BYTES (16 << 20)
+/* One flow's window. The kernel doubles it. */
 #define SEND_BUFFER_BYTES (1 << 20)
 
 static int set_option(int fd, int level, int name, int value)
@@ -39,7 +38,7 @@ static int prepare_to_send(int fd, struct udp_binding binding)
 
 static int prepare_to_receive(int fd, struct udp_binding binding)
 {
-	enlarge_buffer(fd, SO_RCVBUFFORCE, SO_RCVBUF, RECEIVE_BUFFER_BYTES);
+	enlarge_buffer(fd, SO_RCVBUFFORCE, SO_RCVBUF, UDP_RECEIVE_BUFFER_BYTES);
 	set_option(fd, SOL_UDP, UDP_GRO, 1);
 	if (binding.ip_version == 4)
 		return set_option(fd, SOL_IP, IP_PKTINFO, 1) ||

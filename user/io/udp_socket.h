@@ -5,6 +5,8 @@
 
 /* The most that one call can send or receive, whether as one datagram or as a run of them. */
 #define UDP_MAX_BYTES 65536
+/* Every flow's window. The kernel doubles it. */
+#define UDP_RECEIVE_BUFFER_BYTES (16 << 20)
 
 struct udp_binding {
 	uint32_t ifindex;
