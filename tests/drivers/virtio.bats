@@ -11,8 +11,8 @@ boot() {
 	STEPS=$("$PROJECT_ROOT/scripts/guest" --kernel "$1" --queues 4 --timeout 300 --file "$script" \
 		--file "$BUILD_DIR/bin" --file "$BUILD_DIR/lib" --file "$ethtool" \
 		-- sh "$script" "$BUILD_DIR/bin:${ethtool%/*}" "$1")
-	STEPS=$(jq --slurp 'add | map_values(if .interfaces? then {datapath} + .interfaces[0] else . end)' \
-		<<<"$STEPS")
+	STEPS=$(jq --slurp 'add | map_values((objects | select(.interfaces) |
+		{datapath} + .interfaces[0]) // .)' <<<"$STEPS")
 	jq -c 'to_entries[]' <<<"$STEPS"
 }
 
@@ -27,6 +27,7 @@ agrees() {
 			tx_queues, locked_bytes, max_qp_mtu, max_qp_mtu_ipv6}) | .[0] == .[1]"
 	done
 	shows '.standard | .xdp_mode == "native" and .queues == 4 and .tx_queues == 2'
+	shows '[.standard_foreseen.findings[].id | select(. != "mtu-small")] == ["rss"]'
 	shows '.stripped.datapath == "udp" and .tagged.datapath == "xdp"'
 }
 

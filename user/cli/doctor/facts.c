@@ -114,7 +114,8 @@ static enum answer hashes_ports(const char *ifname, uint32_t flow_type)
 {
 	struct ethtool_rxnfc hash = {.cmd = ETHTOOL_GRXFH, .flow_type = flow_type};
 
-	if (ethtool_ask(ifname, &hash))
+	/* A virtio-net whose host steers the flows says that it hashes nothing. */
+	if (ethtool_ask(ifname, &hash) || !hash.data)
 		return ANSWER_UNKNOWN;
 	return hash.data & RXH_L4_B_0_1 ? ANSWER_YES : ANSWER_NO;
 }
