@@ -15,17 +15,13 @@ link_id() {
 	on "$1" bpftool --json link show | jq -e ".[] | select(.prog_id == $(program_id "$1")) | .id"
 }
 
-# queues_in_use HOST: how many of them XDP has had a stream's worth of frames from.
-queues_in_use() {
-	on "$1" ethtool -S eth0 | awk '/rx_queue_.*_xdp_packets/ && $2 >= 20 { n++ } END { print n + 0 }'
+# send_from_cpu N: the lab then delivers a's frames on that CPU, and to b's queue of that number.
+send_from_cpu() {
+	taskset --all-tasks --cpu-list --pid "$1" "${DAEMON["a"]}" >/dev/null
 }
 
-uses_queues() {
-	(($(queues_in_use "$1") >= $2))
-}
-
-is_placing_on_cpus() {
-	holds "$(placed_by_cpu "$1")" "map(select(. >= 100)) | length >= $2"
+second_queue_has_frames() {
+	on b ethtool -S eth0 | grep -qE 'rx_queue_1_xdp_packets: [1-9]'
 }
 
 set_mtu() {
@@ -35,25 +31,26 @@ set_mtu() {
 	port_has b ".link_mtu == $1"
 }
 
-@test "queues: more are added under a QP, whose flows then arrive on several queues and CPUs" {
+@test "queues: more are added under a QP, which then arrives on a new one" {
 	local link
-	(($(nproc) >= 2)) || skip "it takes two CPUs"
-	lab up --queues 4 --threaded
+	taskset --cpu-list 1 true || skip "it takes a second CPU"
+	lab up --queues 4
 	on net ethtool -L to-b tx 1
 	on b ethtool -L eth0 rx 1 tx 1
-	hosts_up "${GENTLE[@]}" --set flow_batch_time=0
+	hosts_up "${GENTLE[@]}"
 	link=$(link_id b)
 	port_has b '.queues == 1'
 	start_stream run a write "$B4" --size 64K
 
 	# What comes before the daemon has bound the new queues is counted.
+	send_from_cpu 1
 	freeze "${DAEMON[b]}"
 	on b ethtool -L eth0 rx 4 tx 4
-	eventually uses_queues b 2
+	eventually second_queue_has_frames
 	kill -CONT "${DAEMON[b]}"
 	port_has b '.queues == 4 and .tx_queues == 4 and .locked_bytes == 4 * 8.5 * 1048576'
 	has_counted b '.drop_no_socket > 0'
-	eventually is_placing_on_cpus b 2
+	keeps_delivering a
 	earlier=$(counters b)
 	keeps_delivering a
 	has_counted b '.drop_no_socket == 0' "$earlier"

@@ -64,7 +64,8 @@ snapshot() {
 	comes_true
 	daemon_down a
 
-	on a sh -ec 'ethtool -L eth0 rx 1; ip link set dev eth0 mtu 3000'
+	eventually on a ethtool -L eth0 rx 1
+	on a ip link set dev eth0 mtu 3000
 	examine
 	holds "$REPORT" '.xdp_mode == "generic" and .max_qp_mtu == 2048 and (.running | not)'
 	daemon_up a
@@ -105,14 +106,23 @@ snapshot() {
 	comes_true
 }
 
-@test "doctor: knows how much memory the daemon has to lock" {
+@test "doctor: knows how much memory the daemon locks, and sees it fail and recover" {
 	local limited=(setpriv --bounding-set -ipc_lock sh -ec)
-	on a sh -ec 'ip link add new mtu 1500 up type veth peer name far; ip link set far up
+	on a sh -ec 'ip link add new numrxqueues 2 numtxqueues 1 type veth \
+			peer name far numrxqueues 1 numtxqueues 1
+		ethtool -L new rx 1; ip link set new up; ip link set far up
 		ip address add 203.0.113.1/24 dev new'
 	ask "${limited[@]}" 'ulimit -S -l 64; mroce doctor new --json'
 	matches "$(fix_of memlock)" 'ulimit -l 6656'
 	serve "${limited[@]}" "$(fix_of memlock); mroce doctor new; exec mroced --iface new"
 	comes_true
+
+	on a ethtool -L new rx 2
+	eventually reports a '.interfaces[0].failure | test("cannot lock memory")'
+	examine new
+	matches "$(fix_of port-failed)" 'mroce port enable new'
+	eventually on a ethtool -L new rx 1
+	eventually reports a '.interfaces[0] | .state == "ready" and .queues == 1'
 }
 
 @test "doctor: sends a bridge's member to the bridge, and refuses bad arguments" {
