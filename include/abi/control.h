@@ -123,6 +123,7 @@ struct mrc_qp_request {
 	uint32_t max_mtu;
 	uint32_t flows;
 	uint32_t domain;
+	uint32_t number_bits;
 	char settings[MRC_SETTINGS_BYTES];
 	char profile[MRC_PROFILE_BYTES];
 };

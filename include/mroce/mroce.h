@@ -383,7 +383,8 @@ struct mroce_qp_options {
 	 * daemon's. */
 	const char *profile;
 	uint32_t domain; /* of the regions that it can use, also for its SRQ's receives */
-	uint32_t reserved;
+	/* Random bits in its number, 24 to 32; default 32. A verbs peer can attach only to 24. */
+	uint32_t number_bits;
 };
 
 /*

@@ -134,3 +134,17 @@ connections_work() {
 	program a 1 --verbose ibv_ud_pingpong "$B4"
 	matches "$ERRORS" 'mroce: ibv_create_qp: *UD*'
 }
+
+@test "attach_by_hand: when it is off, RDMA CM works, and a program that moves its own QP is told" {
+	publish_build
+	prepare_mroce_run
+	lab up
+	daemon_up a --set attach_by_hand=off
+	daemon_up b --set attach_by_hand=off
+	rping_works "$B4"
+	add_pair refused 'ibv_rc_pingpong -g 0' ''
+	eventually servers_listen
+	program a 1 ibv_rc_pingpong -g 0 "$B4"
+	await_job refused-b 1
+	matches "$ERRORS" '*may not attach a QP by hand*attach_by_hand = off*'
+}

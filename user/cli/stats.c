@@ -215,11 +215,11 @@ static void print_qps(const json_t *qps)
 	size_t i;
 
 	if (json_array_size(qps))
-		printf("\n%8s %7s %-10s %4s %5s %6s %7s %11s %8s  %s\n", "QP", "PID", "STATE",
+		printf("\n%10s %7s %-10s %4s %5s %6s %7s %11s %8s  %s\n", "QP", "PID", "STATE",
 		       "MTU", "FLOWS", "WINDOW", "RTT us", "PACKETS", "RESENT",
 		       "PEER (what set the MTU)");
 	json_array_foreach(qps, i, qp) {
-		printf("%8jd %7jd %-10s %4jd %5jd %6jd %7.1f %11jd %8jd  %s (%s)\n",
+		printf("%10jd %7jd %-10s %4jd %5jd %6jd %7.1f %11jd %8jd  %s (%s)\n",
 		       number_of(qp, "number"), number_of(qp, "pid"), text_of(qp, "state"),
 		       number_of(qp, "mtu"), number_of(qp, "flows"), number_of(qp, "window"),
 		       (double)number_of(qp, "rtt_ns") / MICROSECOND, number_of(qp, "packets_sent"),

@@ -7,13 +7,16 @@
 #include "daemon/connection.h"
 
 /* Verbs has 24 bits for a QP's number, and gives 0 and 1 a meaning. */
-#define QP_NUMBER_MASK 0xffffff
+#define MIN_NUMBER_BITS 24
+#define MAX_NUMBER_BITS 32
 #define FIRST_QP_NUMBER 2
 
-static uint32_t draw_number(const struct tables *tables)
+static uint32_t draw_number(const struct qp *qp)
 {
+	const struct tables *tables = &qp_daemon(qp)->maps.tables;
+
 	for (;;) {
-		uint32_t number = daemon_random() & QP_NUMBER_MASK;
+		uint32_t number = daemon_random() & qp->number_mask;
 
 		if (number >= FIRST_QP_NUMBER &&
 		    !tables->qp_index->by_number[number % MRC_RANDOM_SLOTS])
@@ -157,6 +160,12 @@ static int add_tag(struct call *call, struct qp *qp, const struct mrc_tag_reques
 
 static int read_options(struct qp *qp, const struct mrc_qp_request *request)
 {
+	uint32_t bits = request->number_bits ? request->number_bits : MAX_NUMBER_BITS;
+
+	if (bits < MIN_NUMBER_BITS || bits > MAX_NUMBER_BITS)
+		return FAIL(EINVAL, "a QP's number has %d to %d bits, not %u", MIN_NUMBER_BITS,
+			    MAX_NUMBER_BITS, bits);
+	qp->number_mask = UINT32_MAX >> (MAX_NUMBER_BITS - bits);
 	qp->max_mtu = request->max_mtu ? request->max_mtu : MRC_MAX_MTU;
 	qp->wanted_flows = request->flows;
 	if (request->flows > MRC_MAX_FLOWS)
@@ -201,7 +210,7 @@ int qp_create(struct call *call)
 		object_destroy(&qp->object);
 		return error;
 	}
-	publish(qp, draw_number(&qp_daemon(qp)->maps.tables));
+	publish(qp, draw_number(qp));
 	call->response.number = qp->terms.number;
 	return 0;
 }
@@ -262,7 +271,7 @@ int qp_reset(struct call *call)
 	if (qp_check_not_connecting(qp))
 		return -EBUSY;
 
-	uint32_t number = flags & MROCE_RESET_KEEP_NUMBER ? qp->terms.number : draw_number(tables);
+	uint32_t number = flags & MROCE_RESET_KEEP_NUMBER ? qp->terms.number : draw_number(qp);
 
 	if (withdraw(qp, number != qp->terms.number))
 		linger_begin(qp, true);

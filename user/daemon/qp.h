@@ -22,6 +22,7 @@ struct qp {
 	uint32_t max_mtu;
 	struct mtu_choice mtu; /* its own limit, and later what was agreed */
 	uint32_t wanted_flows; /* or zero */
+	uint32_t number_mask;
 	uint32_t resets;
 	mrc_handle handle;
 	uint32_t index;

@@ -53,7 +53,8 @@ static int set_up(struct mroce_qp *qp, const struct mroce_qp_options *options)
 		.type = MRC_REQUEST_QP_CREATE,
 		.qp = {.max_mtu = options->max_mtu,
 		       .flows = options->flows,
-		       .domain = options->domain},
+		       .domain = options->domain,
+		       .number_bits = options->number_bits},
 	};
 	struct mrc_response response;
 
@@ -85,8 +86,6 @@ int mroce_qp_create(struct mroce_context *context, const struct mroce_qp_options
 
 	if (error)
 		return error;
-	if (known.reserved)
-		return FAIL(EINVAL, "a reserved field is set; make it zero");
 	if (!known.send_cq)
 		return FAIL(EINVAL, "a QP needs a completion queue; set send_cq");
 	if (known.profile && strlen(known.profile) >= MRC_PROFILE_BYTES)

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 
 enum lab lab;
+uint32_t number_bits;
 struct end client;
 struct end server;
 struct mroce_listener *listener;
@@ -62,6 +63,8 @@ void renew_qp(struct end *end, struct mroce_qp_options options)
 	options.size = sizeof(options);
 	options.send_cq = end->cq;
 	options.user = end;
+	if (!options.number_bits)
+		options.number_bits = number_bits;
 	assert_ok(mroce_qp_create(end->context, &options, &end->qp));
 }
 

@@ -81,6 +81,9 @@ extern struct end client;
 extern struct end server;
 extern struct mroce_listener *listener; /* the server's; its `user` is this variable */
 
+/* What renew_qp() asks for by default. */
+extern uint32_t number_bits;
+
 /* An address on the lab's link that no host has. */
 extern char silent_address[64];
 

@@ -15,7 +15,7 @@
 #define FIRST_ALIAS 11
 
 #define CALLS 40
-#define NUMBER_BITS 24
+#define NUMBER_BITS 32
 #define DRAWS 512
 
 static uint64_t allowed_since(uint64_t start)
@@ -136,12 +136,12 @@ static void assert_fair(uint32_t ones)
 	assert_in_range(ones, DRAWS / 2 - 80, DRAWS / 2 + 80);
 }
 
-TEST(qp_number__has_24_bits_that_do_not_follow_from_the_last)
+static void has_random_bits(uint32_t asked, uint32_t bits)
 {
 	uint32_t set[NUMBER_BITS] = {0};
 	uint32_t stepped[NUMBER_BITS] = {0};
 
-	renew_qp(&client, QP());
+	renew_qp(&client, QP(.number_bits = asked));
 	for (uint32_t i = 0; i < DRAWS; i++) {
 		uint32_t last = mroce_qp_number(client.qp);
 
@@ -151,8 +151,24 @@ TEST(qp_number__has_24_bits_that_do_not_follow_from_the_last)
 			stepped[bit] += (mroce_qp_number(client.qp) - last) >> bit & 1;
 		}
 	}
-	for (uint32_t bit = 0; bit < NUMBER_BITS; bit++) {
+	for (uint32_t bit = 0; bit < bits; bit++) {
 		assert_fair(set[bit]);
 		assert_fair(stepped[bit]);
 	}
+	for (uint32_t bit = bits; bit < NUMBER_BITS; bit++)
+		assert_int_equal(set[bit], 0);
+}
+
+TEST(qp_number__has_32_bits_that_do_not_follow_from_the_last)
+{
+	has_random_bits(0, NUMBER_BITS);
+}
+
+TEST(qp_number__has_24_for_verbs_and_never_fewer)
+{
+	struct mroce_qp_options options = {sizeof(options), .send_cq = client.cq,
+					   .number_bits = 23};
+
+	has_random_bits(24, 24);
+	assert_returns(mroce_qp_create(client.context, &options, &client.qp), -EINVAL);
 }

@@ -104,6 +104,12 @@ union ibv_gid gid_for(const char *address)
 	return gid;
 }
 
+/* The server's QPs are libmroce's, and verbs has to name them. */
+__attribute__((constructor)) static void shorten_numbers(void)
+{
+	number_bits = 24;
+}
+
 struct ibv_qp_attr terms_for(const char *peer, uint32_t peer_number, uint32_t sq_psn,
 			     uint32_t rq_psn)
 {

@@ -182,6 +182,7 @@ static int create_pair(struct qp *qp, const struct mroce_tag_options *tag, struc
 		.max_inline = tag->max_inline,
 		.profile = getenv(VERBS_PROFILE),
 		.domain = qp_ibv(qp)->pd->handle,
+		.number_bits = (uint32_t)__builtin_popcount(QP_NUMBER_MASK),
 	};
 	int error = from_mroce(
 		mroce_qp_create(qp->object.context->session->mroce, &options, &pair->mroce));
