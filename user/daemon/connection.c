@@ -82,7 +82,7 @@ static void send_last_message(struct connection *connection, const struct handsh
 	set_state(connection, CONNECTION_CLOSING, LOOSE_TIMEOUT);
 }
 
-int connection_charge(struct connection *connection, struct user *user)
+int connection_charge(struct connection *connection, struct tenant *user)
 {
 	bill_open(&connection->bill, user);
 

@@ -48,7 +48,7 @@ uint64_t connection_silence_limit(const struct settings *settings);
 void connection_take(struct interface *interface, int fd);
 
 /* Makes it the user's. Errors: -ENOSPC. */
-int connection_charge(struct connection *connection, struct user *user);
+int connection_charge(struct connection *connection, struct tenant *user);
 
 /* After every client is closed. */
 void connections_close(struct daemon *daemon);

@@ -163,7 +163,7 @@ void legs_take_proofs(struct daemon *daemon)
 	}
 }
 
-int legs_open(const struct pairing_plan *plan, struct user *user, uint32_t mtu, bool are_proved,
+int legs_open(const struct pairing_plan *plan, struct tenant *user, uint32_t mtu, bool are_proved,
 	      struct legs **opened)
 {
 	struct legs *legs = calloc(1, sizeof(*legs) + plan->count * sizeof(*legs->leg));

@@ -37,7 +37,7 @@ struct legs {
 };
 
 /* The first is always taken as proved. */
-int legs_open(const struct pairing_plan *plan, struct user *user, uint32_t mtu, bool are_proved,
+int legs_open(const struct pairing_plan *plan, struct tenant *user, uint32_t mtu, bool are_proved,
 	      struct legs **opened);
 
 struct legs *legs_hold(struct legs *legs);

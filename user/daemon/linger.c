@@ -64,7 +64,7 @@ static bool end_oldest(struct daemon *daemon)
 	return end(daemon, TAILQ_FIRST(&daemon->lingering.remnants));
 }
 
-static struct remnant *find_oldest_of(struct daemon *daemon, const struct user *user)
+static struct remnant *find_oldest_of(struct daemon *daemon, const struct tenant *user)
 {
 	struct remnant *remnant;
 
@@ -75,7 +75,7 @@ static struct remnant *find_oldest_of(struct daemon *daemon, const struct user *
 	return remnant;
 }
 
-static bool make_room(struct daemon *daemon, const struct user *user, uint32_t entries)
+static bool make_room(struct daemon *daemon, const struct tenant *user, uint32_t entries)
 {
 	if (entries > daemon->quotas.limit[RESOURCE_LINGERING])
 		return false;
@@ -173,7 +173,7 @@ void linger_begin(struct qp *qp, bool goes_on)
 	struct daemon *daemon = qp_daemon(qp);
 	struct lingering *lingering = &daemon->lingering;
 	uint32_t tag_count = qp->endpoint.tag_count;
-	struct user *user = qp->object.client->bill.user;
+	struct tenant *user = qp->object.client->bill.user;
 	struct remnant *remnant =
 		make_room(daemon, user, 1 + tag_count) ? create(daemon, tag_count, goes_on) : NULL;
 

@@ -86,7 +86,7 @@ static struct path *create(const struct route *route)
 	return path;
 }
 
-static int create_for(const struct route *route, struct user *payer, struct path **created)
+static int create_for(const struct route *route, struct tenant *payer, struct path **created)
 {
 	struct bill bill = {0};
 
@@ -104,7 +104,7 @@ static int create_for(const struct route *route, struct user *payer, struct path
 	return error;
 }
 
-int path_get(const struct route *route, struct user *payer, struct path **found)
+int path_get(const struct route *route, struct tenant *payer, struct path **found)
 {
 	struct path *path;
 

@@ -27,7 +27,7 @@ struct path {
 };
 
 /* A new one is charged to `payer`, unless that is NULL. Errors: -ENOMEM, -ENOSPC. */
-int path_get(const struct route *route, struct user *payer, struct path **found);
+int path_get(const struct route *route, struct tenant *payer, struct path **found);
 
 /* Accepts NULL. */
 void path_put(struct path *path);

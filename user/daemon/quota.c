@@ -46,7 +46,7 @@ static json_t *describe_amounts(const uint64_t amounts[RESOURCE_COUNT])
 json_t *quotas_describe(const struct quotas *quotas, uid_t viewer)
 {
 	json_t *users = json_array();
-	const struct user *user;
+	const struct tenant *user;
 
 	LIST_FOREACH(user, &quotas->users, link) {
 		if (!viewer || viewer == user->uid)
@@ -58,7 +58,7 @@ json_t *quotas_describe(const struct quotas *quotas, uid_t viewer)
 			 users);
 }
 
-uint64_t user_room(const struct user *user, enum resource resource)
+uint64_t user_room(const struct tenant *user, enum resource resource)
 {
 	const struct quotas *quotas = user->quotas;
 
@@ -66,7 +66,7 @@ uint64_t user_room(const struct user *user, enum resource resource)
 		   quotas->capacity[resource] - quotas->used[resource]);
 }
 
-void bill_open(struct bill *bill, struct user *user)
+void bill_open(struct bill *bill, struct tenant *user)
 {
 	*bill = (struct bill){.user = user};
 	user->bills++;
@@ -74,7 +74,7 @@ void bill_open(struct bill *bill, struct user *user)
 
 int bill_open_for(struct bill *bill, struct quotas *quotas, uid_t uid)
 {
-	struct user *user;
+	struct tenant *user;
 
 	LIST_FOREACH(user, &quotas->users, link) {
 		if (user->uid == uid)
@@ -84,7 +84,7 @@ int bill_open_for(struct bill *bill, struct quotas *quotas, uid_t uid)
 		user = malloc(sizeof(*user));
 		if (!user)
 			return FAIL(ENOMEM, "the daemon is out of memory");
-		*user = (struct user){.quotas = quotas, .uid = uid};
+		*user = (struct tenant){.quotas = quotas, .uid = uid};
 		LIST_INSERT_HEAD(&quotas->users, user, link);
 	}
 	bill_open(bill, user);
@@ -97,7 +97,7 @@ static struct quantity_text format(enum resource resource, uint64_t amount)
 					   : quantity_format(QUANTITY_COUNT, amount);
 }
 
-static int refuse(const struct user *user, enum resource resource, uint64_t amount)
+static int refuse(const struct tenant *user, enum resource resource, uint64_t amount)
 {
 	struct quotas *quotas = user->quotas;
 	const char *noun = resources[resource].noun;
@@ -135,7 +135,7 @@ void bill_refund(struct bill *bill, enum resource resource, uint64_t amount)
 
 void bill_close(struct bill *bill)
 {
-	struct user *user = bill->user;
+	struct tenant *user = bill->user;
 
 	if (!user)
 		return;

@@ -36,16 +36,16 @@ enum resource {
 };
 
 struct quotas {
-	LIST_HEAD(, user) users;
+	LIST_HEAD(, tenant) users;
 	uint64_t capacity[RESOURCE_COUNT]; /* for all users together */
 	uint64_t limit[RESOURCE_COUNT];	   /* for each */
 	uint64_t used[RESOURCE_COUNT];
 	uint64_t refusals;
 };
 
-/* Lasts as long as it has a bill. */
-struct user {
-	LIST_ENTRY(user) link;
+/* A user ID. Lasts as long as it has a bill. */
+struct tenant {
+	LIST_ENTRY(tenant) link;
 	struct quotas *quotas;
 	uid_t uid;
 	uint32_t bills;
@@ -54,7 +54,7 @@ struct user {
 
 /* All zeros is a closed one. */
 struct bill {
-	struct user *user;
+	struct tenant *user;
 	uint64_t amount[RESOURCE_COUNT];
 };
 
@@ -66,11 +66,11 @@ void quotas_init(struct quotas *quotas, struct settings *settings,
 json_t *quotas_describe(const struct quotas *quotas, uid_t viewer);
 
 /* How much more the user could be charged. */
-uint64_t user_room(const struct user *user, enum resource resource);
+uint64_t user_room(const struct tenant *user, enum resource resource);
 
 /* Errors: -ENOMEM. */
 int bill_open_for(struct bill *bill, struct quotas *quotas, uid_t uid);
-void bill_open(struct bill *bill, struct user *user);
+void bill_open(struct bill *bill, struct tenant *user);
 
 /* Errors: -ENOMEM for memory, and otherwise -ENOSPC. */
 int bill_charge(struct bill *bill, enum resource resource, uint64_t amount);
