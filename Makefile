@@ -70,7 +70,7 @@ $(BUILD)/lib/libmroce.so: $(BUILD)/lib/$(SONAME)
 
 $(BUILD)/bin/mroce: $(call objects,user/cli/*.c user/cli/*/*.c user/daemon/privilege.c) \
 		$(INTERNALS) $(BUILD)/lib/libmroce.so
-	$(LINK) $(LIBMROCE) $(DAEMON_LIBS) $(CONFORM_LIBS)
+	$(LINK) $(LIBMROCE) $(DAEMON_LIBS) $(CONFORM_LIBS) -lncurses -ltinfo
 
 $(BUILD)/examples/%: $(BUILD)/obj/docs/examples/%.o $(BUILD)/lib/libmroce.so
 	$(LINK) $(LIBMROCE)

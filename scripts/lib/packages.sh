@@ -4,10 +4,11 @@
 declare -gA PACKAGE_GROUPS=(
 	[build]="make gcc libc6-dev linux-libc-dev clang libbpf-dev libelf-dev zlib1g-dev libxdp-dev
 		libisal-dev libmnl-dev libjansson-dev libinih-dev libibverbs-dev librdmacm-dev libpcap-dev
+		libncurses-dev
 		libcap-dev libseccomp-dev"
 	[lab]="iproute2 ethtool procps iputils-ping iperf3 jq bpftool"
 	[test]="libcmocka-dev zlib1g-dev bats qemu-system-x86 busybox-static cpio xz-utils iproute2
-		libclang-rt-14-dev tshark"
+		libclang-rt-14-dev tshark tmux"
 	[verbs]="ibverbs-utils rdmacm-utils perftest libfabric-bin"
 	[mpi]="openmpi-bin libopenmpi-dev libfabric1"
 	[lint]="clang-format clang-tidy shellcheck lua-check"

@@ -22,7 +22,7 @@ _mroce_options() {
 # Fails if the word before the cursor is not an option that takes a value.
 _mroce_value() {
 	case "$command $prev" in
-	*\ --iface) _available_interfaces ;;
+	*\ --iface | 'mroce capture -i') _available_interfaces ;;
 	*\ --wiring) _mroce_offer auto planes full ;;
 	*\ --datapath) _mroce_offer auto xdp udp ;;
 	*\ --xdp-mode) _mroce_offer auto native generic ;;
@@ -30,6 +30,7 @@ _mroce_value() {
 	*\ --af-xdp-mode) _mroce_offer auto zero-copy copy ;;
 	*\ --memory) _mroce_offer mapped ordinary ;;
 	*\ --mtu) _mroce_offer 1024 2048 4096 8192 ;;
+	*\ --sort) _mroce_offer rate window rtt marks resent age ;;
 	*\ --level) _mroce_offer MUST should may ;;
 	*\ --socket-group) mapfile -t COMPREPLY < <(compgen -g -- "$cur") ;;
 	*\ --user) mapfile -t COMPREPLY < <(compgen -u -- "$cur") ;;

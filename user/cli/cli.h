@@ -17,6 +17,7 @@ int ping_main(int argc, char **argv);
 int port_main(int argc, char **argv);
 int run_main(int argc, char **argv);
 int stats_main(int argc, char **argv);
+int top_main(int argc, char **argv);
 
 /* Sets the environment for a verbs program as `mroce run` does, given --remap and --profile. */
 int run_prepare(bool remap, const char *profile);

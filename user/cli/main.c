@@ -20,6 +20,7 @@ static const struct {
 	{"port", "list the daemon's interfaces, or drain one for maintenance", port_main},
 	{"run", "run a program that is written for libibverbs or librdmacm", run_main},
 	{"stats", "show the daemon's datapath, connections and counters", stats_main},
+	{"top", "watch connections and their flows, live", top_main},
 };
 
 int cli_fail(int status)

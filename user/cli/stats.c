@@ -66,9 +66,13 @@ static void print_interface(const json_t *interface)
 		print_udp(udp);
 	else if (json_object_get(interface, "xdp_mode"))
 		print_xdp(interface);
-	printf("  frames   received %jd (%jd bytes), sent %jd (%jd bytes)\n",
-	       number_of(interface, "frames_received"), number_of(interface, "bytes_received"),
-	       number_of(interface, "frames_sent"), number_of(interface, "bytes_sent"));
+	if (json_object_get(interface, "parent"))
+		printf("  frames   counted with %s\n", text_of(interface, "parent"));
+	else
+		printf("  frames   received %jd (%jd bytes), sent %jd (%jd bytes)\n",
+		       number_of(interface, "frames_received"),
+		       number_of(interface, "bytes_received"), number_of(interface, "frames_sent"),
+		       number_of(interface, "bytes_sent"));
 	printf("  QP MTU   up to %jd (%s)\n", number_of(interface, "max_qp_mtu"),
 	       text_of(interface, "max_qp_mtu_reason"));
 	if (number_of(interface, "max_qp_mtu_ipv6") != number_of(interface, "max_qp_mtu"))

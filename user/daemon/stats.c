@@ -74,7 +74,12 @@ static json_t *describe_interface(struct daemon *daemon, const struct interface 
 			addresses,
 			json_string(address_format(&interface->addresses.entries[i].address).text));
 	json_decref(addresses);
-	add_traffic(entry, daemon, interface->number);
+	/* Under XDP a VLAN's frames pass through its parent's port, and count there. */
+	if (interface->parent)
+		json_object_set_new(entry, "parent",
+				    json_string(escape_name(interface->parent->name).text));
+	else
+		add_traffic(entry, daemon, interface->number);
 	set_number(entry, "link_mtu", interface->link.mtu);
 	set_number(entry, "max_qp_mtu", mtu.mtu);
 	json_object_set_new(entry, "max_qp_mtu_reason", json_string(mtu.reason));
