@@ -144,3 +144,15 @@ verbs_round() {
 	perftest_goodput ib_write_bw "$1"
 	perftest_goodput "ib_write_bw, remap, ordered" "$1" --remap --ordered
 }
+
+capture_up() {
+	install_packages test
+	build_project tap-cost
+}
+
+capture_round() {
+	local times
+	times=$("$BUILD_DIR/bench/tap_cost" "$BUILD_DIR/bench/untapped.bpf.o")
+	sample "XDP, capture off" ns "${times% *}"
+	sample "XDP, built without it" ns "${times#* }"
+}

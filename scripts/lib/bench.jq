@@ -23,6 +23,8 @@ def comparisons: [
 		{of: "ib_write_bw, remap", to: "mroce perf write", target: 0.9},
 		{of: "ib_write_bw", to: "mroce perf write"},
 		{of: "ib_write_bw, remap, ordered", to: "mroce perf write"}),
+	in_part("capture";
+		{of: "XDP, capture off", to: "XDP, built without it", target: 1.02, at_most: true}),
 	in_part("ecmp"; {of: "4 links, \("CE", "tail drop")", to: "4 links, TCP cubic", target: 3.6}),
 	in_part("planes"; {of: "4 planes", to: "1 plane", target: 3.6})
 ];

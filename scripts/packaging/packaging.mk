@@ -21,6 +21,14 @@ $(BUILD)/gen/settings_man: $(call objects,docs/man/settings.c user/daemon/profil
 $(BUILD)/gen/settings.man: $(BUILD)/gen/settings_man
 	$< >$@
 
+$(BUILD)/gen/reference: $(call objects,docs/man/reference.c) $(BUILD)/obj/core.a $(BUILD)/obj/base.a
+	$(LINK)
+
+.PHONY: reference tests
+tests: $(BUILD)/gen/reference
+reference: $(BUILD)/gen/reference
+	$< >docs/reference.md
+
 install uninstall: export BUILD := $(BUILD)
 install uninstall: export DESTDIR := $(DESTDIR)
 install uninstall: export PREFIX := $(PREFIX)
