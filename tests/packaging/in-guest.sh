@@ -86,7 +86,11 @@ use_service() {
 	as_user "$member" mroce perf serve 2>/run/server.log &
 	await grep -q serving /run/server.log
 	await test -S /run/b.sock
+	mroce capture --count 4 --buffer 1M -w /run/frames.pcap 2>/run/capture.log &
+	capture=$!
+	await grep -qi capturing /run/capture.log
 	transfer on_peer mroce perf write 192.0.2.1
+	wait $capture
 	transfer on_peer mroce perf read 192.0.2.1 --memory ordinary
 	transfer on_peer mroce perf send 192.0.2.1 --memory ordinary --qps 9
 	[ "$(property NRestarts)" = 0 ]
