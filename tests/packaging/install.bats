@@ -60,3 +60,13 @@ staged() {
 	[[ $(dpkg-deb --info "$package" shlibs | cut -d ' ' -f 1) == libmroce ]]
 	"$BATS_TEST_DIRNAME/trial" built deb 3>&-
 }
+
+@test "debian/control names every library that the build needs" {
+	# shellcheck source=../../scripts/lib/packages.sh
+	. "$PROJECT_ROOT/scripts/lib/packages.sh"
+	for package in ${PACKAGE_GROUPS[build]}; do
+		echo "$package"
+		# These four come with build-essential.
+		[[ $package =~ ^(make|gcc|libc6-dev|linux-libc-dev)$ ]] || grep -qx " $package," "$PROJECT_ROOT/debian/control"
+	done
+}
