@@ -105,6 +105,7 @@ was_refused() {
 		were_exact 2048 {write,send,read,atomic}-{mapped,ordinary}
 		shows native-b '.counters | .rx_data_kernel >= 2 * 8 * 64 and .rx_data_daemon >= 2 * 8 * 64'
 		matches "$(said remapping)" '*PASSED* 1 test*'
+		matches "$(said ledger)" '*PASSED* 1 test*'
 	done
 }
 

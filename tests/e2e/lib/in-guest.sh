@@ -100,15 +100,15 @@ make_hosts() {
 	END
 }
 
-# Packets at a remapped region's ends reach kernel memory through /proc/self/mem.
-test_remapping() {
+test_api() {
 	CLIENT_SOCKET=/run/a.sock CLIENT_ADDRESS=192.0.2.1 SERVER_SOCKET=/run/b.sock \
-		SERVER_ADDRESS=192.0.2.2 api 'remap__leaves_only_the_packets_at_the_ends_to_be_copied'
+		SERVER_ADDRESS=192.0.2.2 api "$1"
 }
 
 play_native() {
 	record native-doctor on b mroce doctor eth0 --json
-	hosts_up "--iface eth0 --user $NOBODY --set engine_threads=2" "--iface eth0 --user $NOBODY"
+	hosts_up "--iface eth0 --user $NOBODY --set engine_threads=2 --set memory_limit=64M" \
+		"--iface eth0 --user $NOBODY"
 	transfer one-qp write 192.0.2.2 --count 32
 	record queues-b on b ethtool -S eth0
 	record native-a on a mroce stats --json
@@ -116,7 +116,9 @@ play_native() {
 		transfer "$operation-mapped" "$operation" 2001:db8::2
 		transfer "$operation-ordinary" "$operation" 192.0.2.2 --memory ordinary
 	done
-	record remapping test_remapping
+	# Packets at a remapped region's ends reach kernel memory through /proc/self/mem.
+	record remapping test_api remap__leaves_only_the_packets_at_the_ends_to_be_copied
+	record ledger test_api alloc__counts_freed_memory_that_a_child_still_maps
 	record native-b on b mroce stats --json
 	record privileges cat /proc/$daemon_b/status /proc/sys/kernel/unprivileged_bpf_disabled
 	hosts_down
