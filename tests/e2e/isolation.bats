@@ -24,7 +24,7 @@ rationed_lab_up() {
 		--socket-group 0 --set user_share=0.0039 --set user_memory_limit=32M \
 		--set user_qp_limit=8 --set user_connection_limit=5 --set user_context_limit=3 \
 		--set attach_by_hand=64012
-	DAEMON[a]=$STARTED_PID
+	DAEMON['a']=$STARTED_PID
 	daemon_up_with b "$1" --set stray_reply_rate=10 --set half_open_limit=12 \
 		--set half_open_per_source=8
 }

@@ -223,7 +223,7 @@ TEST_IN(RATIONED, quota__of_echoes)
 				   .ping.options.timeout_ms = PATIENCE_MS};
 	uint64_t limit = statistic(&client, "user_limits", "pings");
 	uint16_t ipv4[2];
-	int waits[8];
+	int waits[8] = {0};
 
 	assert_in_range(limit, 1, ARRAY_LENGTH(waits));
 	assert_int_equal(inet_pton(AF_INET, silent_address, ipv4), 1);
