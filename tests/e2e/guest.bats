@@ -130,6 +130,19 @@ was_refused() {
 	shows jumbo-b '.interfaces[0].xdp_mode == "native" and .counters.rx_data_kernel >= 2 * 8 * 32'
 }
 
+@test "doctor: it foresees what the daemon then uses" {
+	local keys='{xdp_mode, af_xdp_mode, queues, tx_queues, locked_bytes, max_qp_mtu}'
+	for kernel in "${KERNELS[@]}"; do
+		for stats in native-b jumbo-b vlan-a; do
+			ended_with 0 "${stats%-*}-doctor"
+			shows "${stats%-*}-doctor" ".datapath == \"xdp\" and (.running | not) and
+				$keys == $(said $stats | jq ".interfaces[0] | $keys")"
+		done
+		shows stripping-doctor '.datapath == "udp" and
+			any(.findings[]; .fix == "ethtool -K near rxvlan off")'
+	done
+}
+
 @test "VLAN: XDP on the parent places its data, beside another VLAN and the parent itself" {
 	for kernel in "${KERNELS[@]}"; do
 		were_exact 2048 vlan-{write,read}
@@ -153,10 +166,11 @@ was_refused() {
 	done
 }
 
-@test "VLAN: two are two ports, whose tags a peer on the UDP datapath takes" {
+@test "VLAN: two are two ports under generic XDP, whose tags a peer on the UDP datapath takes" {
 	for kernel in "${KERNELS[@]}"; do
 		were_exact 2048 udp-{write,read}
-		shows udp-a '.datapath == "xdp"'
+		shows udp-a 'all(.interfaces[]; .xdp_mode == "generic") and
+			.counters.rx_data_kernel >= 8 * 64 and .counters.acks_sent_kernel > 0'
 		shows udp-b '.datapath == "udp" and [.interfaces[].vlan.id] == [100, 200]'
 		holds "$(said udp-counts | awk '{ print $NF }' | jq --slurp .)" 'length == 2 and all(. > 100)'
 		matches "$(said udp-tag)" ' 81 00 a0 64' # priority 5, VLAN 100

@@ -191,7 +191,7 @@ capture_tag() {
 
 # b's tags are the kernel's own work.
 play_vlans_to_udp() {
-	hosts_up '--iface eth0.100 --iface eth0.200 --wiring planes' \
+	hosts_up '--iface eth0.100 --iface eth0.200 --wiring planes --xdp-mode generic' \
 		'--iface eth0.100 --iface eth0.200 --wiring planes --datapath udp'
 	transfer udp-write write 198.18.100.2 --count 32
 	transfer udp-read read 2001:db8:200::2
