@@ -57,6 +57,8 @@ MRC_INLINE bool mrc_tap_selects(const struct mrc_tap_filter *filter, uint32_t po
 
 	if (filter->ports && !(filter->ports >> port & 1))
 		return false;
+	if (filter->vlan_id && filter->vlan_id != mrc_vlan_id(envelope))
+		return false;
 	if (filter->has_peer && !mrc_tap_is_peer(filter, &envelope->source) &&
 	    !mrc_tap_is_peer(filter, &envelope->dest))
 		return false;

@@ -49,9 +49,10 @@ typedef uint32_t mrc_handle;
 /* Which frames are captured. See abi/tap.h. */
 struct mrc_tap_filter {
 	uint32_t snap_length; /* zero while none are */
-	uint32_t qp;	      /* or zero for any, like the next two */
+	uint32_t qp;	      /* or zero for any, like the next three */
 	uint32_t ports;	      /* a bit for each */
-	uint32_t has_peer;
+	uint16_t vlan_id;
+	uint16_t has_peer;
 	struct mrc_address peer;
 };
 

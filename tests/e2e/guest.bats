@@ -10,8 +10,7 @@ KERNELS=(6.1 6.12)
 # play KERNEL: leaves a file for each record, and NAME.status beside it.
 play() {
 	local script=$BATS_TEST_DIRNAME/lib/in-guest.sh folder=$BATS_FILE_TMPDIR/$1 file files=()
-	for file in "$script" "$BUILD_DIR"/{bin,lib,e2e/api,e2e/echo} "$(type -P ethtool)" \
-		"$(type -P dumpcap)"; do
+	for file in "$script" "$BUILD_DIR"/{bin,lib,e2e/api,e2e/echo} "$(type -P ethtool)"; do
 		files+=(--file "$file")
 	done
 	mkdir "$folder"
@@ -146,11 +145,17 @@ was_refused() {
 @test "VLAN: XDP on the parent places its data, beside another VLAN and the parent itself" {
 	for kernel in "${KERNELS[@]}"; do
 		were_exact 2048 vlan-{write,read}
-		shows vlan-b '[.interfaces[] | [.name, .state, .xdp_mode, .vlan.id, .vlan.parent]] == [
+		shows vlan-b '[.interfaces[] | [.name, .state, .xdp_mode, .vlan_id, .parent]] == [
 			["eth0.200", "ready", "native", 200, "eth0"], ["eth0", "ready", "native", null, null],
 			["eth0.100", "ready", "native", 100, "eth0"]]'
 		shows vlan-b '.counters | .rx_data_kernel >= 8 * 64 and .acks_sent_kernel > 0'
 		shows vlan-a '[.interfaces[].name] == ["eth0.100"] and .counters.acks_received_kernel > 0'
+	done
+}
+
+@test "VLAN: a packet has the device's ID and priority, its answer the same, and capture shows them" {
+	for kernel in "${KERNELS[@]}"; do
+		matches "$(said vlan-tags)" $'1 packets transmitted\n 81 00 a0 64\n 81 00 a0 64'
 	done
 }
 
@@ -171,9 +176,8 @@ was_refused() {
 		were_exact 2048 udp-{write,read}
 		shows udp-a 'all(.interfaces[]; .xdp_mode == "generic") and
 			.counters.rx_data_kernel >= 8 * 64 and .counters.acks_sent_kernel > 0'
-		shows udp-b '.datapath == "udp" and [.interfaces[].vlan.id] == [100, 200]'
+		shows udp-b '.datapath == "udp" and [.interfaces[].vlan_id] == [100, 200]'
 		holds "$(said udp-counts | awk '{ print $NF }' | jq --slurp .)" 'length == 2 and all(. > 100)'
-		matches "$(said udp-tag)" ' 81 00 a0 64' # priority 5, VLAN 100
 	done
 }
 

@@ -19,6 +19,19 @@ static bool is_well_formed(const struct mrc_capture_request *request)
 	       request->ring_bytes <= MRC_TAP_MAX_RING;
 }
 
+/* The tap sees a VLAN's frames as those of its parent. */
+static struct mrc_tap_filter follow_vlan(const struct daemon *daemon, struct mrc_tap_filter filter)
+{
+	FOR_EACH_INTERFACE(vlan, daemon) {
+		if (vlan->parent && filter.ports == 1u << vlan->number) {
+			filter.ports = 1u << vlan->parent->number;
+			filter.vlan_id = vlan->link.vlan.id;
+			break;
+		}
+	}
+	return filter;
+}
+
 int capture_start(struct call *call)
 {
 	const struct mrc_capture_request *request = &call->request->capture;
@@ -35,8 +48,8 @@ int capture_start(struct call *call)
 	if (!is_well_formed(request))
 		return FAIL(EINVAL, "the request for a capture is malformed");
 
-	int error = tap_open(&daemon->maps, &request->filter, request->ring_bytes,
-			     &call->descriptors, &tap);
+	struct mrc_tap_filter filter = follow_vlan(daemon, request->filter);
+	int error = tap_open(&daemon->maps, &filter, request->ring_bytes, &call->descriptors, &tap);
 
 	if (!error)
 		set_tap(daemon, client, tap);

@@ -317,12 +317,6 @@ static json_t *describe_udp(struct daemon *daemon, const struct interface *inter
 			 (json_int_t)report.receive_drops);
 }
 
-static json_t *describe_vlan(const struct interface *vlan)
-{
-	return json_pack("{s:i, s:s*}", "id", vlan->link.vlan.id, "parent",
-			 vlan->parent ? vlan->parent->name : NULL);
-}
-
 json_t *datapath_describe(struct daemon *daemon, const struct interface *interface)
 {
 	json_t *keys =
@@ -331,6 +325,6 @@ json_t *datapath_describe(struct daemon *daemon, const struct interface *interfa
 			: describe_xdp(daemon, interface->parent ? interface->parent : interface);
 
 	if (interface->link.is_vlan)
-		json_object_set_new(keys, "vlan", describe_vlan(interface));
+		json_object_set_new(keys, "vlan_id", json_integer(interface->link.vlan.id));
 	return keys;
 }

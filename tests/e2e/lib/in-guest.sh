@@ -155,6 +155,18 @@ echo_across_vlans() {
 	kill $!
 }
 
+# Prints the tags of an echo and of its answer, from a pcap file with 16 bytes of each frame. The
+# untagged echo before them has no answer, and is not to be captured.
+capture_tags() {
+	become b mroce capture -i eth0.100 -c 2 -s 16 -w /tmp/echo.pcap 2>/run/capture.log &
+	await $! grep -qs capturing /run/capture.log
+	on b mroce ping 192.0.2.1 -c 1 --timeout 0.1 2>&1 | grep -o '1 packets transmitted'
+	on a mroce ping 198.18.100.2 -c 1 --timeout 60 >/dev/null
+	wait $!
+	od -An -tx1 -j52 -N4 /tmp/echo.pcap
+	od -An -tx1 -j84 -N4 /tmp/echo.pcap
+}
+
 # a serves one VLAN and not its parent; b serves two, and the parent too.
 play_vlans() {
 	{
@@ -167,6 +179,7 @@ play_vlans() {
 		'--iface eth0.200 --iface eth0 --iface eth0.100'
 	transfer vlan-write write 198.18.100.2
 	transfer vlan-read read 2001:db8:100::2 --memory ordinary
+	record vlan-tags capture_tags
 	record vlan-others echo_across_vlans
 	record vlan-b on b mroce stats --json
 
@@ -179,23 +192,12 @@ play_vlans() {
 	hosts_down
 }
 
-# The tag of the next packet from a in VLAN 100, which comes 12 bytes into the pcap file's frame.
-capture_tag() {
-	become b dumpcap -q -i eth0 -c 1 -P -w /tmp/frame.pcap \
-		-f 'vlan 100 and udp dst port 2766 and src host 198.18.100.1' 2>/run/dumpcap.log &
-	await $! grep -qs '^File: ' /run/dumpcap.log
-	on a mroce ping 198.18.100.2 -c 1 --timeout 60 >/dev/null
-	wait $!
-	od -An -tx1 -j52 -N4 /tmp/frame.pcap
-}
-
 # b's tags are the kernel's own work.
 play_vlans_to_udp() {
 	hosts_up '--iface eth0.100 --iface eth0.200 --wiring planes --xdp-mode generic' \
 		'--iface eth0.100 --iface eth0.200 --wiring planes --datapath udp'
 	transfer udp-write write 198.18.100.2 --count 32
 	transfer udp-read read 2001:db8:200::2
-	record udp-tag capture_tag
 	record udp-counts on b grep -h 'frames received' /proc/net/vlan/eth0.100 /proc/net/vlan/eth0.200
 	record udp-a on a mroce stats --json
 	record udp-b on b mroce stats --json

@@ -123,9 +123,6 @@ static int resolve_interface(struct mrc_tap_filter *filter, const json_t *stats,
 	json_array_foreach(json_object_get(stats, "interfaces"), i, interface) {
 		if (strcmp(text_of(interface, "name"), escape_name(name).text) != 0)
 			continue;
-		if (json_object_get(interface, "parent"))
-			return FAIL(EINVAL, "the frames of %s pass through %s; capture on that",
-				    name, text_of(interface, "parent"));
 		filter->ports = 1u << number_of(interface, "port");
 	}
 	return filter->ports
