@@ -152,7 +152,8 @@ capture_up() {
 
 capture_round() {
 	local times
-	times=$("$BUILD_DIR/bench/tap_cost" "$BUILD_DIR/bench/untapped.bpf.o")
+	times=$("$BUILD_DIR/bench/tap_cost" "$BUILD_DIR/lib/mroce/mroce.bpf.o" \
+		"$BUILD_DIR/bench/untapped.bpf.o")
 	sample "XDP, capture off" ns "${times% *}"
 	sample "XDP, built without it" ns "${times#* }"
 }

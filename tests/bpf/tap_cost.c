@@ -1,6 +1,6 @@
 /*
- * For scripts/bench: times the XDP program with its tap switched off, against the object that is
- * named, which was built without one. Both work on the same maps, and take turns.
+ * For scripts/bench: times two XDP objects on the same maps, in turns. One has its tap switched
+ * off, and the other was built without one.
  */
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -12,6 +12,8 @@
 #include "rig/scene.h"
 
 #define RUNS 40000
+/* Where the kernel happens to put a program changes its speed by a few percent. */
+#define COPIES 16
 #define PAYLOAD_BYTES 64
 
 static struct scene scene;
@@ -70,22 +72,25 @@ static double mean_of_middle_half(uint32_t *times)
 int main(int argc, char **argv)
 {
 	static uint32_t times[2][RUNS];
-	int programs[2];
+	int programs[2][COPIES];
 
-	if (argc != 2 || targets_open(NULL))
+	if (argc != 3 || targets_open(NULL))
 		return 2;
-	programs[0] = kernel_program_fd();
-	programs[1] = load_on_same_maps(argv[1]);
-	if (programs[1] < 0) {
-		fprintf(stderr, "%s\n", error_message());
-		return 1;
+	for (uint32_t i = 0; i < 2 * COPIES; i++) {
+		int which = __builtin_parity(i);
+
+		programs[which][i / 2] = load_on_same_maps(argv[1 + which]);
+		if (programs[which][i / 2] < 0) {
+			fprintf(stderr, "%s\n", error_message());
+			return 1;
+		}
 	}
 	scene_start(&scene, &kernel_target, 4, &(struct setup){0});
 	for (int32_t i = 0; i < 2 * RUNS; i++) {
 		/* The parity of a count has no period for the flow's state to fall in with. */
 		int which = __builtin_parity((uint32_t)i);
 
-		times[which][i / 2] = time_write(programs[which], i);
+		times[which][i / 2] = time_write(programs[which][i / 2 * COPIES / RUNS], i);
 	}
 	if (scene.qp->rx_flows[0].bytes != (uint64_t)2 * RUNS * PAYLOAD_BYTES) {
 		fputs("not every Write was placed\n", stderr);
