@@ -93,6 +93,13 @@ was_refused() {
 	done
 }
 
+@test "capture: has XDP's frames from several queues, whole and within the rules" {
+	for kernel in "${KERNELS[@]}"; do
+		shows tapped '.packets == 200 and .failed == 0 and .cut_packets == 0 and
+			any(.connections[]; .packets > 0 and .acks > 0)'
+	done
+}
+
 @test "engine threads: each of two transmits" {
 	for kernel in "${KERNELS[@]}"; do
 		shows native-a '.engine_threads | length == 2 and all(.frames_sent > 0)'

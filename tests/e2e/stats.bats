@@ -17,9 +17,8 @@ setup_file() {
 		as_build_owner tar -x -C "$tools" --strip-components 3 ./usr/bin/promtool
 }
 
-# gentle_hosts_up [LAB-OPTION...]
 gentle_hosts_up() {
-	lab up "$@"
+	lab up
 	hosts_up --set max_rate=20M
 }
 
@@ -47,8 +46,9 @@ sample() {
 }
 
 @test "stats: flows add up to their QP, and QPs to the device, at both ends" {
-	gentle_hosts_up --loss 3 --mark 10
+	gentle_hosts_up
 	start_stream run a write "$B4" --qps 2 --size 64K --depth 2
+	lab set --loss 3 --mark 10
 	eventually reports a 'all(.qps[]; .retransmits > 0 and .marks > 0)'
 	pause_stream run
 	# shellcheck disable=SC2016 # jq's variables
@@ -103,13 +103,23 @@ sample() {
 
 @test "stats: a process's name is escaped as text, as JSON and for Prometheus" {
 	gentle_hosts_up
-	start_wild_stream run
+	start_wild_stream run --size 64K --depth 2
 	shows_tamed "$(on a mroce stats)"
 	shows_tamed "$(on a mroce stats --json)" "${TAMED_NAME//\\/\\\\}"
 	shows_tamed "$(stats a | jq -r '.qps[0].process')"
 	shows_tamed "$(on a mroce stats --prometheus)" "process=\"${TAMED_NAME//\\/\\\\}\"}"
 	on a mroce stats --prometheus | promtool check metrics
 	finish_stream run
+}
+
+@test "stats: an interface's name is escaped too" {
+	lab up
+	local name=$'e"\e\xff' tamed='e\x22\x1b\xff'
+	on a ip link add "$name" up type veth peer name far
+	daemon_up a --iface "$name" --datapath udp
+	shows_tamed "$(on a mroce stats)" "$tamed"
+	shows_tamed "$(on a mroce stats --prometheus)" "interface=\"${tamed//\\/\\\\}\""
+	shows_tamed "$(<"/run/mroce-lab/$LAB/a-mroced.log")" 'e"\x1b\xff'
 }
 
 @test "errors: what the daemon repeats of a client's words is escaped" {

@@ -94,6 +94,19 @@ has_every_frame_once() {
 	holds "$CHECKED" '.cut_packets == 0 and any(.connections[]; .bytes == 4 * 65536 and .acks > 0)'
 }
 
+# sees_only_the_echo_on_port_1 OPTION...
+sees_only_the_echo_on_port_1() {
+	local port
+	eventually reports a '.in_use.qps == 0'
+	eventually reports b '.in_use.qps == 0'
+	start_tap "by$1" a "$@"
+	for port in 0 1; do
+		on a mroce ping "$(lab address b 4 $port)" -c 1 --timeout "$PATIENCE"
+	done
+	finish_tap "by$1"
+	matches "$(fields ip.src | xargs)" "$(lab address a 4 1) $(lab address b 4 1)"
+}
+
 @test "capture: stops at a count or a time, cuts frames, and filters by QP, peer and interface" {
 	lab up --ports 2
 	hosts_up --set max_rate=20M
@@ -108,18 +121,12 @@ has_every_frame_once() {
 			all(.connections[]; .source_qp == $number or .destination_qp == $number)"
 		(($(stat -c %s "$FILE") <= 24 + 60 * (16 + 160)))
 	done
-	start_tap port a -i eth1 -c 60
-	await_tap port 0
-	is_clean
-	holds "$CHECKED" "all(.connections[]; .source == \"$(lab address a 4 1)\" and .acks > 0)"
-	start_tap peer a --peer "$(lab address b)" -c 60
-	await_tap peer 0
-	is_clean
-	holds "$CHECKED" "all(.connections[]; .destination == \"$(lab address b)\" and .acks > 0)"
+	finish_stream run
+	sees_only_the_echo_on_port_1 -i eth1
+	sees_only_the_echo_on_port_1 --peer "$(lab address b 4 1)"
 	start_tap none a --peer 203.0.113.9 --seconds 0.1 -w "$file"
 	await_tap none 0
 	matches "$CAPTURED $(stat -c '%s %a' "$file")" '0 24 600'
-	finish_stream run
 }
 
 @test "capture: a reader that stalls holds nothing up, and learns how much it lost" {
@@ -169,6 +176,18 @@ tap_map() {
 	matches "$ERRORS" '*mroced has gone'
 	is_clean
 	((CAPTURED > 16))
+}
+
+@test "capture: a new daemon removes the tap that a killed one left in an adopted program" {
+	lab up
+	attach a
+	daemon_up a
+	start_tap orphan a
+	daemon_kill a
+	await_tap orphan 1
+	matches "$(dump_map a "$(tap_map)")" '*Found 1 element'
+	daemon_up a
+	is_off
 }
 
 @test "capture: is refused to other users and for bad options, and spares an existing file" {

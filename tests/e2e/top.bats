@@ -50,7 +50,7 @@ qp_of() {
 
 # One QP that has come to rest, and a younger one that sends under a wild name.
 two_streams() {
-	lab up "$@"
+	lab up
 	hosts_up --set max_rate=20M
 	start_stream idle a write "$B4" --size 4K --depth 1
 	freeze "${JOB[idle]}"
@@ -75,7 +75,8 @@ has_rates() {
 }
 
 @test "top: in a pipe, prints rates, marks, retransmissions and flows, with names escaped" {
-	two_streams --loss 3 --mark 10
+	two_streams
+	lab set --loss 3 --mark 10
 	eventually has_rates
 	shows_tamed "$(on a mroce top -c 1 -i 10ms)"
 	matches "$(on a mroce top -c 3 -i 10ms --sort age)" "*$IDLE*$BUSY*$IDLE*$BUSY*$IDLE*$BUSY*"

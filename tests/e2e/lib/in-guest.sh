@@ -109,7 +109,12 @@ play_native() {
 	record native-doctor on b mroce doctor eth0 --json
 	hosts_up "--iface eth0 --user $NOBODY --set engine_threads=2 --set memory_limit=64M" \
 		"--iface eth0 --user $NOBODY"
+	become b mroce capture -c 200 --buffer 2M -w /tmp/tap.pcap 2>/run/tap.log &
+	tap=$!
+	await $tap grep -qs capturing /run/tap.log
 	transfer one-qp write 192.0.2.2 --count 32
+	wait $tap
+	record tapped mroce conform capture /tmp/tap.pcap --json
 	record queues-b on b ethtool -S eth0
 	record native-a on a mroce stats --json
 	for operation in write send read atomic; do

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/escape.h"
+
 static const char *const verdicts[] = {"passed", "failed", "skipped"};
 
 size_t results_count(const struct results *results, enum verdict verdict)
@@ -65,6 +67,15 @@ void report_list(const struct results *results, json_t *parameters, bool json)
 		printf("  %s=%s\n", name, value_show(value).text);
 }
 
+/* A message can repeat what the target has said. */
+static void print_message(FILE *out, int indent, const json_t *message)
+{
+	char line[ESCAPED_BYTES(1024)];
+
+	escape_line(line, sizeof(line), message ? json_string_value(message) : "");
+	fprintf(out, "%*s%s\n", indent, "", line);
+}
+
 void report_row(const struct outcome *outcome)
 {
 	static const char *const marks[] = {"ok", "FAIL", "skip"};
@@ -73,7 +84,7 @@ void report_row(const struct outcome *outcome)
 	printf("%-5s", marks[outcome->verdict]);
 	print_case(outcome->test);
 	if (outcome->verdict != VERDICT_PASSED)
-		printf("%21s%s\n", "", json_string_value(outcome->message));
+		print_message(stdout, 21, outcome->message);
 	fflush(stdout);
 	funlockfile(stdout);
 }
@@ -88,9 +99,9 @@ static void print_failure(FILE *out, const struct outcome *outcome)
 {
 	print_place(out, outcome->case_place);
 	print_place(out, outcome->place);
-	fprintf(out, "  %s\n", json_string_value(outcome->message));
+	print_message(out, 2, outcome->message);
 	for (size_t i = 0; i < json_array_size(outcome->seen); i++)
-		fprintf(out, "  %s\n", json_string_value(json_array_get(outcome->seen, i)));
+		print_message(out, 2, json_array_get(outcome->seen, i));
 	if (outcome->pcap)
 		fprintf(out, "  its packets are in %s\n", json_string_value(outcome->pcap));
 }
