@@ -97,6 +97,10 @@ has_all() {
 		$(mroced --help | sed -n '/^Profiles/,$s/^  \([a-z_]*\) .*/\1/p') iface cloud min_rto
 }
 
+@test "docs/reference.md is up to date; if not, run make reference" {
+	diff "$PROJECT_ROOT/docs/reference.md" <("$BUILD_DIR/gen/reference")
+}
+
 @test "every function of the library has a manual page" {
 	while read -r name; do
 		echo "$name"
