@@ -368,8 +368,8 @@ struct mroce_qp_options {
 	struct mroce_cq *send_cq;    /* required */
 	struct mroce_cq *receive_cq; /* default: send_cq */
 	void *user;		     /* comes back in the QP's events */
-	uint32_t send_depth;	     /* default 256 */
-	uint32_t receive_depth;	     /* default 256; with `srq`, how many it may hold of those */
+	uint32_t send_depth;	     /* default 64 */
+	uint32_t receive_depth;	     /* default 64; with `srq`, how many it may hold of those */
 	uint32_t max_mtu;	     /* 1024, 2048, 4096 or 8192; default: the largest that works */
 	uint32_t flows;		     /* to send on, 1 to 64; default: the profile's tx_flows */
 	struct mroce_srq *srq;	     /* where receives come from; default: a queue of its own */

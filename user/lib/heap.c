@@ -10,7 +10,10 @@
 #include "lib/context.h"
 
 #define PAGE_BYTES 4096
-/* Each new piece is as large as all before it, within these bounds, or as the block it is for. */
+/*
+ * Each new piece is as large as all before it, or a quarter of that for a queue, within these
+ * bounds; or as the block it is for.
+ */
 #define MIN_PIECE_BYTES (4 * MIB)
 #define MAX_PIECE_BYTES (256 * MIB)
 #define MAX_BLOCK_BYTES (64 * TIB)
@@ -94,10 +97,13 @@ static int map_piece(struct heap *heap, size_t bytes, struct heap_piece *piece)
 	return 0;
 }
 
-static int add_piece(struct heap *heap, size_t length, struct block **whole)
+static int add_piece(struct heap *heap, size_t length, enum block_owner owner, struct block **whole)
 {
+	size_t growth = owner == BLOCK_QUEUE
+				? roundup(heap->mapped_bytes / 4, (size_t)MRC_ELEMENT_BYTES)
+				: heap->mapped_bytes;
 	size_t needed = roundup(length, (size_t)MRC_ELEMENT_BYTES);
-	size_t wanted = MAX(needed, MIN(MAX(heap->mapped_bytes, MIN_PIECE_BYTES), MAX_PIECE_BYTES));
+	size_t wanted = MAX(needed, MIN(MAX(growth, MIN_PIECE_BYTES), MAX_PIECE_BYTES));
 	struct heap_piece *piece = malloc(sizeof(*piece));
 	struct block *block = malloc(sizeof(*block));
 	int error = piece && block ? map_piece(heap, wanted, piece) : FAIL(ENOMEM, "out of memory");
@@ -143,7 +149,9 @@ static size_t gap_before(const struct block *block, size_t alignment)
 static int alloc_locked(struct heap *heap, size_t length, enum block_owner owner,
 			struct block **result)
 {
-	size_t alignment = length >= PAGE_BYTES ? PAGE_BYTES : MRC_CACHE_LINE;
+	/* Aligned to pages, queues would each leave a gap, which every later search walks past. */
+	size_t alignment =
+		length >= PAGE_BYTES && owner != BLOCK_QUEUE ? PAGE_BYTES : MRC_CACHE_LINE;
 	struct block *block;
 
 	length = roundup(length, (size_t)MRC_CACHE_LINE);
@@ -152,7 +160,7 @@ static int alloc_locked(struct heap *heap, size_t length, enum block_owner owner
 			break;
 	}
 
-	int error = block ? 0 : add_piece(heap, length, &block);
+	int error = block ? 0 : add_piece(heap, length, owner, &block);
 
 	if (error)
 		return error;
@@ -234,7 +242,8 @@ static struct block *find_public(struct heap *heap, void *address)
 	struct block byte = {.address = address, .length = 1};
 	struct block **node = tfind(&byte, &heap->used_blocks, compare_blocks);
 
-	return node && (*node)->owner != BLOCK_LIBRARY ? *node : NULL;
+	return node && (*node)->owner != BLOCK_QUEUE && (*node)->owner != BLOCK_REMAPPED ? *node
+											 : NULL;
 }
 
 static bool overlaps_a_piece(const struct heap *heap, uintptr_t start, size_t length)

@@ -12,7 +12,8 @@
 
 enum block_owner {
 	BLOCK_FREE,
-	BLOCK_LIBRARY,	   /* a queue, or remapped pages */
+	BLOCK_QUEUE,
+	BLOCK_REMAPPED,
 	BLOCK_APPLICATION, /* until mroce_memory_free() */
 	BLOCK_REGIONS,	   /* until the last region in it is deregistered */
 };

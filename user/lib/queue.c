@@ -23,7 +23,7 @@ int queue_init(struct queue *queue, struct mroce_context *context, uint32_t dept
 	};
 
 	int error = heap_alloc(&context->heap, mrc_ring_bytes(queue->depth, entry_bytes),
-			       BLOCK_LIBRARY, &queue->block);
+			       BLOCK_QUEUE, &queue->block);
 
 	if (!error)
 		queue->header = (struct mrc_ring_header *)queue->block->address;

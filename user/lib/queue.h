@@ -3,7 +3,9 @@
 
 #include "lib/context.h"
 
-#define DEFAULT_QUEUE_DEPTH 256
+/* Every entry is kernel memory, used or not. An SRQ's are shared among many QPs. */
+#define DEFAULT_QUEUE_DEPTH 64
+#define DEFAULT_SRQ_DEPTH 256
 
 struct queue {
 	pthread_mutex_t lock;

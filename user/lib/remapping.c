@@ -77,7 +77,7 @@ static bool take_block(struct remapping *remapping)
 	size_t page = page_bytes();
 	struct stat status;
 
-	if (heap_alloc(remapping->heap, page + span_length(remapping->span), BLOCK_LIBRARY,
+	if (heap_alloc(remapping->heap, page + span_length(remapping->span), BLOCK_REMAPPED,
 		       &remapping->block) ||
 	    fstat(block_fd(remapping->block), &status))
 		return false;

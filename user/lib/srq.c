@@ -36,7 +36,7 @@ int mroce_srq_create(struct mroce_context *context, const struct mroce_srq_optio
 	int error = sized_read(&known, sizeof(known), options);
 
 	if (!error)
-		error = queue_choose(&known.depth, "an SRQ's depth", DEFAULT_QUEUE_DEPTH,
+		error = queue_choose(&known.depth, "an SRQ's depth", DEFAULT_SRQ_DEPTH,
 				     MROCE_MAX_QUEUE_DEPTH);
 	if (!error)
 		error = queue_choose(&known.max_buffers, "max_buffers", 1, MROCE_MAX_BUFFERS);

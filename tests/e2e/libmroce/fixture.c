@@ -65,6 +65,8 @@ void renew_qp(struct end *end, struct mroce_qp_options options)
 	options.user = end;
 	if (!options.number_bits)
 		options.number_bits = number_bits;
+	options.send_depth = options.send_depth ? options.send_depth : QUEUE_DEPTH;
+	options.receive_depth = options.receive_depth ? options.receive_depth : QUEUE_DEPTH;
 	assert_ok(mroce_qp_create(end->context, &options, &end->qp));
 }
 

@@ -18,6 +18,8 @@
 
 #define REGION_BYTES (1 << 20)
 #define MTU 4096
+/* Of a QP from renew_qp(), unless the test says. */
+#define QUEUE_DEPTH 256
 /* Only a failure waits this long. */
 #define PATIENCE_MS 20000
 /*
