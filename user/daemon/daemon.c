@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
-#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -167,6 +166,7 @@ static int start(struct daemon *daemon, const struct daemon_options *options)
 	if (error)
 		return error;
 	capacity_divide(daemon);
+	trimmer_start(&daemon->trimmer, &daemon->loop);
 	enable_receiving(daemon);
 	return interfaces_follow(daemon);
 }
@@ -256,9 +256,6 @@ int daemon_open(struct daemon *daemon, const struct daemon_options *options)
 	daemon->datapath.modes = options->modes;
 	linger_init(&daemon->lingering);
 	raise_descriptor_limit();
-	/* Frames that wait for ordinary memory come and go by the megabyte. */
-	mallopt(M_TRIM_THRESHOLD, 64 * MIB);
-	mallopt(M_MMAP_THRESHOLD, MIB);
 	return start(daemon, options);
 }
 

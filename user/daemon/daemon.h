@@ -9,6 +9,7 @@
 #include "daemon/privilege.h"
 #include "daemon/profile.h"
 #include "daemon/quota.h"
+#include "daemon/trimmer.h"
 #include "daemon/wiring.h"
 #include "io/acceptor.h"
 #include "io/ledger.h"
@@ -49,6 +50,7 @@ struct daemon {
 	struct lobby lobby;
 	struct quotas quotas;
 	struct client *capture_reader; /* or NULL */
+	struct trimmer trimmer;
 	uint32_t region_count;
 	uint64_t memory_bytes;
 	uint64_t last_id;
