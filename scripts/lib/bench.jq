@@ -60,7 +60,20 @@ def limits: [
 		{of: "incast, CE, share", at_least: 90},
 		{of: "incast, CE, Jain's index", at_least: 0.95},
 		{of: "incast, CE, \("dropped", "resent")", below: 1}),
-	in_part("sharing"; {of: "sharing, share, \("mroce", "TCP cubic")", at_least: 25})
+	in_part("sharing"; {of: "sharing, share, \("mroce", "TCP cubic")", at_least: 25}),
+	in_part("scale";
+		("XDP", "UDP") as $path
+		| {of: "\($path), QPs with verified traffic", at_least: 4096},
+		  {of: "\($path), \("fresh", "used") QP, in all", below: 64},
+		  {of: "\($path), idle, \("no client", "QPs and clients")", below: 1}
+		| .every_round = true),
+	in_part("cycles";
+		("XDP", "UDP") as $path
+		| {of: "\($path), cycles", at_least: 100000},
+		  {of: "\($path), left, \("descriptors", "TCP sockets", "map entries", "objects")", at_most: 0},
+		  # The smallest allocation takes 32 bytes.
+		  {of: "\($path), left, memory per cycle", below: 8}
+		| .every_round = true)
 ];
 
 # Here and in a ratio, a target that has no sample is missed.

@@ -1,0 +1,44 @@
+#!/usr/bin/env bats
+# Small versions of `scripts/bench scale cycles`, with all that they count but memory and CPU time.
+
+# shellcheck source=lib/harness.sh
+. "$BATS_TEST_DIRNAME/lib/harness.sh"
+# shellcheck source=../../scripts/lib/crowd.sh
+. "$PROJECT_ROOT/scripts/lib/crowd.sh"
+
+setup() {
+	lab up
+	daemon_up_with a xdp --set linger=10ms
+	daemon_up_with b udp --set linger=10ms
+	crowd_start "$LAB"
+}
+
+all_holdings() {
+	echo "$(holdings "$LAB" a "${DAEMON[a]}") and $(holdings "$LAB" b "${DAEMON[b]}")"
+}
+
+holds_only() {
+	matches "$(all_holdings)" "$1"
+}
+
+@test "crowd: 600 QPs carry verified traffic at once, and the counts of what is held show them" {
+	local before after i
+	read -ra before <<<"$(holdings "$LAB" a "${DAEMON[a]}")"
+	crowd connect 600
+	crowd exchange 2
+	holds "$CROWD_SAID" '. >= 1200'
+	reports b '.qps | length == 600 and all(.packets_sent > 0)'
+	read -ra after <<<"$(holdings "$LAB" a "${DAEMON[a]}")"
+	for i in "${!before[@]}"; do
+		holds $((after[i] - before[i])) '. >= 600'
+	done
+	crowd_stop
+}
+
+@test "crowd: connections that come and go leave no descriptor, socket, map entry or object" {
+	local before
+	before=$(all_holdings)
+	crowd cycle 600
+	eventually holds_only "$before"
+	crowd_stop
+}
