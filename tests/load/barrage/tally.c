@@ -60,7 +60,7 @@ static json_t *read_stats(struct mroce_context *context)
 {
 	char *text;
 
-	must(mroce_context_stats(context, &text));
+	must(mroce_context_stats(context, NULL, &text));
 
 	json_t *stats = json_loads(text, 0, NULL);
 
