@@ -36,3 +36,4 @@ $(addprefix $(BUILD)/tests/unit_,daemon_config daemon_controllers daemon_profile
 
 $(BUILD)/tests/unit_cli_doctor: | $(BUILD)/lib/libmroce.so
 $(BUILD)/tests/unit_cli_doctor: private PROFILE_LIBS += $(LIBMROCE)
+$(BUILD)/tests/unit_daemon_outlet: private PROFILE_LIBS += -lbpf
