@@ -180,6 +180,35 @@ wire() {
 	finish_stream run
 }
 
+@test "neighbour: the peer's MAC address changes unannounced, and is found within retry_timeout" {
+	local version
+	lab up
+	hosts_up "${GENTLE[@]}"
+	for version in 4 6; do
+		on b ip neighbour replace "$(lab address a $version)" dev eth0 nud permanent \
+			lladdr "$(on a cat /sys/class/net/eth0/address)"
+		start_stream "run$version" a write "$(lab address b $version)" --size 64K
+	done
+	# To a, this is a change at b. And b asks no question that would give its address away.
+	for version in 4 6; do
+		on a ip neighbour replace "$(lab address b $version)" dev eth0 nud reachable \
+			lladdr 02:00:00:00:00:99
+	done
+	finish_stream run4
+	finish_stream run6
+}
+
+@test "neighbour: a silent peer's permanent entry is left as it is" {
+	lab up
+	hosts_up "${GENTLE[@]}" --set retry_timeout=2s
+	on a ip neighbour replace "$(lab address b)" dev eth0 nud permanent \
+		lladdr "$(on b cat /sys/class/net/eth0/address)"
+	start_stream run a write "$(lab address b)" --size 64K
+	lab set --loss 100
+	await_job run 1
+	matches "$(on a ip neighbour show "$(lab address b)")" '*PERMANENT*'
+}
+
 has_refused() {
 	holds "$(lab stats)" ".refused >= $1 + 8"
 }

@@ -40,6 +40,7 @@ struct daemon {
 	struct watch notice_watch;
 	struct watch ethtool_watch;
 	struct alarm attachment_check;
+	uint64_t timeouts_checked; /* the counter, as neighbours_check() last saw it */
 
 	LIST_HEAD(, client) clients;
 	LIST_HEAD(, connection) connections;

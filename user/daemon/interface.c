@@ -8,6 +8,7 @@
 #include "core/datagram.h"
 #include "daemon/daemon.h"
 #include "daemon/misfits.h"
+#include "daemon/neighbours.h"
 #include "daemon/path.h"
 #include "daemon/port_info.h"
 #include "daemon/switchboard.h"
@@ -389,6 +390,7 @@ static void on_check_due(struct alarm *alarm)
 	struct daemon *daemon = CONTAINER_OF(alarm, struct daemon, attachment_check);
 
 	check_datapath(daemon);
+	neighbours_check(daemon);
 	loop_set_alarm(&daemon->loop, alarm, clock_now() + CHECK_INTERVAL);
 }
 

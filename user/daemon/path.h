@@ -22,7 +22,8 @@ struct path {
 	struct mrc_address neighbour;
 	struct next_hop next_hop;
 	bool is_unicast;
-	uint32_t mtu; /* the largest QP MTU that its port allows now */
+	bool is_doubted; /* only within neighbours_check() */
+	uint32_t mtu;	 /* the largest QP MTU that its port allows now */
 	struct alarm retry;
 };
 

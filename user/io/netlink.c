@@ -390,6 +390,7 @@ struct neighbour {
 	struct mrc_mac mac;
 	bool is_usable;
 	bool is_stale;
+	bool may_be_probed;
 };
 
 static int on_neighbour_entry(const struct nlmsghdr *message, void *context)
@@ -398,6 +399,10 @@ static int on_neighbour_entry(const struct nlmsghdr *message, void *context)
 	struct neighbour *neighbour = context;
 
 	neighbour->is_stale = header->ndm_state & NUD_STALE;
+	/* A change of state would clear the flags of an entry that some other program keeps. */
+	neighbour->may_be_probed = header->ndm_state & (NUD_REACHABLE | NUD_STALE | NUD_DELAY) &&
+				   !(header->ndm_flags & NTF_EXT_LEARNED) &&
+				   !find_attribute(message, sizeof(*header), NDA_FLAGS_EXT);
 	neighbour->is_usable = header->ndm_state & USABLE_NEIGHBOUR &&
 			       get_attribute(message, sizeof(*header), NDA_LLADDR, &neighbour->mac,
 					     sizeof(neighbour->mac));
@@ -425,6 +430,22 @@ int netlink_solicit_neighbour(struct netlink *netlink, uint32_t ifindex,
 	union buffer buffer;
 
 	begin_neighbour(&buffer, RTM_NEWNEIGH, NLM_F_CREATE, ifindex, address)->ndm_flags = NTF_USE;
+	return exchange(netlink, &buffer, NULL, NULL);
+}
+
+int netlink_probe_neighbour(struct netlink *netlink, uint32_t ifindex,
+			    const struct mrc_address *address)
+{
+	struct neighbour neighbour = {0};
+	union buffer buffer;
+
+	begin_neighbour(&buffer, RTM_GETNEIGH, 0, ifindex, address);
+
+	int error = exchange(netlink, &buffer, on_neighbour_entry, &neighbour);
+
+	if (error || !neighbour.may_be_probed)
+		return error;
+	begin_neighbour(&buffer, RTM_NEWNEIGH, 0, ifindex, address)->ndm_state = NUD_PROBE;
 	return exchange(netlink, &buffer, NULL, NULL);
 }
 

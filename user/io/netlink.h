@@ -103,6 +103,13 @@ int netlink_get_neighbour(struct netlink *netlink, uint32_t ifindex,
 int netlink_solicit_neighbour(struct netlink *netlink, uint32_t ifindex,
 			      const struct mrc_address *address);
 
+/*
+ * Has the kernel test an entry that it learnt by itself and still trusts. If no answer comes, the
+ * entry fails, and a notice follows.
+ */
+int netlink_probe_neighbour(struct netlink *netlink, uint32_t ifindex,
+			    const struct mrc_address *address);
+
 /* Readable when there are notices. */
 int netlink_notice_fd(const struct netlink *netlink);
 
