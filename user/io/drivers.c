@@ -21,6 +21,7 @@ enum trait {
 	REFUSES_HARDWARE_GRO = 1 << 5,
 	ADDS_QUEUE_PER_CPU = 1 << 6,
 	DROPS_LONG_FRAMES = 1 << 7, /* anybody's, where another would refuse the program */
+	LACKS_REDIRECT = 1 << 8,    /* in Linux 6.1 and 6.2 */
 };
 
 struct driver {
@@ -44,8 +45,12 @@ static const struct driver drivers[] = {
 	{"igb", 3046, HAS_XDP},
 	{"igc", STANDARD_MTU, HAS_XDP | HAS_ZERO_COPY},
 	{"ixgbe", 3050, HAS_XDP | HAS_ZERO_COPY | REFUSES_LRO},
+	{"ixgbevf", 0, HAS_XDP | LACKS_REDIRECT},
 	{"macvlan", 0, 0},
 	{"mlx5_core", PAGE_MTU, HAS_XDP | HAS_ZERO_COPY | REFUSES_LRO | REFUSES_HARDWARE_GRO},
+	{"nfp", 0, HAS_XDP | LACKS_REDIRECT},
+	{"nfp_netvf", 0, HAS_XDP | LACKS_REDIRECT},
+	{"nicvf", 0, HAS_XDP | LACKS_REDIRECT},
 	{"veth", PAGE_MTU, HAS_XDP | HAS_MULTI_BUFFER},
 	{"virtio_net", 3506, HAS_XDP | ADDS_QUEUE_PER_CPU | DROPS_LONG_FRAMES},
 };
@@ -68,6 +73,13 @@ static struct driver driver_of(const struct nic *nic)
 static bool has(const struct nic *nic, enum nic_xdp_feature feature, enum trait trait)
 {
 	return nic->tells_features ? nic->features & feature : driver_of(nic).traits & trait;
+}
+
+/* Such a driver takes the program, and then drops every frame that is meant for the daemon. */
+static bool lacks_redirect(const struct nic *nic)
+{
+	return nic->tells_features ? !(nic->features & NIC_XDP_REDIRECT)
+				   : driver_of(nic).traits & LACKS_REDIRECT;
 }
 
 static struct forecast say(enum answer answer, const char *reason)
@@ -154,7 +166,7 @@ struct forecast driver_forecast_native(const struct nic *nic, uint32_t link_mtu)
 	/* ENA denies that it has XDP for as long as it uses too many queues. */
 	if (!has(nic, NIC_XDP_BASIC, HAS_XDP) && !(*forecast.reason && driver.traits & HAS_XDP))
 		return say(ANSWER_NO, "the driver offers no XDP");
-	if (has(nic, NIC_XDP_BASIC, HAS_XDP) && !has(nic, NIC_XDP_REDIRECT, HAS_XDP)) {
+	if (has(nic, NIC_XDP_BASIC, HAS_XDP) && lacks_redirect(nic)) {
 		forecast = say(ANSWER_NO, "the driver's XDP cannot pass frames to AF_XDP");
 		forecast.is_final = true;
 		return forecast;
@@ -170,6 +182,16 @@ struct forecast driver_forecast_native(const struct nic *nic, uint32_t link_mtu)
 			     "the driver has XDP, but does not tell up to which MTU");
 }
 
+/*
+ * CVE-2024-26611: the kernel crashes when XDP shrinks a zero-copy frame of several buffers, which
+ * is how such a frame becomes its acknowledgment.
+ */
+static bool crashes_on_shrinking(const struct nic *nic)
+{
+	return (nic->kernel == LINUX(6, 6) && nic->kernel_patch < 15) ||
+	       (nic->kernel == LINUX(6, 7) && nic->kernel_patch < 3);
+}
+
 struct forecast driver_forecast_zero_copy(const struct nic *nic, uint32_t link_mtu)
 {
 	struct driver driver = driver_of(nic);
@@ -182,10 +204,17 @@ struct forecast driver_forecast_zero_copy(const struct nic *nic, uint32_t link_m
 		forecast.is_final = nic->tells_features;
 		return forecast;
 	}
-	if (xsk_max_frame(link_mtu, true) == XSK_MAX_LINEAR_FRAME ||
-	    (nic->has_multi_buffer && nic->zero_copy_buffers > 1))
+	if (xsk_max_frame(link_mtu, true) == XSK_MAX_LINEAR_FRAME)
 		return say(ANSWER_YES, "the driver supports it");
-	forecast = say(ANSWER_NO, "the driver's zero-copy takes no frame of several buffers");
+	if (!nic->has_multi_buffer || nic->zero_copy_buffers <= 1)
+		forecast =
+			say(ANSWER_NO, "the driver's zero-copy takes no frame of several buffers");
+	else if (crashes_on_shrinking(nic))
+		forecast = say(
+			ANSWER_NO,
+			"zero-copy frames of several buffers crash Linux before 6.6.15 and 6.7.3");
+	else
+		return say(ANSWER_YES, "the driver supports it");
 	forecast.is_final = true;
 	ADVISE(&forecast, "ip link set dev %s mtu %u", nic->name,
 	       driver.single_buffer_mtu ? driver.single_buffer_mtu : PAGE_MTU);

@@ -197,7 +197,7 @@ int nic_count_queues(const char *ifname, uint32_t ifindex, struct nic_queues *qu
 	return 0;
 }
 
-static uint32_t kernel_version(void)
+static void read_kernel_version(struct nic *nic)
 {
 	struct utsname system = {0};
 	char *rest;
@@ -205,8 +205,10 @@ static uint32_t kernel_version(void)
 	uname(&system);
 
 	unsigned long major = strtoul(system.release, &rest, 10);
+	unsigned long minor = strtoul(rest + (*rest == '.'), &rest, 10);
 
-	return LINUX(major, (uint32_t)strtoul(rest + (*rest == '.'), NULL, 10));
+	nic->kernel = LINUX(major, (uint32_t)minor);
+	nic->kernel_patch = *rest == '.' ? (uint32_t)strtoul(rest + 1, NULL, 10) : 0;
 }
 
 /*
@@ -232,7 +234,6 @@ int nic_survey(struct nic *nic, const char *ifname, uint32_t ifindex)
 	int fd = open_generic_netlink();
 
 	*nic = (struct nic){
-		.kernel = kernel_version(),
 		.page_bytes = (uint32_t)getpagesize(),
 		.cpus = (uint32_t)get_nprocs_conf(),
 		.zero_copy_buffers = 1,
@@ -240,6 +241,7 @@ int nic_survey(struct nic *nic, const char *ifname, uint32_t ifindex)
 		.has_lro = ethtool_has_feature(ifname, "rx-lro"),
 		.has_hardware_gro = ethtool_has_feature(ifname, "rx-gro-hw"),
 	};
+	read_kernel_version(nic);
 	read_xdp_features(nic, fd, ifindex);
 	close_fd(&fd);
 	probe_af_xdp(nic);

@@ -25,7 +25,8 @@ struct nic_queues {
 struct nic {
 	char name[IF_NAMESIZE];
 	char driver[32];
-	uint32_t kernel; /* LINUX() */
+	uint32_t kernel;       /* LINUX() */
+	uint32_t kernel_patch; /* the third number of its version */
 	uint32_t page_bytes;
 	uint32_t cpus;
 	bool has_af_xdp;

@@ -92,6 +92,23 @@ static void doctor__zero_copy_without_multi_buffer(void **state UNUSED)
 	check(facts, "native zero-copy 8192");
 }
 
+static void doctor__zero_copy_that_would_crash_the_kernel_is_not_tried(void **state UNUSED)
+{
+	struct facts facts = host("ice", 4200, WITH_XDP | NIC_XDP_ZERO_COPY | NIC_XDP_MULTI_BUFFER);
+
+	facts.nic.zero_copy_buffers = 8;
+	facts.nic.kernel = LINUX(6, 6);
+	facts.nic.kernel_patch = 14;
+	check(facts, "native copy 4096; copy-mode: ip link set dev eth0 mtu 3046");
+	assert_true(driver_forecast_zero_copy(&facts.nic, 4200).is_final);
+	assert_int_equal(driver_forecast_zero_copy(&facts.nic, 3046).answer, ANSWER_YES);
+	facts.nic.kernel_patch = 15;
+	check(facts, "native zero-copy 4096");
+	facts.nic.kernel = LINUX(6, 7);
+	facts.nic.kernel_patch = 2;
+	assert_true(driver_forecast_zero_copy(&facts.nic, 4200).is_final);
+}
+
 static void doctor__offloads_and_hashing(void **state UNUSED)
 {
 	struct facts facts = host("mlx5_core", 4200, WITH_XDP | NIC_XDP_MULTI_BUFFER);
@@ -117,6 +134,9 @@ static void doctor__xdp_that_cannot_redirect_is_not_tried(void **state UNUSED)
 
 	check(facts, "generic copy 8192; generic-xdp: -");
 	assert_true(driver_forecast_native(&facts.nic, 9000).is_final);
+	facts = old_host("ixgbevf", 1500);
+	check(facts, "generic copy 1024; generic-xdp: -");
+	assert_true(driver_forecast_native(&facts.nic, 1500).is_final);
 }
 
 static void doctor__without_privilege(void **state UNUSED)
@@ -145,6 +165,7 @@ int main(void)
 		TEST(doctor__ena_wants_half_its_queues_and_a_small_mtu),
 		TEST(doctor__gve_counts_each_direction_and_has_xdp_only_in_one_format),
 		TEST(doctor__zero_copy_without_multi_buffer),
+		TEST(doctor__zero_copy_that_would_crash_the_kernel_is_not_tried),
 		TEST(doctor__offloads_and_hashing),
 		TEST(doctor__linux_6_1_has_only_the_table),
 		TEST(doctor__xdp_that_cannot_redirect_is_not_tried),
