@@ -14,7 +14,8 @@ static const char introduction[] =
 	"Give one as `mroced --set min_rto=1ms`, or in the\n"
 	"[configuration file](profiles.md#the-configuration-file). `mroce stats --all` shows those "
 	"in "
-	"force.\n";
+	"force.\n"
+	"`mroced --help` has the keys that are also options, such as `iface` and `engine_cpus`.\n";
 
 static const char counters_introduction[] = "\n"
 					    "## Counters\n"
@@ -28,20 +29,28 @@ static const char counters_introduction[] = "\n"
 					    "| counter | counts |\n"
 					    "| --- | --- |\n";
 
+static void print_range(struct quantity_range range)
+{
+	if (range.kind == QUANTITY_RIGHT)
+		fputs("off, on or a group", stdout);
+	else
+		printf("%s %s %s", quantity_format(range.kind, range.min).text,
+		       range.kind == QUANTITY_SWITCH ? "or" : "to",
+		       quantity_format(range.kind, range.max).text);
+}
+
 static void print_settings(enum setting_scope scope, const char *heading)
 {
 	printf("\n### %s\n\n| setting | default | range | meaning |\n| --- | --- | --- | --- |\n",
 	       heading);
 	for (const struct setting_info *info = settings_list; info < settings_list + settings_count;
 	     info++) {
-		struct quantity_range range = info->range;
-
-		if (info->scope == scope)
-			printf("| `%s` | %s | %s %s %s | %s |\n", info->name,
-			       settings_format(&settings_defaults, info).text,
-			       quantity_format(range.kind, range.min).text,
-			       range.kind == QUANTITY_SWITCH ? "or" : "to",
-			       quantity_format(range.kind, range.max).text, info->help);
+		if (info->scope != scope)
+			continue;
+		printf("| `%s` | %s | ", info->name,
+		       settings_format(&settings_defaults, info).text);
+		print_range(info->range);
+		printf(" | %s |\n", info->help);
 	}
 }
 

@@ -16,7 +16,7 @@ static void print_scope(enum setting_scope scope, const char *heading)
 			continue;
 		printf(".TP\n.BR %s \" = %s\"\n\\&%s", info->name,
 		       settings_format(&settings_defaults, info).text, info->help);
-		if (range.kind != QUANTITY_SWITCH)
+		if (range.kind != QUANTITY_SWITCH && range.kind != QUANTITY_RIGHT)
 			printf(" (%s to %s)", quantity_format(range.kind, range.min).text,
 			       quantity_format(range.kind, range.max).text);
 		putchar('\n');
