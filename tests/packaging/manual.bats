@@ -101,6 +101,37 @@ has_all() {
 	diff "$PROJECT_ROOT/docs/reference.md" <("$BUILD_DIR/gen/reference")
 }
 
+# anchors FILE: those of its headings, as GitHub makes them.
+anchors() {
+	sed -nE '/^\x60{3}/,/^\x60{3}/d; s/^#+ //p' "$1" | tr 'A-Z ' 'a-z-' | LC_ALL=C tr -cd 'a-z0-9_\n-'
+}
+
+@test "every link in the manual leads to a file and a heading, and the README has every page" {
+	local page link target broken=()
+	cd "$PROJECT_ROOT"
+	for page in README.md docs/*.md; do
+		[[ $page == README.md ]] || grep -q "^|.*]($page)" README.md || broken+=("no row for $page")
+		while read -r link; do
+			target=$(dirname "$page")/${link%%#*}
+			[[ $link != \#* ]] || target=$page
+			[[ -e $target ]] && { [[ $link != *\#* ]] || grep -qxF -- "${link#*#}" <(anchors "$target"); } ||
+				broken+=("$page: $link")
+		done < <(grep -oP '\]\(\K(?!https?:)[^) ]+(?=\))' "$page")
+	done
+	printf '%s\n' "${broken[@]}"
+	((${#broken[@]} == 0))
+}
+
+# shellcheck disable=SC2016,SC2046 # Markdown's quotes; lists of words
+@test "the files, settings and counters that the operator's pages name exist" {
+	cd "$PROJECT_ROOT/docs"
+	while read -r path; do
+		ls "$BATS_FILE_TMPDIR$path"
+	done < <(grep -ohE '/(usr/share|etc/mroce)/[a-z/.]+' quickstart.md troubleshooting.md tuning.md)
+	has_all 'the reference' "$(<reference.md)" \
+		$(grep -ohP '`\K[a-z]+(_[a-z]+)+(?=[`=])' quickstart.md troubleshooting.md tuning.md limits.md)
+}
+
 @test "every function of the library has a manual page" {
 	while read -r name; do
 		echo "$name"
