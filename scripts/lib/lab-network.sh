@@ -119,11 +119,12 @@ thread_port() {
 	done
 }
 
-# IPv6 starts on an interface a moment after its carrier, and loses packets until then.
+# IPv6 starts on an interface a moment after its carrier, and loses packets until then. Without
+# -oneline, ip looks up the peer's namespace, and complains of any that another lab is just making.
 await_ipv6() {
 	local node=$1 interface=$2 try
 	for ((try = 0; try < 500; try++)); do
-		[[ $(ip -n "$lab-$node" -6 address show dev "$interface" -tentative) == \
+		[[ $(ip -n "$lab-$node" -6 -oneline address show dev "$interface" -tentative) == \
 			*"scope global"*"scope link"* ]] && return
 		sleep 0.01
 	done

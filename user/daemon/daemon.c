@@ -166,7 +166,6 @@ static int start(struct daemon *daemon, const struct daemon_options *options)
 	if (error)
 		return error;
 	capacity_divide(daemon);
-	trimmer_start(&daemon->trimmer, &daemon->loop);
 	enable_receiving(daemon);
 	return interfaces_follow(daemon);
 }
@@ -229,6 +228,7 @@ static void announce(struct daemon *daemon)
 
 static int serve(struct daemon *daemon)
 {
+	trimmer_start(&daemon->trimmer, &daemon->loop);
 	announce(daemon);
 	log_set_limit(daemon->settings.log_limit, LOG_PERIOD);
 	notify_manager("READY=1");

@@ -39,8 +39,10 @@ static int teardown(void **state UNUSED)
 
 static void send_descriptors(void)
 {
-	struct descriptors sent = {{ends[0], ends[0], ends[0]}, CHANNEL_MAX_DESCRIPTORS};
+	struct descriptors sent = {0};
 
+	while (sent.count < CHANNEL_MAX_DESCRIPTORS)
+		sent.fd[sent.count++] = ends[0];
 	assert_int_equal(channel_send(ends[0], "x", 1, &sent), 0);
 }
 
