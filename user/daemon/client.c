@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "daemon/capture.h"
 #include "daemon/husk.h"
 #include "daemon/memory.h"
@@ -81,19 +82,34 @@ static void send_queued_events(struct watch *watch, uint32_t events UNUSED)
 	}
 }
 
-void client_send_event(struct client *client, const struct mrc_event *event)
+static int queue_event(struct client *client, const struct mrc_event *event)
 {
 	struct queued_event *queued = malloc(sizeof(*queued));
+	int error = queued ? bill_charge(&client->bill, RESOURCE_EVENTS, 1)
+			   : FAIL(ENOMEM, "the daemon is out of memory");
 
-	if (!queued || bill_charge(&client->bill, RESOURCE_EVENTS, 1)) {
+	if (error) {
 		free(queued);
-		/* Better an error from every call than an event that never comes. */
-		shutdown(client->request_watch.fd, SHUT_RDWR);
-		return;
+		return error;
 	}
 	queued->event = *event;
 	TAILQ_INSERT_TAIL(&client->events, queued, link);
+	return 0;
+}
+
+/* Only what has to wait is charged, so others' unread events cannot cut off a client that reads. */
+void client_send_event(struct client *client, const struct mrc_event *event)
+{
 	send_queued_events(&client->event_watch, 0);
+	if (TAILQ_EMPTY(&client->events) &&
+	    channel_send(client->event_watch.fd, event, sizeof(*event), NULL) != -EAGAIN)
+		return;
+	if (client->is_cut_off || !queue_event(client, event))
+		return;
+	/* Better an error from every call than an event that never comes. */
+	log_line("cutting off process %d: %s", client->pid, error_message());
+	client->is_cut_off = true;
+	shutdown(client->request_watch.fd, SHUT_RDWR);
 }
 
 bool client_has_queued(const struct client *client, const struct mrc_event *event)

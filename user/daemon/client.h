@@ -48,7 +48,8 @@ struct client {
 	bool is_postponed;	  /* its next request waits for a copy to its memory to end */
 	bool may_attach;
 	bool watches_ports;
-	bool has_died; /* it is being closed, and did not ask to be */
+	bool is_cut_off; /* for want of room for an event */
+	bool has_died;	 /* it is being closed, and did not ask to be */
 };
 
 /* One request being answered. */

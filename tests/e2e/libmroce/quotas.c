@@ -13,6 +13,7 @@
 #define TRUSTED_GROUP 64012 /* attach_by_hand names it */
 #define MOST_TRIES 1000
 #define MAX_CONTEXTS 8
+#define PEER_PORTS 3
 
 static struct {
 	struct mroce_context *all[MAX_CONTEXTS];
@@ -58,6 +59,16 @@ static struct end open_as(uid_t uid)
 	await_user_statistic(&client, uid, "connections", 0);
 	assert_ok(try_open(uid, &end.context));
 	renew_cq(&end, 1, MROCE_CQ_POLL_ONLY);
+	return end;
+}
+
+static struct end open_trusted_as(uid_t uid)
+{
+	assert_int_equal(setgroups(1, &(gid_t){TRUSTED_GROUP}), 0);
+
+	struct end end = open_as(uid);
+
+	assert_int_equal(setgroups(0, NULL), 0);
 	return end;
 }
 
@@ -236,6 +247,137 @@ TEST_IN(RATIONED, quota__of_echoes)
 	await_user_statistic(&client, 0, "pings", 0);
 }
 
+/* The client's host has a route to these through the server's, and nothing is sent to them. */
+static struct mroce_address new_distant_address(void)
+{
+	static uint32_t count;
+
+	count++;
+	return (struct mroce_address){
+		{[10] = 0xff, 0xff, 198, 18, (uint8_t)(count >> 8), (uint8_t)count}};
+}
+
+static int attach_over_paths(struct end *end, uint32_t count)
+{
+	struct mroce_path paths[MROCE_MAX_PATHS];
+
+	for (uint32_t i = 0; i < count; i++) {
+		struct mroce_address peer = new_distant_address();
+
+		assert_ok(mroce_path_find(end->context, &peer, &paths[i]));
+	}
+	assert_ok(take_qp(end));
+	return mroce_qp_attach(end->qp, NULL, 2, TERMS(.paths = paths, .path_count = count));
+}
+
+/* Addresses on the link, each of which makes a pair with the client's one port. */
+static void attach_to_ports(struct end *end, const char *const ports[static PEER_PORTS])
+{
+	assert_ok(take_qp(end));
+	assert_ok(mroce_qp_attach(end->qp, ports[0], 2,
+				  TERMS(.peer_ports = ports, .peer_port_count = PEER_PORTS)));
+}
+
+static size_t count_pairs(const struct end *end)
+{
+	json_t *stats = read_stats(end);
+	size_t count = json_array_size(json_object_get(own_qp(stats, end), "pairs"));
+
+	json_decref(stats);
+	return count;
+}
+
+TEST_IN(RATIONED, quota__of_paths)
+{
+	uint64_t limit = statistic(&client, "user_limits", "paths");
+	struct end greedy = open_trusted_as(GREEDY);
+	struct end modest = open_trusted_as(MODEST);
+
+	for (uint64_t room; (room = limit - held_by(GREEDY, "paths")) > 1;)
+		assert_ok(attach_over_paths(&greedy, (uint32_t)MIN(room, MROCE_MAX_PATHS)));
+	attach_to_ports(&greedy, (const char *[]){"192.0.2.31", "192.0.2.32", "192.0.2.33"});
+	assert_int_equal(count_pairs(&greedy), 2);
+	assert_int_equal(held_by(GREEDY, "paths"), limit);
+	assert_returns(attach_over_paths(&greedy, 2), -ENOSPC);
+	assert_contains(mroce_error_message(), "paths, has");
+	assert_ok(attach_over_paths(&greedy, 1));
+	attach_to_ports(&modest, (const char *[]){"192.0.2.41", "192.0.2.42", "192.0.2.43"});
+	assert_int_equal(count_pairs(&modest), PEER_PORTS);
+	close_contexts();
+	await_user_statistic(&client, GREEDY, "paths", 0);
+}
+
+static void attach_new_qp(struct end *end)
+{
+	assert_ok(take_qp(end));
+	assert_ok(mroce_qp_attach(end->qp, server.address, 2, NULL));
+}
+
+/* It fails before anything is sent. */
+static const struct mroce_send_request keyless = {.buffer.length = 1};
+
+/* That is two events, and a third if the end's CQ has not overflowed before. */
+static void fail_and_overflow_a_tag(struct end *end, uint32_t number)
+{
+	const struct mroce_send_request requests[] = {keyless, keyless};
+	struct mroce_tag *tag =
+		new_tag(end, number, TAG(.send_cq = end->cq, .send_depth = 2, .receive_depth = 1));
+
+	assert_returns(mroce_tag_post_send(tag, requests, 2), 2);
+}
+
+/* What the socket holds is not counted, and a QP takes its other events with it. */
+static void fill_event_socket(struct end *end)
+{
+	bool is_full = false;
+
+	for (uint32_t round = 0; !is_full; round++) {
+		assert_true(round < MOST_TRIES);
+		attach_new_qp(end);
+		for (uint32_t number = 1; number < 64; number++)
+			fail_and_overflow_a_tag(end, number);
+		is_full = held_by(GREEDY, "events");
+		assert_ok(mroce_qp_destroy(end->qp));
+	}
+	assert_int_equal(held_by(GREEDY, "events"), 0);
+}
+
+TEST_IN(RATIONED, quota__of_events_cuts_off_only_a_context_that_reads_none)
+{
+	uint64_t limit = statistic(&client, "user_limits", "events");
+	struct end stalled = open_trusted_as(GREEDY);
+	struct end reader = {.socket = client.socket};
+	uint32_t number = 1;
+
+	fill_event_socket(&stalled);
+	attach_new_qp(&stalled);
+	/* The quota of tags is too small for it to be done with two events from each. */
+	for (uint64_t held = 0; held < limit;) {
+		bool has_own_cq = number <= 30 + limit % 2;
+
+		if (has_own_cq)
+			renew_cq(&stalled, 1, MROCE_CQ_POLL_ONLY);
+		fail_and_overflow_a_tag(&stalled, number++);
+		held += 2U + has_own_cq;
+	}
+	await_user_statistic(&client, GREEDY, "events", limit);
+
+	assert_ok(try_open(GREEDY, &reader.context));
+	renew_cq(&reader, 1, MROCE_CQ_POLL_ONLY);
+	assert_ok(take_qp(&reader));
+	assert_ok(mroce_qp_connect(
+		reader.qp, server.address, 1,
+		MROCE_OPTIONS(mroce_connect_options, .flags = MROCE_CONNECT_NO_WAIT), NULL));
+	expect_event(&reader, MROCE_EVENT_CONNECT_FAILED);
+
+	fail_and_overflow_a_tag(&stalled, number);
+	await_user_statistic(&client, GREEDY, "contexts", 1);
+	assert_int_equal(held_by(GREEDY, "events"), 0);
+	assert_returns(take_qp(&stalled), -EPIPE);
+	assert_ok(take_qp(&reader));
+	expect_working_connection();
+}
+
 TEST_IN(RATIONED, quota__counts_the_daemons_memory_behind_a_send_queue)
 {
 	struct end greedy = open_as(GREEDY);
@@ -295,12 +437,8 @@ TEST_IN(RATIONED, by_hand__is_a_right_of_one_group)
 {
 	struct mroce_ping_reply reply = {.size = sizeof(reply)};
 	struct end stranger = open_as(GREEDY);
+	struct end member = open_trusted_as(MODEST);
 
-	assert_int_equal(setgroups(1, &(gid_t){TRUSTED_GROUP}), 0);
-
-	struct end member = open_as(MODEST);
-
-	assert_int_equal(setgroups(0, NULL), 0);
 	assert_ok(take_qp(&stranger));
 	assert_returns(mroce_qp_attach(stranger.qp, server.address, 2, NULL), -EPERM);
 	assert_contains(mroce_error_message(), "attach_by_hand = 64012");
