@@ -55,7 +55,7 @@ $(BUILD)/obj/base.a: $(call objects,user/base/*.c)
 $(BUILD)/obj/core.a: $(call objects,user/core/*.c)
 $(BUILD)/obj/io.a: $(call objects,user/io/*.c)
 $(BUILD)/obj/%.a:
-	rm -f $@ && $(AR) rcs $@ $^
+	rm -f $@ && $(AR) rcs $@ $(filter %.o,$^)
 
 INTERNALS := $(BUILD)/obj/io.a $(BUILD)/obj/core.a $(BUILD)/obj/base.a
 

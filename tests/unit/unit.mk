@@ -11,6 +11,9 @@ $(BUILD)/obj/unit.a: $(call objects,user/daemon/handshake.c user/lib/sized.c $(P
 	$(addprefix user/io/,port.c loop.c tap.c) \
 	$(addprefix user/cli/perf/,histogram.c pattern.c plan.c))
 
+# An object that is added to it can be older than the archive.
+$(BUILD)/obj/unit.a: tests/unit/unit.mk
+
 .PHONY: tests unit-tests
 tests: unit-tests
 
@@ -24,6 +27,9 @@ $(foreach suite,$(UNIT_SUITES),$(eval $(call UNIT_PROGRAM,$(suite))))
 
 $(BUILD)/obj/unit.a: $(call objects,user/cli/doctor/findings.c user/cli/doctor/outlook.c \
 	user/cli/fields.c user/io/drivers.c user/io/xdp_size.c)
+
+$(BUILD)/obj/unit.a: $(call objects,user/daemon/privilege.c)
+$(BUILD)/tests/unit_daemon_privilege: private PROFILE_LIBS += -lcap -lseccomp
 
 CONFORM_UNITS := $(addprefix $(BUILD)/tests/unit_conform_,codec capture_rules capture_forms \
 	capture_pcapng)
