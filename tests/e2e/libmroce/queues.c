@@ -7,6 +7,7 @@
 #include "fixture.h"
 
 #define DEPTH 4
+#define DEFAULT_DEPTH 64
 
 static bool is_readable(int fd, int timeout_ms)
 {
@@ -81,6 +82,21 @@ TEST(receive_queue__is_full_until_work_completes)
 	post(request_for(0, MROCE_OP_SEND, 0, 0));
 	expect_completion(&server, 0, MROCE_STATUS_SUCCESS);
 	assert_returns(mroce_qp_post_receive(server.qp, receives, DEPTH), 1);
+}
+
+/* The fixture asks for deeper ones. */
+TEST(queues__have_64_entries_by_default)
+{
+	struct mroce_send_request sends[DEFAULT_DEPTH + 1] = {0};
+	struct mroce_receive_request receives[DEFAULT_DEPTH + 1] = {0};
+
+	assert_ok(mroce_qp_create(
+		client.context, MROCE_OPTIONS(mroce_qp_options, .send_cq = client.cq), &client.qp));
+	renew_qp(&server, QP());
+	connect_qps();
+	assert_returns(mroce_qp_post_send(client.qp, sends, DEFAULT_DEPTH + 1), DEFAULT_DEPTH);
+	assert_returns(mroce_qp_post_receive(client.qp, receives, DEFAULT_DEPTH + 1),
+		       DEFAULT_DEPTH);
 }
 
 TEST(queues__of_one_entry_go_round_and_round)
