@@ -68,6 +68,15 @@ static void drop_event(struct client *client, struct queued_event *queued)
 	free(queued);
 }
 
+static void drop_events(struct client *client)
+{
+	for (struct queued_event *queued = TAILQ_FIRST(&client->events), *next; queued;
+	     queued = next) {
+		next = TAILQ_NEXT(queued, link);
+		drop_event(client, queued);
+	}
+}
+
 /* The watch is edge-triggered. An event that fails for any reason but room has no reader. */
 static void send_queued_events(struct watch *watch, uint32_t events UNUSED)
 {
@@ -325,6 +334,8 @@ void client_close(struct client *client)
 	engine_lock(&daemon->engine);
 	copier_abandon_space(client->engine.space);
 	engine_unlock(&daemon->engine);
+	/* First, or each object would search them all. */
+	drop_events(client);
 	for (uint32_t kind = 0; kind < OBJECT_KINDS; kind++) {
 		for (struct object *object = LIST_FIRST(&client->objects_of_kind[kind]), *next;
 		     object; object = next) {
@@ -333,7 +344,6 @@ void client_close(struct client *client)
 		}
 	}
 	piece_abandon(client->awaited_piece);
-	client_forget_events(client, 0); /* those about ports */
 	husk_keep(daemon, client->request_watch.fd, &client->bill);
 	bill_close(&client->bill);
 	engine_lock(&daemon->engine);
