@@ -14,6 +14,7 @@
 #define HALF_OPEN_PER_SOURCE 8
 #define FIRST_ALIAS 11
 
+#define HALF_OPEN_TIME (10 * SECOND)
 #define CALLS 40
 #define NUMBER_BITS 32
 #define DRAWS 512
@@ -128,6 +129,19 @@ TEST_IN(RATIONED, half_open__flood_from_one_address_displaces_only_itself)
 TEST_IN(RATIONED, half_open__flood_from_several_addresses_displaces_only_itself)
 {
 	withstands_calls(3, HALF_OPEN_LIMIT - 1);
+}
+
+TEST_IN(RATIONED, half_open__call_that_says_nothing_is_ended)
+{
+	uint64_t dropped = counter(&server, "half_open_dropped");
+	uint64_t start = clock_now();
+	struct pollfd call = call_from(FIRST_ALIAS);
+
+	assert_int_equal(poll(&call, 1, (int)(HALF_OPEN_TIME / MILLISECOND) + PATIENCE_MS), 1);
+	assert_true(clock_now() - start >= HALF_OPEN_TIME);
+	assert_true(read(call.fd, &(char){0}, 1) <= 0);
+	assert_int_equal(counter(&server, "half_open_dropped"), dropped);
+	close(call.fd);
 }
 
 /* A fair bit strays this far from half of the draws less than once in 10^11 runs. */
