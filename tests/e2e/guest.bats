@@ -121,6 +121,18 @@ was_refused() {
 	done
 }
 
+# busy_polled NAME: the packets that the kernel had taken in busy polls by then.
+busy_polled() {
+	said "$1" | awk 'NR == 1 { for (at = 1; $at != "BusyPollRxPackets" && at < NF; at++); } END { print $at }'
+}
+
+@test "busy_poll: the engine runs the driver's receive, which by default it never does" {
+	for kernel in "${KERNELS[@]}"; do
+		were_exact 2048 polling
+		holds "[$(busy_polled unpolled), $(busy_polled polled)]" '.[0] == 0 and .[1] > 0'
+	done
+}
+
 @test "MTU 4200, Linux 6.1: XDP is generic, the QP MTU 2048, and stats says why" {
 	kernel=6.1
 	were_exact 2048 jumbo-{write,send,read}

@@ -52,13 +52,13 @@ enum setting_scope {
 	X(average_flow_window, PROFILE, COUNT, 2, 1, MRC_WINDOW,                                  \
 	  "a QP adds a flow while each could have this window")                                   \
 	X(flow_batch_time, PROFILE, TIME, 100 * MICROSECOND, 0, SECOND,                           \
-	  "or as many packets as it sends in this time, up to a burst")                           \
+	  "raises average_flow_window to what the QP sends in this time, up to a burst")          \
 	X(max_flow_window, PROFILE, COUNT, 128, 1, MRC_WINDOW,                                    \
 	  "most packets that a flow may have in flight")                                          \
 	X(window_increase, PROFILE, FRACTION, FRACTION_ONE, FRACTION_ONE / 8, 100 * FRACTION_ONE, \
 	  "packets added to the window per round trip (epsilon)")                                 \
 	X(quiet_increase, PROFILE, COUNT, 16, 0, 100,                                             \
-	  "the same, if larger, on a path that shows no queue")                                   \
+	  "replaces window_increase, if larger, on a path that shows no queue")                   \
 	X(quiet_delay, PROFILE, TIME, 250 * MICROSECOND, 0, SECOND,                               \
 	  "delay above the shortest round trip that counts as a queue")                           \
 	X(skip_slow_flows, PROFILE, SWITCH, 1, 0, 1,                                              \
@@ -78,13 +78,13 @@ enum setting_scope {
 	X(rate_gain, PROFILE, FRACTION, FRACTION_ONE, FRACTION_ONE, 2 * FRACTION_ONE,             \
 	  "multiple of the advertised rate that the window may reach (gamma)")                    \
 	X(rate_headroom, PROFILE, TIME, 2 * MILLISECOND, 0, SECOND,                               \
-	  "added to the round trip for that (omega)")                                             \
+	  "added to the round trip that turns the advertised rate into a window (omega)")         \
 	X(rate_from_min_rtt, PROFILE, SWITCH, 1, 0, 1,                                            \
-	  "that round trip is the shortest one, and not the average")                             \
+	  "the advertised rate's window uses the shortest round trip, not the average")           \
 	X(flow_window_floor, PROFILE, COUNT, 2, 1, MRC_WINDOW,                                    \
 	  "window that the advertised rate leaves to the first flows")                            \
 	X(floor_by_limit, PROFILE, SWITCH, 1, 0, 1,                                               \
-	  "those are the flows that fit in the rate's limit, and not in the window")              \
+	  "flow_window_floor is for the flows that fit the rate's limit, not the window")         \
 	X(max_rate, PROFILE, RATE, 0, 0, 64 * TERABIT,                                            \
 	  "payload rate to which a QP is paced; 0 is none")                                       \
 	X(controller_interval, PROFILE, TIME, 100 * MICROSECOND, 0, SECOND,                       \
@@ -113,10 +113,10 @@ enum setting_scope {
 	X(max_ack_age, QP, COUNT, 64, 2, 127,                                                     \
 	  "round trips after which an acknowledgment is ignored")                                 \
 	X(least_deviation, PROFILE, TIME, 0, 0, SECOND,                                           \
-	  "the least that their deviation counts as for that; 0 is min_rto")                      \
+	  "least deviation of a round trip, for max_ack_age; 0 is min_rto")                       \
 	X(sack, QP, SWITCH, 1, 0, 1, "a gap in an acknowledgment counts as a loss")               \
 	X(sack_delay, QP, FRACTION, 0, 0, FRACTION_ONE,                                           \
-	  "but only this part of a flow's window behind the newest packet")                       \
+	  "part of a flow's window by which a gap must trail the newest packet")                  \
 	X(tail_probe, QP, COUNT, 2, 0, 100,                                                       \
 	  "round trips after which an idle flow repeats its last packet; 0 is never")             \
 	X(entropy_timeouts, QP, COUNT, 0, 0, 100,                                                 \
@@ -137,12 +137,14 @@ enum setting_scope {
 	X(rnr_backoff, QP, COUNT, 4, 0, MRC_MAX_BACKOFF_CODE,                                     \
 	  "a refused sender is asked to wait 5us times 2 to this power")                          \
 	X(hrnr_backoff, HOST, COUNT, 10, 0, MRC_MAX_BACKOFF_CODE,                                 \
-	  "the same, when a whole QP is not ready")                                               \
+	  "a QP that is not ready asks its peer to wait 5us times 2 to this power")               \
 	X(max_reads, QP, COUNT, 64, 1, 4096, "Reads and atomics that a QP has under way")         \
-	X(max_served_reads, QP, COUNT, 256, 1, 4096, "and that it takes on from its peer")        \
+	X(max_served_reads, QP, COUNT, 256, 1, 4096,                                              \
+	  "Reads and atomics that a QP takes on from its peer")                                   \
 	X(remote_write, QP, SWITCH, 1, 0, 1, "the peer may write, where a region allows it")      \
-	X(remote_read, QP, SWITCH, 1, 0, 1, "the same for Reads")                                 \
-	X(remote_atomic, QP, SWITCH, 1, 0, 1, "and for atomics")                                  \
+	X(remote_read, QP, SWITCH, 1, 0, 1, "the peer may read, where a region allows it")        \
+	X(remote_atomic, QP, SWITCH, 1, 0, 1,                                                     \
+	  "the peer may use atomics, where a region allows it")                                   \
 	X(send_last, QP, SWITCH, 1, 0, 1, "mark the last packet of a plain Send")                 \
 	X(overflow_fails_tag, QP, SWITCH, 0, 0, 1,                                                \
 	  "a tag fails when its completion finds the queue full")                                 \
@@ -152,21 +154,26 @@ enum setting_scope {
 	  "threads that transmit; 0 is one for each of engine_cpus, or else 1")                   \
 	X(spin, HOST, TIME, 100 * MICROSECOND, 0, SECOND,                                         \
 	  "time an idle daemon polls before it sleeps")                                           \
+	X(need_wakeup, HOST, SWITCH, 0, 0, 1,                                                     \
+	  "a zero-copy driver may rest until the daemon wakes it")                                \
+	X(busy_poll, HOST, SWITCH, 0, 0, 1,                                                       \
+	  "the daemon polls the NIC's queues itself, in place of interrupts")                     \
 	X(memory_limit, HOST, BYTES, 0, 0, 64 * TIB,                                              \
 	  "kernel-mapped memory for all clients; 0 is half of the host's")                        \
 	X(user_memory_limit, HOST, BYTES, 0, 0, 64 * TIB,                                         \
-	  "that and the daemon's behind queues, for each user; 0 is user_share of it")            \
+	  "kernel-mapped and queue memory for each user; 0 is user_share of memory_limit")        \
 	X(user_qp_limit, HOST, COUNT, 12288, 1, MRC_MAX_QPS, "QPs for each user")                 \
 	X(user_connection_limit, HOST, COUNT, 15360, 1, MAX_CONNECTIONS,                          \
 	  "connections for each user, with those being offered or closed")                        \
 	X(user_context_limit, HOST, COUNT, 1024, 1, MAX_CONTEXTS, "contexts for each user")       \
 	X(user_share, HOST, FRACTION, FRACTION_ONE * 3 / 4, FRACTION_ONE / 256, FRACTION_ONE,     \
-	  "part of each other table, and of the descriptors, that a user may hold")               \
+	  "part that a user may hold of the descriptors, and of tables with no quota")            \
 	X(attach_by_hand, HOST, RIGHT, RIGHT_ON, RIGHT_OFF, RIGHT_MAX,                            \
 	  "users may attach a QP to any address, and ping it: on, off or a group")                \
 	X(half_open_limit, HOST, COUNT, MAX_HALF_OPEN, 1, MAX_HALF_OPEN,                          \
 	  "incoming connections that have not reached a listener")                                \
-	X(half_open_per_source, HOST, COUNT, 4096, 1, MAX_HALF_OPEN, "those from one address")    \
+	X(half_open_per_source, HOST, COUNT, 4096, 1, MAX_HALF_OPEN,                              \
+	  "half-open connections from one address")                                               \
 	X(stray_reply_rate, HOST, COUNT, 10000, 0, 100000000,                                     \
 	  "replies a second to data for unknown QPs, and as many to echoes; 0 is any")            \
 	X(log_limit, HOST, COUNT, 100, 0, 1000000, "lines logged in 10 s; 0 is any number")       \

@@ -190,18 +190,26 @@ int modes_attach(struct daemon *daemon, struct interface *interface)
 	return error;
 }
 
+static int open_port(const struct daemon *daemon, struct interface *interface,
+		     const struct nic *nic, bool is_zero_copy)
+{
+	struct xsk_polling polling = {daemon->settings.need_wakeup, daemon->settings.busy_poll};
+
+	return xdp_port_open(&interface->port, nic, interface->link.mtu, is_zero_copy, polling);
+}
+
 /* Errors: -EOPNOTSUPP, with the reason alone as the message, if copy mode is worth a try. */
-static int try_zero_copy(const struct modes *modes, struct interface *interface,
+static int try_zero_copy(const struct daemon *daemon, struct interface *interface,
 			 const struct nic *nic, const struct forecast *forecast)
 {
-	if (modes->af_xdp == MODE_SLOW)
+	if (daemon->datapath.modes.af_xdp == MODE_SLOW)
 		return FAIL(EOPNOTSUPP, "--af-xdp-mode asked for it");
 	if (interface->attachment.is_generic)
 		return FAIL(EOPNOTSUPP, "zero-copy needs native XDP");
 	if (forecast->is_final)
 		return FAIL(EOPNOTSUPP, "%s", forecast->reason);
 
-	int error = xdp_port_open(&interface->port, nic, interface->link.mtu, true);
+	int error = open_port(daemon, interface, nic, true);
 
 	if (!error || error == -EBUSY)
 		return error;
@@ -225,14 +233,14 @@ int modes_bind(struct daemon *daemon, struct interface *interface)
 
 	struct forecast forecast = driver_forecast_zero_copy(&nic, interface->link.mtu);
 
-	error = try_zero_copy(modes, interface, &nic, &forecast);
+	error = try_zero_copy(daemon, interface, &nic, &forecast);
 	snprintf(binding->mode_reason, sizeof(binding->mode_reason), "%s",
 		 error ? error_message() : "the driver supports it");
 	if (error != -EOPNOTSUPP)
 		return error;
 	if (demands_zero_copy(modes))
 		return refuse(&af_xdp_names, interface, binding->mode_reason, forecast.cure);
-	return xdp_port_open(&interface->port, &nic, interface->link.mtu, false);
+	return open_port(daemon, interface, &nic, false);
 }
 
 bool modes_are_outdated(const struct interface *interface)

@@ -7,7 +7,6 @@
 #include "abi/maps.h"
 #include "base/error.h"
 #include "io/xdp_size.h"
-#include "io/xsk.h"
 
 /* The kernel frees the queues and the memory of sockets a little after they are closed. */
 #define BUSY_RETRIES 100
@@ -175,7 +174,8 @@ static int open_queues(struct port *port, struct xsk_options *options)
 	return 0;
 }
 
-int xdp_port_open(struct port *port, const struct nic *nic, uint32_t link_mtu, bool is_zero_copy)
+int xdp_port_open(struct port *port, const struct nic *nic, uint32_t link_mtu, bool is_zero_copy,
+		  struct xsk_polling polling)
 {
 	struct xsk_options options = xdp_size_options(nic, link_mtu, is_zero_copy);
 	uint32_t count = nic->queues.rx;
@@ -188,6 +188,7 @@ int xdp_port_open(struct port *port, const struct nic *nic, uint32_t link_mtu, b
 
 	if (!xdp)
 		return FAIL(ENOMEM, "out of memory");
+	options.polling = polling;
 	xdp->count = count;
 	*port = (struct port){.backend = &backend, .xdp = xdp, .flush_at = NEVER};
 	port->way_count = nic->queues.tx;

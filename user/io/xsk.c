@@ -41,13 +41,18 @@ static int open_umem(struct xsk *xsk, uint32_t rx_chunks)
 	return xsk_umem__create(&xsk->umem, area, bytes, &xsk->fill, &xsk->done, &config);
 }
 
+static int set_option(const struct xsk *xsk, int name, int value)
+{
+	return setsockopt(xsk_fd(xsk), SOL_SOCKET, name, &value, sizeof(value));
+}
+
 static int bind_socket(struct xsk *xsk, const struct xsk_options *options)
 {
 	struct xsk_socket_config config = {
 		.rx_size = XSK_RX_RING,
 		.tx_size = tx_ring_size(xsk),
 		.libxdp_flags = XSK_LIBXDP_FLAGS__INHIBIT_PROG_LOAD,
-		.bind_flags = XDP_USE_NEED_WAKEUP |
+		.bind_flags = (options->polling.needs_wakeup ? XDP_USE_NEED_WAKEUP : 0) |
 			      (options->max_frame > XSK_MAX_LINEAR_FRAME ? XDP_USE_SG : 0) |
 			      (options->is_zero_copy ? XDP_ZEROCOPY : XDP_COPY),
 	};
@@ -56,12 +61,19 @@ static int bind_socket(struct xsk *xsk, const struct xsk_options *options)
 
 	if (error)
 		return error;
-
-	/* In copy mode each frame is charged to the socket until the NIC has sent it. */
-	uint32_t send_buffer = 2 * tx_bytes(xsk);
-
 	xsk->is_zero_copy = options->is_zero_copy;
-	setsockopt(xsk_fd(xsk), SOL_SOCKET, SO_SNDBUFFORCE, &send_buffer, sizeof(send_buffer));
+	/* In copy mode each frame is charged to the socket until the NIC has sent it. */
+	set_option(xsk, SO_SNDBUFFORCE, (int)(2 * tx_bytes(xsk)));
+	return 0;
+}
+
+/* AF_XDP polls once in each call, so any time will do that is not zero. */
+static int start_busy_polling(struct xsk *xsk)
+{
+	if (set_option(xsk, SO_PREFER_BUSY_POLL, 1) || set_option(xsk, SO_BUSY_POLL, 1) ||
+	    set_option(xsk, SO_BUSY_POLL_BUDGET, XSK_RX_BATCH))
+		return FAIL_ERRNO("busy_poll needs CAP_NET_ADMIN and CONFIG_NET_RX_BUSY_POLL");
+	xsk->is_busy_polling = true;
 	return 0;
 }
 
@@ -99,7 +111,10 @@ int xsk_open(struct xsk *xsk, const struct xsk_options *options)
 		xsk->free_slots[xsk->free_count] = (uint16_t)xsk->free_count;
 		xsk->free_count++;
 	}
-	return 0;
+	error = options->polling.is_busy ? start_busy_polling(xsk) : 0;
+	if (error)
+		xsk_close(xsk);
+	return error;
 }
 
 void xsk_close(struct xsk *xsk)
@@ -140,6 +155,9 @@ static void take_descriptor(struct xsk *xsk, const struct xdp_desc *descriptor,
 
 bool xsk_receive(struct xsk *xsk, port_frame_fn *on_frame, void *context)
 {
+	if (xsk->is_busy_polling)
+		recv(xsk_fd(xsk), NULL, 0, MSG_DONTWAIT);
+
 	uint32_t first = 0;
 	uint32_t count = xsk_ring_cons__peek(&xsk->rx, XSK_RX_BATCH, &first);
 
@@ -223,7 +241,10 @@ bool xsk_flush(struct xsk *xsk)
 	xsk_ring_prod__submit(&xsk->tx, xsk->unsubmitted);
 	xsk->unsubmitted = 0;
 
-	/* Copy mode sends only some descriptors per call, so call for as long as it helps. */
+	/*
+	 * Copy mode sends only some descriptors per call, so call for as long as it helps. Without
+	 * XDP_USE_NEED_WAKEUP the ring always asks for a call.
+	 */
 	uint32_t left = unsent(xsk);
 
 	for (uint32_t before = UINT32_MAX; left && left < before;) {

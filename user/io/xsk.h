@@ -20,12 +20,23 @@
 #define XSK_RX_RING 1024
 #define XSK_RX_BATCH 64
 
+/* How the socket and the driver share the work of moving frames. */
+struct xsk_polling {
+	/*
+	 * Lets a zero-copy driver rest until it is woken. Intel's then also stop polling a queue
+	 * whose socket is full, which holds up the host's other traffic.
+	 */
+	bool needs_wakeup;
+	bool is_busy; /* whoever receives runs the driver's poll, in place of an interrupt */
+};
+
 struct xsk_options {
 	const char *ifname;
 	uint32_t queue;
 	uint32_t nic_ring;  /* descriptors in the NIC's own receive ring */
 	uint32_t max_frame; /* from xsk_max_frame() */
 	bool is_zero_copy;
+	struct xsk_polling polling;
 };
 
 struct xsk {
@@ -52,6 +63,7 @@ struct xsk {
 	/* Far from the other two rings, which another CPU may be using. */
 	struct xsk_ring_prod fill;
 	struct xsk_ring_cons rx;
+	bool is_busy_polling;
 	/* A received frame that spans chunks, as far as it has come. */
 	uint16_t joined[PORT_MAX_FRAME / 2];
 	uint32_t joined_length;

@@ -129,6 +129,22 @@ play_native() {
 	hosts_down
 }
 
+# defer_interrupts COUNT NANOSECONDS: of b's NIC.
+defer_interrupts() {
+	on b sh -c "cd /sys/class/net/eth0 && echo $1 >napi_defer_hard_irqs && echo $2 >gro_flush_timeout"
+}
+
+play_polling() {
+	record unpolled on b grep ^TcpExt /proc/net/netstat
+	defer_interrupts 100 10000000
+	hosts_up '--iface eth0 --set need_wakeup=on' \
+		"--iface eth0 --user $NOBODY --set busy_poll=on --set spin=50ms"
+	transfer polling write 192.0.2.2 --memory ordinary --count 16
+	record polled on b grep ^TcpExt /proc/net/netstat
+	hosts_down
+	defer_interrupts 0 0
+}
+
 play_jumbo() {
 	echo 'link set eth0 mtu 4200' | on_both
 	record jumbo-doctor on b mroce doctor eth0 --json
@@ -243,6 +259,7 @@ play_refusals() {
 
 make_hosts
 play_native
+play_polling
 play_jumbo
 play_vlans
 play_vlans_to_udp
