@@ -61,9 +61,11 @@ ENV_FUNCTION struct mrc_srq *mrc_env_srq(mrc_env *env UNUSED, uint32_t index)
 	return lookup(&mroce_srqs, index);
 }
 
-ENV_FUNCTION struct mrc_region *mrc_env_region(mrc_env *env UNUSED, uint32_t key)
+ENV_FUNCTION struct mrc_region *mrc_env_region(mrc_env *env, uint32_t key)
 {
-	return lookup(&mroce_regions, key % MRC_RANDOM_SLOTS);
+	const struct mrc_qp_index *index = mrc_env_qp_index(env);
+
+	return index ? lookup(&mroce_regions, (uint32_t)mrc_slot_of(index, key)) : NULL;
 }
 
 ENV_FUNCTION void *mrc_env_cell(mrc_env *env UNUSED, uint32_t piece, uint64_t offset)

@@ -39,9 +39,9 @@ MRC_INLINE struct mrc_qp *mrc_find_qp(mrc_env *env, uint64_t number)
 
 	if (MRC_MISSING(index))
 		return NULL;
-	MRC_OPAQUE(number);
 
-	struct mrc_qp *qp = mrc_env_qp(env, mrc_load(&index->by_number[number % MRC_RANDOM_SLOTS]));
+	struct mrc_qp *qp =
+		mrc_env_qp(env, mrc_load(&index->by_number[mrc_slot_of(index, number)]));
 
 	return qp && mrc_load(&qp->state) != MRC_QP_FREE && qp->number == number ? qp : NULL;
 }

@@ -40,7 +40,7 @@
 #define MRC_MAX_PORTS 16
 /* How many messages past its CDMSN a tag can track. */
 #define MRC_MESSAGE_WINDOW 512
-/* Keys and QP numbers are random; their low bits pick a slot of a table this big. */
+/* Keys and QP numbers are random; mrc_slot_of() picks a slot of a table this big. */
 #define MRC_RANDOM_SLOTS 65536
 
 /* Names an entry of a table that grows in chunks: (chunk << 16 | entry) + 1, or zero for none. */
@@ -75,7 +75,23 @@ struct mrc_config {
 
 struct mrc_qp_index {
 	mrc_handle by_number[MRC_RANDOM_SLOTS];
+	/*
+	 * The daemon's secret. No number is drawn whose slot is taken, so without this the low bits
+	 * that a user never gets would be those of other users' numbers.
+	 */
+	uint16_t scatter[MRC_RANDOM_SLOTS];
 };
+
+/* Of a QP number, or of a key. */
+MRC_INLINE uint64_t mrc_slot_of(const struct mrc_qp_index *index, uint64_t number)
+{
+	MRC_OPAQUE(number);
+
+	uint64_t slot = number ^ index->scatter[number / MRC_RANDOM_SLOTS % MRC_RANDOM_SLOTS];
+
+	MRC_OPAQUE(slot);
+	return slot % MRC_RANDOM_SLOTS;
+}
 
 /* How the receive core tells the daemon where to look. */
 struct mrc_bell {

@@ -36,20 +36,29 @@ static bool is_zero(const uint8_t *bytes, uint32_t length)
 	return !bytes[0] && !memcmp(bytes, bytes + 1, length - 1);
 }
 
-/* Of the parts of `part` bytes that each value has, those that are not zero. Zero is the whole. */
-static uint64_t count_used(int fd, uint32_t part)
+/* The values that are not all zeros. */
+static uint64_t count_used(int fd)
 {
 	struct bpf_map_info info = describe(fd);
 	uint8_t *value = must_allocate(1, info.value_size);
 	uint64_t used = 0;
 
-	part = part ? part : info.value_size;
-	for (uint32_t key = 0; !bpf_map_lookup_elem(fd, &key, value); key++) {
-		for (uint32_t at = 0; at < info.value_size; at += part)
-			used += !is_zero(value + at, part);
-	}
+	for (uint32_t key = 0; !bpf_map_lookup_elem(fd, &key, value); key++)
+		used += !is_zero(value, info.value_size);
 	free(value);
 	close(fd);
+	return used;
+}
+
+static uint64_t count_numbers(void)
+{
+	static struct mrc_qp_index index;
+	uint64_t used = 0;
+
+	if (bpf_map_lookup_elem(open_map("mroce_qp_index"), &(uint32_t){0}, &index))
+		err(1, "cannot read mroce_qp_index");
+	for (uint32_t slot = 0; slot < MRC_RANDOM_SLOTS; slot++)
+		used += index.by_number[slot] != 0;
 	return used;
 }
 
@@ -72,7 +81,7 @@ static uint64_t count_inner(const char *name, uint32_t reach, bool are_chunks)
 
 	for (uint32_t slot = 0, id; slot < reach; slot++) {
 		if (!bpf_map_lookup_elem(fd, &slot, &id))
-			used += are_chunks ? count_used(bpf_map_get_fd_by_id(id), 0) : 1;
+			used += are_chunks ? count_used(bpf_map_get_fd_by_id(id)) : 1;
 	}
 	return used;
 }
@@ -94,13 +103,12 @@ int main(int argc, char **argv)
 	    bpf_map_lookup_elem(open_map("mroce_reach"), &first, &reach))
 		err(1, "cannot read program %s", argv[1]);
 
-	uint64_t used =
-		count_used(open_map("mroce_qp_index"), sizeof(mrc_handle)) +
-		count_used(open_map("mroce_qps"), 0) + count_used(open_map("mroce_tags"), 0) +
-		count_used(open_map("mroce_cqs"), 0) + count_used(open_map("mroce_srqs"), 0) +
-		count_regions() + count_inner("mroce_more_qps", reach.more_qps, true) +
-		count_inner("mroce_more_tags", reach.more_tags, true) +
-		count_inner("mroce_pieces", reach.pieces, false);
+	uint64_t used = count_numbers() + count_used(open_map("mroce_qps")) +
+			count_used(open_map("mroce_tags")) + count_used(open_map("mroce_cqs")) +
+			count_used(open_map("mroce_srqs")) + count_regions() +
+			count_inner("mroce_more_qps", reach.more_qps, true) +
+			count_inner("mroce_more_tags", reach.more_tags, true) +
+			count_inner("mroce_pieces", reach.pieces, false);
 
 	printf("%ju\n", (uintmax_t)used);
 	return 0;

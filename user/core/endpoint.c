@@ -8,11 +8,6 @@
 
 static const char bad_opcode[] = "the peer sent an opcode that MetaRoCE does not define";
 
-static mrc_handle *index_slot(const struct tables *tables, const struct mrc_qp *shared)
-{
-	return &tables->qp_index->by_number[shared->number % MRC_RANDOM_SLOTS];
-}
-
 static void share_settings(struct endpoint *endpoint)
 {
 	const struct settings *settings = &endpoint->settings;
@@ -42,7 +37,7 @@ void endpoint_init(struct endpoint *endpoint, struct device *device, struct spac
 	device->endpoints[shared->index] = endpoint;
 	share_settings(endpoint);
 	shared->state = MRC_QP_CREATED;
-	mrc_store(index_slot(device->tables, shared), handle);
+	mrc_store(tables_qp_slot(device->tables, shared->number), handle);
 }
 
 int endpoint_connect(struct endpoint *endpoint, const struct endpoint_terms *terms,
@@ -266,7 +261,7 @@ static void take_out(struct endpoint *endpoint)
 
 void endpoint_unpublish(const struct tables *tables, const struct mrc_qp *shared)
 {
-	mrc_store(index_slot(tables, shared), 0);
+	mrc_store(tables_qp_slot(tables, shared->number), 0);
 }
 
 void endpoint_remove(struct endpoint *endpoint)

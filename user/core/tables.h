@@ -39,7 +39,12 @@ static inline struct mrc_tag *tables_tag(const struct tables *tables, mrc_handle
 
 static inline struct mrc_region *tables_region(const struct tables *tables, uint32_t key)
 {
-	return &tables->regions[key % MRC_RANDOM_SLOTS];
+	return &tables->regions[mrc_slot_of(tables->qp_index, key)];
+}
+
+static inline mrc_handle *tables_qp_slot(const struct tables *tables, uint32_t number)
+{
+	return &tables->qp_index->by_number[mrc_slot_of(tables->qp_index, number)];
 }
 
 static inline struct mrc_ring_header *tables_ring(const struct tables *tables,

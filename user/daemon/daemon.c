@@ -108,7 +108,9 @@ static int start_threads(struct daemon *daemon, const cpu_set_t *cpus)
 static void enable_receiving(struct daemon *daemon)
 {
 	const struct settings *settings = &daemon->settings;
+	struct mrc_qp_index *index = daemon->maps.tables.qp_index;
 
+	arc4random_buf(index->scatter, sizeof(index->scatter));
 	*daemon->maps.tables.config = (struct mrc_config){
 		.udp_port = (uint16_t)settings->port,
 		.ack_traffic_class = (uint8_t)(settings->ack_dscp << 2),

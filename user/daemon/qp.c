@@ -18,8 +18,7 @@ static uint32_t draw_number(const struct qp *qp)
 	for (;;) {
 		uint32_t number = daemon_random() & qp->number_mask;
 
-		if (number >= FIRST_QP_NUMBER &&
-		    !tables->qp_index->by_number[number % MRC_RANDOM_SLOTS])
+		if (number >= FIRST_QP_NUMBER && !*tables_qp_slot(tables, number))
 			return number;
 	}
 }

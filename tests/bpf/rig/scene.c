@@ -112,7 +112,7 @@ static struct mrc_qp *add_qp(const struct scene *scene, uint32_t number, uint32_
 	qp->tx_flow_count = TX_FLOWS;
 	qp->exact_sends = scene->setup.exact_sends;
 	qp->rnr_backoff = BACKOFF_CODE;
-	tables->qp_index->by_number[number % MRC_RANDOM_SLOTS] = handle;
+	*tables_qp_slot(tables, number) = handle;
 	add_flows(scene, qp);
 	return qp;
 }

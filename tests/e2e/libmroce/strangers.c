@@ -18,6 +18,8 @@
 #define CALLS 40
 #define NUMBER_BITS 32
 #define DRAWS 512
+/* So many random numbers all differ in their low 16 bits less than once in 10^10 runs. */
+#define CROWD 1800
 
 static uint64_t allowed_since(uint64_t start)
 {
@@ -185,4 +187,41 @@ TEST(qp_number__has_24_for_verbs_and_never_fewer)
 
 	has_random_bits(24, 24);
 	assert_returns(mroce_qp_create(client.context, &options, &client.qp), -EINVAL);
+}
+
+static uint32_t new_qp_number(void)
+{
+	struct mroce_qp *qp;
+
+	assert_ok(mroce_qp_create(client.context,
+				  MROCE_OPTIONS(mroce_qp_options, .send_cq = client.cq,
+						.send_depth = 1, .receive_depth = 1),
+				  &qp));
+	return mroce_qp_number(qp);
+}
+
+static uint32_t new_key(void)
+{
+	return mroce_mr_key(new_region(client.context, 1, 0));
+}
+
+static void repeats_low_bits(uint32_t (*draw)(void))
+{
+	bool is_seen[UINT16_MAX + 1] = {0};
+
+	for (uint32_t i = 0; i < CROWD; i++) {
+		uint16_t low = (uint16_t)draw();
+
+		if (is_seen[low])
+			return;
+		is_seen[low] = true;
+	}
+	fail_msg("no two have the same low bits");
+}
+
+/* If they could not, a user would learn the others' from those that it never gets. */
+TEST_IN(SHARED, numbers__that_are_in_use_can_have_the_same_low_bits)
+{
+	repeats_low_bits(new_qp_number);
+	repeats_low_bits(new_key);
 }
