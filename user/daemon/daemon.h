@@ -54,6 +54,7 @@ struct daemon {
 	struct trimmer trimmer;
 	uint32_t region_count;
 	uint64_t memory_bytes;
+	uint32_t removals_waiting; /* for the worker; with atomics */
 	uint64_t last_id;
 	struct ids domains;
 	struct ids piece_slots;

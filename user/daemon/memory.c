@@ -26,9 +26,11 @@ static void run_removal(struct job *job)
 {
 	struct piece_job *self = CONTAINER_OF(job, struct piece_job, job);
 
-	maps_destroy_piece(&self->daemon->maps, self->slot, &self->map);
+	maps_destroy_piece(&self->daemon->maps, &self->map);
 	ledger_release(self->entry);
-	ledger_settle(&self->daemon->ledger, self->uid);
+	/* That looks at every piece, so only the last of a row does it. */
+	if (mrc_fetch_add(&self->daemon->removals_waiting, UINT32_MAX) == 1)
+		ledger_settle(&self->daemon->ledger, self->uid);
 }
 
 static void finish_removal(struct job *job)
@@ -45,6 +47,8 @@ static void start_removal(struct piece_job *job)
 {
 	job->daemon->memory_bytes -= job->bytes;
 	bill_refund(&job->bill, RESOURCE_MEMORY, job->bytes);
+	maps_doom_piece(&job->daemon->maps, job->slot);
+	mrc_fetch_add(&job->daemon->removals_waiting, 1);
 	job->job = (struct job){.run = run_removal, .finish = finish_removal};
 	worker_submit(&job->daemon->worker, &job->job);
 }

@@ -125,14 +125,30 @@ int maps_create_piece(const struct maps *maps, uint32_t slot, uint64_t bytes,
 	return maps->backend->create_piece(maps, slot, piece);
 }
 
-void maps_destroy_piece(const struct maps *maps, uint32_t slot, struct piece_map *piece)
+void maps_doom_piece(struct maps *maps, uint32_t slot)
 {
+	mrc_fetch_or(&maps->doomed[slot / 64], mrc_bit(slot % 64));
+}
+
+static void withdraw_doomed(struct maps *maps)
+{
+	uint32_t slots[MRC_MAX_PIECES];
+	uint32_t count = 0;
+
+	for (uint64_t word = 0; word < ARRAY_LENGTH(maps->doomed); word++) {
+		FOR_EACH_BIT(bit, mrc_exchange(&maps->doomed[word], 0))
+			slots[count++] = (uint32_t)(64 * word + bit);
+	}
+	if (count && maps->backend->withdraw_pieces && !mrc_peek(&maps->is_closing))
+		maps->backend->withdraw_pieces(maps, slots, count);
+}
+
+void maps_destroy_piece(struct maps *maps, struct piece_map *piece)
+{
+	withdraw_doomed(maps);
 	close_fd(&piece->fd);
-	if (!piece->memory)
-		return;
-	if (maps->backend->withdraw_piece && !mrc_peek(&maps->is_closing))
-		maps->backend->withdraw_piece(maps, slot);
-	munmap(piece->memory, piece->bytes);
+	if (piece->memory)
+		munmap(piece->memory, piece->bytes);
 	piece->memory = NULL;
 }
 

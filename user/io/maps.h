@@ -65,6 +65,7 @@ struct maps {
 	struct tables tables;
 	struct growing_table qps;
 	struct growing_table tags;
+	uint64_t doomed[MRC_MAX_PIECES / 64];
 	bool is_closing; /* pieces are left to go all at once, with the program or by a wipe */
 
 	/* With a program: room to read the per-CPU maps into. */
@@ -112,7 +113,13 @@ void maps_give_back_entry(struct growing_table *table, mrc_handle handle);
 /* Both take milliseconds or more, and may be left to one other thread. */
 int maps_create_piece(const struct maps *maps, uint32_t slot, uint64_t bytes,
 		      struct piece_map *piece);
-void maps_destroy_piece(const struct maps *maps, uint32_t slot, struct piece_map *piece);
+void maps_destroy_piece(struct maps *maps, struct piece_map *piece);
+
+/*
+ * Must come before a piece is destroyed, and is quick. All that are doomed by then are taken from
+ * XDP together, which takes no longer than one.
+ */
+void maps_doom_piece(struct maps *maps, uint32_t slot);
 
 /* Makes `addresses` the ones that XDP serves on a port. Does nothing without a program. */
 int maps_set_addresses(const struct maps *maps, uint32_t port,

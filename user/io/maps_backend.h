@@ -20,7 +20,7 @@ struct maps_backend {
 	void (*close)(struct maps *maps);
 	int (*set_addresses)(const struct maps *maps, uint32_t port,
 			     const struct mrc_local_address *addresses, uint32_t count);
-	void (*withdraw_piece)(const struct maps *maps, uint32_t slot);
+	void (*withdraw_pieces)(const struct maps *maps, const uint32_t *slots, uint32_t count);
 	void (*quiesce)(struct maps *maps);
 	int (*add_counters)(struct maps *maps, struct mrc_counters *sum);
 };

@@ -53,10 +53,10 @@ static void close_maps(struct maps *maps)
 static void remove_inner_maps(const struct maps *maps)
 {
 	const struct sweep_range ranges[] = {
-		{maps->fd[MAP_MORE_QPS], maps->reach->more_qps},
-		{maps->fd[MAP_MORE_TAGS], maps->reach->more_tags},
-		{maps->fd[MAP_PIECES], maps->reach->pieces},
-		{maps->fd[MAP_TAP], maps->reach->taps},
+		{maps->fd[MAP_MORE_QPS], maps->reach->more_qps, NULL},
+		{maps->fd[MAP_MORE_TAGS], maps->reach->more_tags, NULL},
+		{maps->fd[MAP_PIECES], maps->reach->pieces, NULL},
+		{maps->fd[MAP_TAP], maps->reach->taps, NULL},
 	};
 
 	sweep_maps(ranges, ARRAY_LENGTH(ranges));
@@ -202,9 +202,9 @@ static int create_piece(const struct maps *maps, uint32_t slot, struct piece_map
 	return error;
 }
 
-static void withdraw_piece(const struct maps *maps, uint32_t slot)
+static void withdraw_pieces(const struct maps *maps, const uint32_t *slots, uint32_t count)
 {
-	bpf_map_delete_elem(maps->fd[MAP_PIECES], &slot);
+	sweep_maps(&(struct sweep_range){maps->fd[MAP_PIECES], count, slots}, 1);
 }
 
 static bool is_listed(const struct mrc_local_address *address,
@@ -245,7 +245,7 @@ const struct maps_backend maps_in_kernel = {
 	.add_chunk = add_chunk,
 	.create_piece = create_piece,
 	.set_addresses = set_addresses,
-	.withdraw_piece = withdraw_piece,
+	.withdraw_pieces = withdraw_pieces,
 	.quiesce = quiesce,
 	.add_counters = add_counters,
 };

@@ -28,7 +28,7 @@ static void *run(void *argument)
 
 		for (; slot >= range->slots; range++)
 			slot -= range->slots;
-		bpf_map_delete_elem(range->outer_fd, &slot);
+		bpf_map_delete_elem(range->outer_fd, range->list ? &range->list[slot] : &slot);
 	}
 	return NULL;
 }

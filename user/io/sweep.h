@@ -6,7 +6,7 @@
 struct sweep_range {
 	int outer_fd;
 	uint32_t slots;
+	const uint32_t *list; /* of that many slots, or NULL for the first ones */
 };
 
-/* Deletes the first `slots` entries of each map. */
 void sweep_maps(const struct sweep_range *ranges, uint32_t count);

@@ -96,7 +96,8 @@ int kernel_open(void)
 {
 	static const struct nic loopback = {.name = "lo", .queues = {1, 1}};
 
-	if (enter_namespace() || load_program() || xdp_port_open(&port, &loopback, 1500, false) ||
+	if (enter_namespace() || load_program() ||
+	    xdp_port_open(&port, &loopback, 1500, false, (struct xsk_polling){0}) ||
 	    add_piece(RING_PIECE, &ring_piece) || add_piece(DATA_PIECE, &data_piece))
 		return -1;
 	wakes = ring_buffer__new(maps.fd[MAP_WAKE], ignore_record, NULL, NULL);
@@ -106,8 +107,10 @@ int kernel_open(void)
 void kernel_close(void)
 {
 	ring_buffer__free(wakes);
-	maps_destroy_piece(&maps, RING_PIECE, &ring_piece);
-	maps_destroy_piece(&maps, DATA_PIECE, &data_piece);
+	maps_doom_piece(&maps, RING_PIECE);
+	maps_doom_piece(&maps, DATA_PIECE);
+	maps_destroy_piece(&maps, &ring_piece);
+	maps_destroy_piece(&maps, &data_piece);
 	port_close(&port);
 	maps_close(&maps);
 	program_close(&program);
