@@ -349,7 +349,10 @@ void client_close(struct client *client)
 	engine_lock(&daemon->engine);
 	engine_remove_client(&daemon->engine, &client->engine);
 	loop_forget(&daemon->loop, &client->request_watch);
-	copier_release_space(client->engine.space, client->request_watch.fd);
+	if (client->engine.space)
+		copier_release_space(client->engine.space, client->request_watch.fd);
+	else
+		wary_close(client->request_watch.fd, client->uid);
 	engine_unlock(&daemon->engine);
 	if (client->engine.doorbell)
 		munmap(client->engine.doorbell, sizeof(*client->engine.doorbell));

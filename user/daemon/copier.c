@@ -11,7 +11,6 @@
 #include "base/clock.h"
 #include "daemon/engine.h"
 #include "io/procmem.h"
-#include "io/wary.h"
 
 /* A copy holds the engine for at most twice this if it sleeps, and three times if it computes. */
 #define WATCHDOG_INTERVAL (5 * MILLISECOND)
@@ -49,8 +48,9 @@ struct client_space *copier_create_space(struct copier *copier, uid_t uid)
 static void free_space(struct client_space *space)
 {
 	space_free(&space->core);
-	wary_close_passed(space->fd);
-	wary_close(space->client_fd);
+	wary_close_passed(space->fd, space->uid);
+	wary_close(space->client_fd, space->uid);
+	wary_end_hold(&space->hold);
 	free(space);
 }
 
@@ -64,10 +64,7 @@ void copier_abandon_space(struct client_space *space)
 
 void copier_release_space(struct client_space *space, int client_fd)
 {
-	if (!space) {
-		wary_close(client_fd);
-		return;
-	}
+	wary_begin_hold(&space->hold, space->uid);
 	space->client_fd = client_fd;
 	space->is_released = true;
 	if (!space->core.is_running)

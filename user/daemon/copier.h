@@ -11,6 +11,7 @@
 #include <sys/types.h>
 
 #include "core/space.h"
+#include "io/wary.h"
 
 #define COPIER_USER_GROUPS 256
 
@@ -23,8 +24,9 @@ struct client_space {
 	bool is_checked;
 	bool is_genuine;
 	bool is_abandoned;
-	bool is_released; /* the batch that is running frees it */
-	int client_fd;	  /* once it is released: closing it ends the context */
+	bool is_released;      /* the batch that is running frees it */
+	int client_fd;	       /* once it is released: closing it ends the context */
+	struct wary_hold hold; /* from then on */
 	uid_t uid;
 };
 
@@ -53,8 +55,8 @@ struct client_space *copier_create_space(struct copier *copier, uid_t uid);
 int copier_open_space(struct client_space *space, int fd);
 
 /*
- * Call the one before its endpoints are removed, and the other after. Both accept NULL. `client_fd`
- * is closed once no copy is running.
+ * Call the one before its endpoints are removed, and the other after. The first accepts NULL.
+ * `client_fd` is closed once no copy is running.
  */
 void copier_abandon_space(struct client_space *space);
 void copier_release_space(struct client_space *space, int client_fd);

@@ -25,7 +25,7 @@ bool socket_has_unread(int fd)
 static void destroy(struct husk *husk)
 {
 	loop_forget(&husk->daemon->loop, &husk->watch);
-	wary_close_passed(husk->watch.fd);
+	wary_close_passed(husk->watch.fd, husk->bill.user->uid);
 	bill_close(&husk->bill);
 	LIST_REMOVE(husk, link);
 	free(husk);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "daemon/attach.h"
@@ -29,6 +30,7 @@
 
 /* Its requests, its events, its doorbell and its ordinary memory. */
 #define CONTEXT_DESCRIPTORS 4
+#define BLOCKED_AFTER SECOND
 
 static int (*const handlers[MRC_REQUEST_TYPES])(struct call *call) = {
 	[MRC_REQUEST_HELLO] = client_hello,
@@ -120,7 +122,7 @@ static bool serve(struct client *client, bool may_serve)
 	struct mrc_request request = {0};
 	struct call call = {.client = client, .request = &request};
 	int fd = client->request_watch.fd;
-	ssize_t length = wary_receive(fd, &request, sizeof(request), &call.extras);
+	ssize_t length = wary_receive(fd, &request, sizeof(request), &call.extras, client->uid);
 	bool is_goodbye = length > 0 && request.type == MRC_REQUEST_GOODBYE;
 	/* Each stray descriptor costs a thread to close, so a client gets to send only one. */
 	bool is_served = may_serve && length > 0 && !is_goodbye &&
@@ -132,7 +134,7 @@ static bool serve(struct client *client, bool may_serve)
 		if (error || !call.is_deferred)
 			call_respond(&call, fd, error);
 	}
-	wary_close_passed(call.extras.fd);
+	wary_close_passed(call.extras.fd, client->uid);
 	if ((is_served && call.extras.fd < 0) || (length == -EAGAIN && may_serve))
 		return true;
 	client->has_died = !is_goodbye;
@@ -152,6 +154,19 @@ static void on_request(struct watch *watch, uint32_t events)
 		client_close(client);
 }
 
+/* Or a user could have thread after thread blocked, until the daemon could start no more. */
+static int check_blocked(const struct tenant *user)
+{
+	uint32_t blocked = wary_count_holds(user->uid, clock_now() - BLOCKED_AFTER);
+
+	if (!blocked || blocked < user_room(user, RESOURCE_CONTEXTS))
+		return 0;
+	return FAIL(ENOSPC,
+		    "%u closed contexts of user %u still block on its memory or files, and count "
+		    "against user_context_limit; end what serves those",
+		    blocked, user->uid);
+}
+
 static int admit(struct daemon *daemon, struct client *client, int fd)
 {
 	struct ucred peer;
@@ -166,6 +181,7 @@ static int admit(struct daemon *daemon, struct client *client, int fd)
 
 	int error = bill_open_for(&client->bill, &daemon->quotas, peer.uid);
 
+	error = error ? error : check_blocked(client->bill.user);
 	error = error ? error : bill_charge(&client->bill, RESOURCE_CONTEXTS, 1);
 	error = error ? error
 		      : bill_charge(&client->bill, RESOURCE_DESCRIPTORS, CONTEXT_DESCRIPTORS);
@@ -185,8 +201,8 @@ static void on_accept(void *context, int fd)
 
 	if (error) {
 		call_respond(&(struct call){0}, fd, error);
+		wary_close(fd, client ? client->uid : 0);
 		free(client);
-		wary_close(fd);
 		return;
 	}
 	client->daemon = daemon;

@@ -4,8 +4,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "by_hand.h"
 #include "lib/qp.h"
+#include "slow_file.h"
 #include "tag_pair.h"
 
 #define GREEDY 64010
@@ -204,6 +206,34 @@ TEST_IN(RATIONED, quota__of_connections)
 TEST_IN(RATIONED, quota__of_contexts)
 {
 	is_rationed(take_context, "contexts", "user_context_limit");
+}
+
+static void await_opening(uid_t uid, int result)
+{
+	uint64_t deadline = clock_deadline(PATIENCE_MS);
+
+	while (try_open(uid, &(struct mroce_context *){0}) != result) {
+		assert_true(clock_now() < deadline);
+		close_contexts();
+		usleep(10000);
+	}
+}
+
+TEST_IN(RATIONED, quota__counts_closed_contexts_that_block_a_thread)
+{
+	struct descriptors stray = {{slow_file_open()}, 1};
+
+	for (uint64_t left = statistic(&client, "user_limits", "contexts"); left; left--) {
+		assert_ok(channel_send(open_as(GREEDY).context->socket, "", 1, &stray));
+		close_contexts();
+	}
+	await_user_statistic(&client, GREEDY, "contexts", 0);
+	await_opening(GREEDY, -ENOSPC);
+	assert_contains(mroce_error_message(), "closed contexts of user 64010 still block");
+	open_as(MODEST);
+	slow_file_release();
+	descriptors_close(&stray);
+	await_opening(GREEDY, 0);
 }
 
 TEST_IN(RATIONED, quota__of_every_other_table)

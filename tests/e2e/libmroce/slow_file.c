@@ -24,6 +24,7 @@ static struct {
 	pid_t pid;
 	int link; /* to the file's server, which writes when it blocks and goes on at end of file */
 	void *mapping;
+	bool blocks_closing;
 } slow;
 
 static void answer(int device, uint64_t unique, int error, const void *body, size_t length)
@@ -35,16 +36,23 @@ static void answer(int device, uint64_t unique, int error, const void *body, siz
 		_exit(EXIT_FAILURE);
 }
 
+static void await_release(int link)
+{
+	static bool is_released;
+
+	if (is_released)
+		return;
+	send(link, "", 1, MSG_NOSIGNAL);
+	poll(&(struct pollfd){.fd = link, .events = POLLIN}, 1, PATIENCE_MS);
+	is_released = true;
+}
+
 static void answer_read(int device, int link, uint64_t unique, const struct fuse_read_in *read)
 {
 	static const uint8_t zeros[REGION_BYTES];
-	static bool is_released;
 
-	if (read->offset && !is_released) {
-		send(link, "", 1, MSG_NOSIGNAL);
-		poll(&(struct pollfd){.fd = link, .events = POLLIN}, 1, PATIENCE_MS);
-		is_released = true;
-	}
+	if (read->offset)
+		await_release(link);
 	answer(device, unique, 0, zeros, MIN(read->size, sizeof(zeros)));
 }
 
@@ -62,6 +70,8 @@ static void serve_request(int device, int link, const struct fuse_in_header *hea
 			 .nlink = 1},
 	};
 
+	if (header->opcode == FUSE_FLUSH && slow.blocks_closing)
+		await_release(link);
 	if (header->opcode == FUSE_INIT)
 		answer(device, header->unique, 0, &init, sizeof(init));
 	else if (header->opcode == FUSE_LOOKUP)
@@ -108,7 +118,7 @@ static void start_server(int device)
 }
 
 /* The mount is in this process's own namespace, and is detached once the file is open. */
-static int open_slow_file(void)
+static int open_slow_file(bool blocks_closing)
 {
 	char folder[] = "/tmp/mroce-api.XXXXXX";
 	char text[128];
@@ -123,6 +133,7 @@ static int open_slow_file(void)
 		rmdir(folder);
 		skip();
 	}
+	slow.blocks_closing = blocks_closing;
 	start_server(device);
 	close(device);
 	snprintf(text, sizeof(text), "%s/file", folder);
@@ -136,13 +147,18 @@ static int open_slow_file(void)
 
 uint8_t *slow_file_map(void)
 {
-	int fd = open_slow_file();
+	int fd = open_slow_file(false);
 
 	slow.mapping = mmap(NULL, REGION_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE, fd, 0);
 	close_fd(&fd);
 	assert_ptr_not_equal(slow.mapping, MAP_FAILED);
 	assert_int_equal(madvise(slow.mapping, REGION_BYTES, MADV_RANDOM), 0);
 	return slow.mapping;
+}
+
+int slow_file_open(void)
+{
+	return open_slow_file(true);
 }
 
 void slow_file_await_fault(void)
