@@ -9,7 +9,7 @@ crowd_start() {
 		arguments+=("$(host_socket "$1" $host)" "$("$LAB_SCRIPT" address "$1" $host)")
 	done
 	coproc CROWD { exec "$LAB_SCRIPT" exec "$1" a "$BUILD_DIR/load/crowd" "${arguments[@]}" 3>&-; }
-	CROWD_PROCESS=$CROWD_PID
+	CROWD_PROCESS=$!
 	crowd connect 0
 }
 

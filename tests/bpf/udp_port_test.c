@@ -1,7 +1,9 @@
 /* The UDP port, sending to itself over the loopback of a new namespace, in virtual time. */
 #include <arpa/inet.h>
+#include <net/if.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -257,10 +259,32 @@ static void port_receive__broadcast_is_ignored(void **state UNUSED)
 
 #define PORT_TEST(name) cmocka_unit_test_setup_teardown(name, open_port, close_port)
 
+static void set_link_mtu(int mtu)
+{
+	struct ifreq request = {.ifr_name = "lo", .ifr_mtu = mtu};
+
+	assert_int_equal(ioctl(port_fd(&port, 0), SIOCSIFMTU, &request), 0);
+}
+
+static void port_flush__drops_what_is_too_long_for_the_link(void **state UNUSED)
+{
+	set_link_mtu(1500);
+	for (uint8_t version = 4; version <= 6; version += 2) {
+		for (uint32_t i = 0; i < 3; i++)
+			queue_unexpected(envelope_from(version, FLOW_PORT), 4000);
+		queue(envelope_from(version, FLOW_PORT + 1), 1000, 2);
+		expect_all_back();
+	}
+	set_link_mtu(65536);
+	assert_int_equal(udp_port_report(&port).send_drops, 6);
+	assert_true(udp_port_report(&port).is_segmenting);
+}
+
 int main(void)
 {
 	const struct CMUnitTest udp_port[] = {
 		PORT_TEST(port_flush__frames_come_back_as_they_were),
+		PORT_TEST(port_flush__drops_what_is_too_long_for_the_link),
 		PORT_TEST(port_flush__kernel_refuses_to_segment),
 		PORT_TEST(port_flush__refused_run_loses_only_itself),
 		PORT_TEST(port_flush__after_an_icmp_error),

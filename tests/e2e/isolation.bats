@@ -12,7 +12,13 @@ api_passes() {
 		SERVER_SOCKET="$(host_socket "$LAB" b)" SERVER_ADDRESS="$B4" \
 		"$BUILD_DIR/e2e/api" "${@:2}" >"$tap" 2>&1 || result=$?
 	grep -v '^ok ' "$tap"
+	SKIPPED=$(grep -ci '# skip' "$tap") || true
 	((result == 0)) && grep -q '^ok 1 ' "$tap"
+}
+
+# Ends a test that ran api_passes.
+report_skipped() {
+	((SKIPPED == 0)) || skip "the rest passed, but $SKIPPED of its tests could not run"
 }
 
 # rationed_lab_up xdp|udp: the datapath of b.
@@ -43,6 +49,7 @@ harms_only_itself() {
 	api_passes shared
 	keeps_delivering a
 	finish_stream bystander
+	report_skipped
 }
 
 @test "limits: users' quotas and rights, and strangers' floods" {
@@ -50,6 +57,7 @@ harms_only_itself() {
 	api_passes rationed
 	grep -q 'cutting off process .*: user 64010 may hold .* unread events' "$(host_log "$LAB" a mroced)"
 	matches "$(on a mroce stats)" '*user 0: contexts 1 of 3, QPs 0 of 8, connections * of 5, memory 0.0 of 32 MiB*'
+	report_skipped
 }
 
 @test "limits: the daemon's own receiver rations its replies too" {

@@ -285,7 +285,6 @@ program_ids() {
 	lab set --link plane0 --state silent
 	eventually reports a '.qps[0].control_resumptions > 0'
 	keeps_delivering a 5
-	lab set --state up
 	daemon_kill b
 	stream_fails_with run "the peer's daemon or host is gone"
 }

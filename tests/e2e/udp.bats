@@ -133,14 +133,14 @@ is_exact_under_faults() {
 	udp_reports a '.send_drops > 0'
 }
 
-@test "link: its MTU shrinks, and packets are dropped, not fragmented" {
-	hosts_up_with udp udp --set retry_timeout=1s
+@test "link: its MTU shrinks, and the QPs that no longer fit fail and say why" {
+	hosts_up_with udp udp
 	start_stream four a write "$B4"
 	start_stream six a write "$B6"
 	on a ip link set dev eth0 mtu 1500
-	stream_fails_with four 'did not acknowledge; check the link, its MTU'
-	stream_fails_with six 'did not acknowledge; check the link, its MTU'
-	udp_reports a '.send_drops > 0 and .gso'
+	stream_fails_with four "the link's MTU was lowered below what the QP needs"
+	stream_fails_with six "the link's MTU was lowered below what the QP needs"
+	udp_reports a '.gso'
 }
 
 @test "stats: says which datapath, why, and how its sockets fare" {

@@ -40,6 +40,16 @@ TEST(peer__learns_of_a_death_while_idle)
 	expect_completion(&client, 1, MROCE_STATUS_FLUSHED);
 }
 
+TEST(peer__learns_of_a_death_while_its_send_is_outstanding)
+{
+	assert_ok(mroce_qp_configure(client.qp, "retry_timeout=1000s"));
+	post(request_for(1, MROCE_OP_SEND, 0, 100));
+	await_refusals();
+	signal_daemon(&server, SIGKILL);
+	expect_loss("daemon or host is gone");
+	expect_completion(&client, 1, MROCE_STATUS_FLUSHED);
+}
+
 TEST(peer__learns_of_a_death_while_it_connects)
 {
 	renew_qp(&client, (struct mroce_qp_options){0});

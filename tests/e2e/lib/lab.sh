@@ -63,7 +63,7 @@ daemon_up_with() {
 daemon_down() {
 	local pid=${DAEMON[$1]}
 	unset "DAEMON[$1]"
-	kill -TERM "$pid" && kill -CONT "$pid" 2>/dev/null
+	kill -TERM "$pid" && { kill -CONT "$pid" 2>/dev/null || true; } # it may have gone already
 	exits_with 0 "$pid"
 }
 
