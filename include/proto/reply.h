@@ -79,12 +79,13 @@ MRC_STEP int mrc_answer_nak(struct mrc_arrival *arrival, uint32_t status)
 }
 
 /* Reports nothing past a frame that is on its way to the daemon, which would then look lost. */
-MRC_INLINE void mrc_hide_overtakers(struct mrc_ack_fields *ack, struct mrc_rx_flow *flow)
+MRC_INLINE void mrc_hide_overtakers(struct mrc_ack_fields *ack, const struct mrc_rx_flow *flow,
+				    struct mrc_bits *handed_over)
 {
 	struct mrc_bits waiting;
 
 	for (uint32_t i = 0; i < MRC_WINDOW_WORDS; i++)
-		waiting.word[i] = mrc_peek(&flow->handed_over.word[i]);
+		waiting.word[i] = mrc_peek(&handed_over->word[i]);
 	if (!mrc_bits_any(&waiting))
 		return;
 	mrc_bits_rotate(&waiting, mrc_step(flow->cumulative_fsn, 1));
@@ -99,9 +100,9 @@ MRC_INLINE void mrc_hide_overtakers(struct mrc_ack_fields *ack, struct mrc_rx_fl
 
 /* Answers with the state of a flow, whose lock the caller holds. Returns MRC_REPLY. */
 MRC_STEP int mrc_answer_flow(struct mrc_arrival *arrival, struct mrc_rx_flow *flow,
-			     struct mrc_tag *tag, uint32_t rnr_backoff)
+			     struct mrc_tag *tag, struct mrc_qp *qp)
 {
-	if (MRC_MISSING(arrival) || MRC_MISSING(flow) || MRC_MISSING(tag))
+	if (MRC_MISSING(arrival) || MRC_MISSING(flow) || MRC_MISSING(tag) || MRC_MISSING(qp))
 		return MRC_FINISHED;
 
 	struct mrc_ack_fields *ack = &arrival->answer.ack;
@@ -121,14 +122,14 @@ MRC_STEP int mrc_answer_flow(struct mrc_arrival *arrival, struct mrc_rx_flow *fl
 
 	ack->delivered = flow->delivered;
 	ack->refused = flow->refused;
-	mrc_hide_overtakers(ack, flow);
+	mrc_hide_overtakers(ack, flow, mrc_handed_over(qp, arrival->packet.flow));
 
 	uint32_t delivered = (uint32_t)mrc_bits_span(&ack->delivered);
 	uint32_t refused = (uint32_t)mrc_bits_span(&ack->refused);
 
 	ack->max_fsn = mrc_step(flow->cumulative_fsn, mrc_max(delivered, refused));
 	if (refused)
-		ack->status = (uint8_t)(MRC_ACK_BRNR | rnr_backoff);
+		ack->status = (uint8_t)(MRC_ACK_BRNR | qp->rnr_backoff);
 	else if (delivered)
 		ack->status = MRC_ACK_OUT_OF_ORDER;
 	return MRC_REPLY;

@@ -139,7 +139,7 @@ MRC_INLINE int mrc_receive_locked(mrc_env *env, struct mrc_arrival *arrival, str
 		return MRC_FINISHED;
 	if (!tag)
 		tag = mrc_find_tag(env, qp, 0);
-	return tag ? mrc_answer_flow(arrival, flow, tag, qp->rnr_backoff) : MRC_FINISHED;
+	return tag ? mrc_answer_flow(arrival, flow, tag, qp) : MRC_FINISHED;
 }
 
 /* Rule 7 of proto/state.h, for a flow whose cumulative FSN has just been `before`. */
@@ -171,7 +171,7 @@ MRC_STEP int mrc_receive_data(mrc_env *env, struct mrc_arrival *arrival, struct 
 	MRC_OPAQUE(number);
 
 	struct mrc_rx_flow *flow = &qp->rx_flows[number % MRC_MAX_FLOWS];
-	uint64_t *marks = mrc_bits_word(&flow->handed_over, arrival->packet.data.fsn);
+	uint64_t *marks = mrc_bits_word(mrc_handed_over(qp, number), arrival->packet.data.fsn);
 	uint64_t mark = mrc_bit(arrival->packet.data.fsn);
 
 	if (!mrc_try_lock(&flow->lock)) {

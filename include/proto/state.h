@@ -163,8 +163,6 @@ struct mrc_rx_flow {
 	/* Bit 0 is cumulative_fsn + 1. */
 	struct mrc_bits delivered;
 	struct mrc_bits refused;
-	/* By FSN modulo the window, with atomics and no lock: frames on their way to the daemon. */
-	struct mrc_bits handed_over;
 } __attribute__((aligned(MRC_CACHE_LINE)));
 
 /* All that acknowledgments have said about a transmit flow. Totals wrap. */
@@ -232,6 +230,11 @@ struct mrc_qp {
 	mrc_handle tags[MRC_MAX_TAGS] __attribute__((aligned(MRC_CACHE_LINE)));
 	struct mrc_rx_flow rx_flows[MRC_MAX_FLOWS];
 	struct mrc_tx_flow tx_flows[MRC_MAX_FLOWS];
+	/*
+	 * Each receive flow's frames that are on their way to the daemon, by FSN modulo the window,
+	 * with atomics and no lock. In the flow they would cost it a third cache line.
+	 */
+	struct mrc_bits handed_over[MRC_MAX_FLOWS];
 };
 
 /* An incoming message. Its last packet writes `length` and `immediate` before it is counted. */
@@ -241,12 +244,14 @@ struct mrc_message {
 	uint32_t immediate; /* or the key to invalidate */
 };
 
-/* In an unordered tag a whole message gets one of these before its turn can come. */
+/* In an unordered tag a whole message gets one of these bits before its turn can come. */
 enum mrc_settlement {
-	MRC_UNSETTLED,
-	MRC_COMPLETES_IN_TURN,
-	MRC_COMPLETED_EARLY,
+	MRC_COMPLETES_IN_TURN = 1 << 0,
+	MRC_COMPLETED_EARLY = 1 << 1,
+	MRC_SETTLED = MRC_COMPLETES_IN_TURN | MRC_COMPLETED_EARLY,
 };
+
+#define MRC_SETTLEMENTS_PER_WORD 32
 
 enum mrc_answer_state {
 	MRC_AWAITS_NOTHING,
@@ -326,8 +331,8 @@ struct mrc_tag {
 	uint32_t next_tx_msn; /* or MRC_UNKNOWN_MSN */
 	/* By MSN modulo the window. */
 	struct mrc_message messages[MRC_MESSAGE_WINDOW] __attribute__((aligned(MRC_CACHE_LINE)));
-	uint32_t settlements[MRC_MESSAGE_WINDOW]; /* enum mrc_settlement */
 	struct mrc_answer answers[MRC_MESSAGE_WINDOW];
+	uint64_t settlements[MRC_MESSAGE_WINDOW / MRC_SETTLEMENTS_PER_WORD]; /* with atomics */
 };
 
 MRC_INLINE uint32_t mrc_ticket(enum mrc_answer_state state, uint32_t msn)
@@ -352,10 +357,33 @@ MRC_INLINE struct mrc_message *mrc_tag_message(struct mrc_tag *tag, uint64_t msn
 	return &tag->messages[msn % MRC_MESSAGE_WINDOW];
 }
 
-MRC_INLINE uint32_t *mrc_tag_settlement(struct mrc_tag *tag, uint64_t msn)
+MRC_INLINE uint64_t *mrc_settlement_word(struct mrc_tag *tag, uint64_t msn)
 {
-	MRC_OPAQUE(msn);
-	return &tag->settlements[msn % MRC_MESSAGE_WINDOW];
+	uint64_t word = msn / MRC_SETTLEMENTS_PER_WORD;
+
+	MRC_OPAQUE(word);
+	return &tag->settlements[word % (MRC_MESSAGE_WINDOW / MRC_SETTLEMENTS_PER_WORD)];
+}
+
+MRC_INLINE uint64_t mrc_settlement_bits(enum mrc_settlement settlement, uint64_t msn)
+{
+	return (uint64_t)settlement << msn % MRC_SETTLEMENTS_PER_WORD * 2;
+}
+
+MRC_INLINE bool mrc_tag_is_settled(struct mrc_tag *tag, uint64_t msn, enum mrc_settlement how)
+{
+	return mrc_load(mrc_settlement_word(tag, msn)) & mrc_settlement_bits(how, msn);
+}
+
+MRC_INLINE void mrc_tag_unsettle(struct mrc_tag *tag, uint64_t msn)
+{
+	mrc_fetch_and(mrc_settlement_word(tag, msn), ~mrc_settlement_bits(MRC_SETTLED, msn));
+}
+
+MRC_INLINE struct mrc_bits *mrc_handed_over(struct mrc_qp *qp, uint64_t flow)
+{
+	MRC_OPAQUE(flow);
+	return &qp->handed_over[flow % MRC_MAX_FLOWS];
 }
 
 MRC_INLINE enum mrc_fault mrc_failure_fault(uint32_t failure)

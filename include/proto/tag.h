@@ -11,10 +11,9 @@
 MRC_INLINE uint64_t mrc_tag_next_whole(struct mrc_tag *tag)
 {
 	uint32_t msn = mrc_load(&tag->cdmsn) + 1;
-	uint32_t *settlement = mrc_tag_settlement(tag, msn);
 	struct mrc_message *message = mrc_tag_message(tag, msn);
 
-	if (tag->is_unordered && !mrc_load(settlement))
+	if (tag->is_unordered && !mrc_tag_is_settled(tag, msn, MRC_SETTLED))
 		return 0;
 
 	uint64_t progress = mrc_load(&message->progress);
@@ -101,7 +100,7 @@ MRC_INLINE bool mrc_tag_retire(mrc_env *env, uint32_t qp_number, struct mrc_tag 
 	if (mrc_distance(tag->first_csn + mrc_peek(&tag->receives_done),
 			 mrc_progress_csn(progress)))
 		return false;
-	if (mrc_peek(mrc_tag_settlement(tag, msn)) != MRC_COMPLETED_EARLY)
+	if (!mrc_tag_is_settled(tag, msn, MRC_COMPLETED_EARLY))
 		return mrc_tag_deliver(env, qp_number, tag, msn, true);
 	mrc_tag_free_receive(env, tag);
 	return true;
@@ -120,7 +119,7 @@ MRC_INLINE void mrc_tag_complete_locked(mrc_env *env, uint32_t qp_number, struct
 	/* The slot is clean before the CDMSN lets a later message into it. */
 	mrc_store(&mrc_tag_message(tag, msn)->progress, 0);
 	if (tag->is_unordered)
-		mrc_store(mrc_tag_settlement(tag, msn), MRC_UNSETTLED);
+		mrc_tag_unsettle(tag, msn);
 	mrc_store(&tag->is_revoked, 0);
 	if (!is_sound) {
 		mrc_tag_fail(env, tag, msn, MRC_FAULT_INVALID_REQUEST);
@@ -186,9 +185,9 @@ MRC_INLINE void mrc_tag_count(mrc_env *env, uint32_t qp_number, struct mrc_tag *
 				mrc_progress_opcode(progress) != MRC_OP_SEND_INVALIDATE &&
 				mrc_progress_adds_up(progress) &&
 				mrc_tag_deliver(env, qp_number, tag, msn, false);
+		enum mrc_settlement how = is_early ? MRC_COMPLETED_EARLY : MRC_COMPLETES_IN_TURN;
 
-		(void)mrc_exchange(mrc_tag_settlement(tag, msn),
-				   is_early ? MRC_COMPLETED_EARLY : MRC_COMPLETES_IN_TURN);
+		mrc_fetch_or(mrc_settlement_word(tag, msn), mrc_settlement_bits(how, msn));
 	}
 	mrc_tag_advance(env, qp_number, tag);
 }

@@ -9,6 +9,8 @@ CYCLES=${CYCLES:-100000}
 WARM_UP_CYCLES=4096
 # For QPs to stop lingering, and then for a quiet daemon to trim its heap.
 SETTLE_SECONDS=5
+# For a connection whose keep-alives were lost to be given up.
+SILENCE_SECONDS=15
 SCALE_OPTIONS=()
 declare -A PID=()
 
@@ -73,12 +75,14 @@ scale_on() {
 	sleep $SETTLE_SECONDS
 	memory_per_qp "$1, fresh QP" "$empty"
 	crowd exchange $SCALE_ROUNDS
-	crowd connect 0
-	sample "$1, QPs with verified traffic" QPs "$CROWD_SAID"
 	sleep $SETTLE_SECONDS
 	memory_per_qp "$1, used QP" "$empty"
 	crowd clients $IDLE_CLIENTS
 	idle_cpu "$1, idle, QPs and clients" "$2"
+	sleep $SILENCE_SECONDS
+	crowd exchange 1
+	crowd connect 0
+	sample "$1, QPs with verified traffic" QPs "$CROWD_SAID"
 	crowd_stop
 }
 

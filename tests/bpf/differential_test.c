@@ -151,9 +151,9 @@ static enum fate daemon_finishes(struct scene *scene, const struct frame *frame,
 	return first;
 }
 
-static struct mrc_rx_flow *flow_of(const struct scene *scene, const struct mrc_packet *packet)
+static struct mrc_qp *qp_of(const struct scene *scene, const struct mrc_packet *packet)
 {
-	return &(packet->dest_qp == OTHER_QP ? scene->other_qp : scene->qp)->rx_flows[packet->flow];
+	return packet->dest_qp == OTHER_QP ? scene->other_qp : scene->qp;
 }
 
 /* The host's state gets XDP's mark too, since that decides whether the flow calls for purges. */
@@ -166,12 +166,14 @@ static void follow_hand_over(const struct frame *frame, uint64_t choices, struct
 	check_bytes("the frame handed over", got->frame.bytes, frame->bytes, frame->length);
 	check_counters(&got->counts, &(struct mrc_counters){.handed_over = 1});
 	if (is_data(&packet)) {
-		CHECK_EQUAL(mrc_bits_test(&flow_of(&kernel, &packet)->handed_over, packet.data.fsn),
+		CHECK_EQUAL(mrc_bits_test(&qp_of(&kernel, &packet)->handed_over[packet.flow],
+					  packet.data.fsn),
 			    true);
-		mrc_bits_set(&flow_of(&host, &packet)->handed_over, packet.data.fsn);
+		mrc_bits_set(&qp_of(&host, &packet)->handed_over[packet.flow], packet.data.fsn);
 	}
 
-	bool is_flow_free = is_data(&packet) && !(flow_of(&host, &packet)->lock & 1);
+	bool is_flow_free =
+		is_data(&packet) && !(qp_of(&host, &packet)->rx_flows[packet.flow].lock & 1);
 	enum fate first = daemon_finishes(&kernel, frame, choices, got);
 
 	check_number("the daemon's first enum fate", first,
@@ -234,7 +236,7 @@ static void note_tag(struct mrc_tag *tag, const struct mrc_packet *packet, bool 
 
 	seen.faults[mrc_failure_fault(tag->failure)]++;
 	seen.starved += (tag->news & MRC_NEWS_STARVED) != 0;
-	seen.completed_early += *mrc_tag_settlement(tag, packet->data.msn) == MRC_COMPLETED_EARLY;
+	seen.completed_early += mrc_tag_is_settled(tag, packet->data.msn, MRC_COMPLETED_EARLY);
 	if (!(tag->news & MRC_NEWS_ANSWER))
 		return;
 	seen.response_whole += is_delivered;

@@ -42,3 +42,24 @@ holds_only() {
 	eventually holds_only "$before"
 	crowd_stop
 }
+
+has_sent_unanswered_probes() {
+	matches "$(on_host "$LAB" a ss -Hto "sport = $1")" "*timer:(keepalive,*,$2)*"
+}
+
+# The limit is 15 s: five idle, and ten probes.
+@test "crowd: a connection whose own keep-alives are lost lives while others are answered" {
+	local port
+	crowd connect 2
+	port=$(on_host "$LAB" a ss -Htn state established | awk -F '[ :]+' 'NR == 1 { print $4 }')
+	on_host "$LAB" b ip -batch - <<-EOF
+		neighbour add 192.0.2.99 lladdr 02:00:00:00:00:99 dev eth0
+		route add default via 192.0.2.99 table 9
+		rule add ipproto tcp dport $port table 9
+	EOF
+	sleep 15
+	eventually has_sent_unanswered_probes "$port" '1[2-9]'
+	crowd exchange 1
+	holds "$CROWD_SAID" '. >= 2'
+	crowd_stop
+}

@@ -146,7 +146,7 @@ static void act_on(struct device *device, enum mrc_verdict verdict)
 	else if (verdict == MRC_FOR_SENDER)
 		tell_sender(device, device->endpoints[arrival->qp_index], packet);
 	if (arrival->is_delivered && (mrc_is_read(packet->opcode) || mrc_is_atomic(packet->opcode)))
-		responder_take(device->endpoints[arrival->qp_index]->tags[packet->data.tag],
+		responder_take(endpoint_tag(device->endpoints[arrival->qp_index], packet->data.tag),
 			       packet);
 }
 

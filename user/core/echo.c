@@ -86,7 +86,7 @@ static enum mroce_ping_state judge(const struct endpoint *endpoint, const struct
 {
 	if (!endpoint)
 		return MROCE_PING_UNKNOWN_QP;
-	if (!endpoint->tags[echo->tag])
+	if (!endpoint_tag(endpoint, echo->tag))
 		return MROCE_PING_UNKNOWN_TAG;
 
 	enum mroce_ping_state state = MROCE_PING_WRONG_SOURCE;

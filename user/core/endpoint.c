@@ -182,7 +182,7 @@ void endpoint_end(struct endpoint *endpoint)
 
 uint8_t endpoint_failure_nak(const struct endpoint *endpoint)
 {
-	const struct tag *tag = endpoint->tags[endpoint->failed_tag];
+	const struct tag *tag = endpoint_tag(endpoint, endpoint->failed_tag);
 
 	if (endpoint->failure == bad_opcode)
 		return MRC_NAK_INVALID;
@@ -209,7 +209,7 @@ static void settle_active_tags(struct endpoint *endpoint)
 		mrc_bits_set(&active, stream->shared->number);
 	for (uint32_t word = 0; word < ARRAY_LENGTH(active.word); word++) {
 		FOR_EACH_BIT(bit, active.word[word])
-			tag_settle(endpoint->tags[(uint64_t)64 * word + bit]);
+			tag_settle(endpoint_tag(endpoint, 64 * word + (uint32_t)bit));
 	}
 }
 

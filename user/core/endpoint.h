@@ -3,6 +3,8 @@
 
 #include "core/tag.h"
 
+#define TAG_BUCKETS 32
+
 /* Everything that an endpoint is connected with. */
 struct endpoint_terms {
 	uint32_t peer_number;
@@ -43,8 +45,18 @@ struct endpoint {
 	uint8_t failed_tag;
 	uint32_t tag_count;
 	TAILQ_HEAD(, tag) tag_list;
-	struct tag *tags[MRC_MAX_TAGS];
+	SLIST_HEAD(, tag) tag_buckets[TAG_BUCKETS]; /* by number */
 };
+
+/* Or NULL. */
+static inline struct tag *endpoint_tag(const struct endpoint *endpoint, uint32_t number)
+{
+	struct tag *tag = SLIST_FIRST(&endpoint->tag_buckets[number % TAG_BUCKETS]);
+
+	while (tag && tag->setup.number != number)
+		tag = SLIST_NEXT(tag, bucket_link);
+	return tag;
+}
 
 /*
  * `handle` names a struct mrc_qp that is all zeros but for its number, index and domain. Packets

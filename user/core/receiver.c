@@ -323,7 +323,7 @@ static void find_filled(struct mrc_tag *tag, bool is_filled[MRC_MESSAGE_WINDOW])
 		if (mrc_takes_receive(mrc_progress_opcode(progress)) && ahead < MRC_MESSAGE_WINDOW)
 			is_filled[ahead] = true;
 		tag->messages[i].progress = 0;
-		tag->settlements[i] = MRC_UNSETTLED;
+		mrc_tag_unsettle(tag, i);
 	}
 }
 

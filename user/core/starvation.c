@@ -139,7 +139,7 @@ static uint16_t latest_csn(struct tag *tag)
 void starvation_review_endpoint(struct endpoint *endpoint)
 {
 	struct mrc_qp *shared = endpoint->shared;
-	struct tag *tag = endpoint->tags[0];
+	struct tag *tag = endpoint_tag(endpoint, 0);
 
 	if (!mrc_peek(&shared->owes_cancel) || endpoint->has_ended || !responder_has_room(endpoint))
 		return;

@@ -54,7 +54,8 @@ void tag_init(struct tag *tag, struct endpoint *endpoint, mrc_handle handle,
 	stream_init(&tag->responses, STREAM_RESPONSES, terms, shared);
 	TAILQ_INIT(&tag->atomics);
 	TAILQ_INSERT_TAIL(&endpoint->tag_list, tag, link);
-	endpoint->tags[setup->number] = endpoint->device->tags[setup->index] = tag;
+	SLIST_INSERT_HEAD(&endpoint->tag_buckets[setup->number % TAG_BUCKETS], tag, bucket_link);
+	endpoint->device->tags[setup->index] = tag;
 	endpoint->tag_count++;
 	if (endpoint->next_hop)
 		tag_connect(tag);
@@ -69,7 +70,9 @@ void tag_uninit(struct tag *tag)
 
 	mrc_store(&endpoint->shared->tags[tag->setup.number], 0);
 	TAILQ_REMOVE(&endpoint->tag_list, tag, link);
-	endpoint->tags[tag->setup.number] = endpoint->device->tags[tag->setup.index] = NULL;
+	SLIST_REMOVE(&endpoint->tag_buckets[tag->setup.number % TAG_BUCKETS], tag, tag,
+		     bucket_link);
+	endpoint->device->tags[tag->setup.index] = NULL;
 	endpoint->tag_count--;
 }
 

@@ -37,6 +37,7 @@ struct notice {
 
 struct tag {
 	TAILQ_ENTRY(tag) link;
+	SLIST_ENTRY(tag) bucket_link;
 	TAILQ_ENTRY(tag) starved_link; /* in its SRQ */
 	struct endpoint *endpoint;
 	struct mrc_tag *shared;

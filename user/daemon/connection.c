@@ -291,7 +291,7 @@ static int join(struct connection *connection, struct qp *qp, const struct qp_te
 	if (!plan.mtu.mtu || (is_connecting(connection) && plan.mtu.mtu < peer_terms->mtu))
 		return FAIL(EMSGSIZE, "a link's MTU was lowered while connecting; try again");
 	mtu_choice_limit(&plan.mtu, peer_terms->mtu, "the peer's limit");
-	tcp_set_silence_limit(connection->tether.watch.fd, connection_silence_limit(&qp->settings));
+	tether_set_silence_limit(&connection->tether, connection_silence_limit(&qp->settings));
 	return qp_connect(qp, &plan, terms, plan.mtu);
 }
 
@@ -608,7 +608,7 @@ void connection_update_patience(struct connection *connection)
 	if (tether->lifeline)
 		tether->lifeline->patience = patience(settings);
 	else
-		tcp_set_silence_limit(tether->watch.fd, connection_silence_limit(settings));
+		tether_set_silence_limit(tether, connection_silence_limit(settings));
 }
 
 void connection_tell_tag_failed(struct connection *connection, const struct tag *tag)

@@ -26,7 +26,7 @@
 
 #define LOG_PERIOD (10 * SECOND)
 
-/* Three for each connection, one for each echo, path and listening socket, and a few more. */
+/* Four for each QP and connection, one for each echo, path and listening socket, and a few more. */
 #define MAX_ALARMS                                                                               \
 	(4 * (MRC_MAX_QPS + MAX_CONNECTIONS + MAX_HALF_OPEN) + 2 * (MAX_PINGS + MRC_MAX_PORTS) + \
 	 MAX_PATHS + 8)

@@ -10,6 +10,7 @@
 #include "daemon/profile.h"
 #include "daemon/quota.h"
 #include "daemon/trimmer.h"
+#include "daemon/vigil.h"
 #include "daemon/wiring.h"
 #include "io/acceptor.h"
 #include "io/ledger.h"
@@ -46,6 +47,7 @@ struct daemon {
 	LIST_HEAD(, connection) connections;
 	LIST_HEAD(, listener) listeners;
 	LIST_HEAD(, path) paths;
+	struct vigil_list vigils;
 	struct lingering lingering;
 	LIST_HEAD(, husk) husks;
 	struct lobby lobby;

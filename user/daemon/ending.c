@@ -108,7 +108,7 @@ void ending_take_farewells(struct qp *qp, const struct handshake *message)
 
 	engine_lock(engine);
 	for (uint32_t i = 0; i < message->farewell_count; i++) {
-		struct tag *tag = qp->endpoint.tags[message->farewells[i].tag];
+		struct tag *tag = endpoint_tag(&qp->endpoint, message->farewells[i].tag);
 
 		if (!tag)
 			continue;

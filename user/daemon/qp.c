@@ -226,9 +226,10 @@ int qp_add_tag(struct call *call)
 	if (!request->number || request->number >= MRC_MAX_TAGS)
 		return FAIL(EINVAL, "a further tag's number is 1 to %d, not %u", MRC_MAX_TAGS - 1,
 			    request->number);
-	if (qp->endpoint.tags[request->number])
+	if (endpoint_tag(&qp->endpoint, request->number))
 		return FAIL(EEXIST, "the QP has%s tag %u already",
-			    qp->endpoint.tags[request->number]->is_discarded ? " had" : "",
+			    endpoint_tag(&qp->endpoint, request->number)->is_discarded ? " had"
+										       : "",
 			    request->number);
 
 	int error = add_tag(call, qp, request, &tag);
@@ -296,7 +297,7 @@ int qp_find_new(struct call *call, struct qp **found)
 	if ((*found)->state != MROCE_QP_NEW)
 		return FAIL(EISCONN,
 			    "the QP has been connected before; reset it, or create another");
-	if (!(*found)->endpoint.tags[0])
+	if (!endpoint_tag(&(*found)->endpoint, 0))
 		return FAIL(EINVAL, "the QP's tag 0 has been destroyed; create another QP");
 	return 0;
 }
@@ -309,7 +310,7 @@ int qp_find_tag(struct call *call, struct qp **qp, struct qp_tag **found)
 	if (!*qp)
 		return -EINVAL;
 
-	struct tag *tag = number < MRC_MAX_TAGS ? (*qp)->endpoint.tags[number] : NULL;
+	struct tag *tag = endpoint_tag(&(*qp)->endpoint, number);
 
 	if (!tag || tag->is_discarded)
 		return FAIL(EINVAL, "the QP has no tag %u", number);

@@ -8,8 +8,13 @@
 #include "base/clock.h"
 #include "base/error.h"
 
-/* For a message to be acknowledged. An idle connection is tested only by keep-alives. */
+/* For a message to be acknowledged, and for the kernel to have said so if it was not. */
 #define SHORT_SILENCE SECOND
+#define HASTE (3 * SECOND)
+/* For a keep-alive to be answered. The kernel can send it half a second late. */
+#define SHORT_IDLE_SILENCE (TCP_PROBE_AFTER + TCP_PROBE_INTERVAL + SECOND / 2)
+/* For one connection, while the peer answers others. */
+#define LONG_SILENCE (1800 * SECOND)
 /* Time for TCP to send its SYN twice. */
 #define DIAL_TIMEOUT (1200 * MILLISECOND)
 #define PAUSE (500 * MILLISECOND)
@@ -23,6 +28,7 @@ static void set_state(struct tether *tether, enum tether_state state, uint64_t t
 
 static void hang_up(struct tether *tether)
 {
+	vigil_leave(&tether->member);
 	loop_remove(&tether->daemon->loop, &tether->watch);
 	tether->received = 0;
 }
@@ -56,8 +62,11 @@ void tether_send(struct tether *tether, const struct handshake *message)
 		line->said = said;
 		memcpy(line->said[line->said_count - 1], bytes, sizeof(bytes));
 	}
-	if (tether->state == TETHER_HELD || tether->state == TETHER_RESUMING)
-		send_bytes(tether, bytes, sizeof(bytes));
+	if (tether->state != TETHER_HELD && tether->state != TETHER_RESUMING)
+		return;
+	if (line && line->is_hastened)
+		tether_hasten(tether);
+	send_bytes(tether, bytes, sizeof(bytes));
 }
 
 static void say_all_again(struct tether *tether)
@@ -142,6 +151,10 @@ static void on_due(struct alarm *alarm)
 	struct tether *tether = CONTAINER_OF(alarm, struct tether, alarm);
 	struct lifeline *line = tether->lifeline;
 
+	if (tether->state == TETHER_HELD) {
+		tether_set_silence_limit(tether, SHORT_IDLE_SILENCE);
+		return;
+	}
 	if (tether->state == TETHER_BROKEN) {
 		if (!line->unrefused &&
 		    tether->ops->get_hints(tether).answered_at < line->round_began_at) {
@@ -195,6 +208,7 @@ static void on_resume_answer(struct tether *tether, const struct handshake *answ
 	if (answer->type == HANDSHAKE_RESUME && tether_has_token(tether, answer->token)) {
 		tether->state = TETHER_HELD;
 		tether->lifeline->resumptions++;
+		tether_hasten(tether);
 	} else if (answer->type == HANDSHAKE_REJECT && answer->reason == REASON_BUSY) {
 		/* The peer's own call is on its way. */
 		abandon(tether);
@@ -246,10 +260,41 @@ static void on_ready(struct watch *watch, uint32_t events UNUSED)
 	on_whole_message(tether);
 }
 
+static uint64_t heard_at(struct vigil_member *member)
+{
+	return clock_now() - tcp_silence(CONTAINER_OF(member, struct tether, member)->watch.fd);
+}
+
+static void on_silence(struct vigil_member *member)
+{
+	struct tether *tether = CONTAINER_OF(member, struct tether, member);
+
+	tcp_reset_on_close(tether->watch.fd);
+	on_error(tether, -ETIMEDOUT);
+}
+
 void tether_init(struct tether *tether, struct daemon *daemon, const struct tether_ops *ops)
 {
-	*tether = (struct tether){
-		.ops = ops, .daemon = daemon, .watch = {-1, on_ready}, .alarm.on_due = on_due};
+	static const struct vigil_ops vigil_ops = {heard_at, on_silence};
+
+	*tether = (struct tether){.ops = ops,
+				  .daemon = daemon,
+				  .watch = {-1, on_ready},
+				  .alarm.on_due = on_due,
+				  .member.ops = &vigil_ops};
+}
+
+void tether_set_silence_limit(struct tether *tether, uint64_t limit)
+{
+	struct daemon *daemon = tether->daemon;
+	struct mrc_address local;
+	struct mrc_address peer;
+
+	tether->member.limit = limit;
+	if (!tcp_addresses(tether->watch.fd, &local, &peer) &&
+	    vigil_join(&daemon->vigils, &daemon->loop, &local, &peer, &tether->member))
+		limit = MAX(limit, LONG_SILENCE);
+	tcp_set_silence_limit(tether->watch.fd, limit);
 }
 
 void tether_close(struct tether *tether)
@@ -279,8 +324,12 @@ void tether_secure(struct tether *tether, struct legs *legs, const uint8_t *toke
 
 void tether_hasten(struct tether *tether)
 {
-	if (tether->lifeline)
-		tcp_set_silence_limit(tether->watch.fd, SHORT_SILENCE);
+	if (!tether->lifeline)
+		return;
+	tether->lifeline->is_hastened = true;
+	tcp_set_silence_limit(tether->watch.fd, SHORT_SILENCE);
+	if (tether->state == TETHER_HELD)
+		set_state(tether, TETHER_HELD, HASTE);
 }
 
 /* It takes as long wherever they differ. */

@@ -41,6 +41,7 @@ struct lifeline {
 	struct legs *legs;
 	uint8_t token[HANDSHAKE_TOKEN_BYTES];
 	bool has_priority; /* if both ends dial at once */
+	bool is_hastened;
 	uint64_t patience;
 
 	uint8_t (*said)[HANDSHAKE_BYTES];
@@ -62,6 +63,7 @@ struct tether {
 	struct daemon *daemon;
 	struct watch watch;
 	struct alarm alarm;
+	struct vigil_member member;
 	enum tether_state state;
 	struct lifeline *lifeline; /* or NULL */
 	uint32_t received;
@@ -76,6 +78,9 @@ void tether_close(struct tether *tether);
 int tether_dial(struct tether *tether, const struct mrc_address *source,
 		const struct mrc_address *peer, struct tcp_service service);
 int tether_take(struct tether *tether, int fd);
+
+/* It breaks once the peer has answered no connection between its two addresses for this long. */
+void tether_set_silence_limit(struct tether *tether, uint64_t limit);
 
 /* A failure shows later, as a break. */
 void tether_send(struct tether *tether, const struct handshake *message);

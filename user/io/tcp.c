@@ -8,8 +8,6 @@
 
 /* For all that a connection can ever say: a message for each of its tags. */
 #define SEND_BUFFER_BYTES (192 * 1024)
-#define KEEPALIVE_IDLE_S 5
-#define KEEPALIVE_INTERVAL_S 1
 
 static int set_option(int fd, int level, int name, int value)
 {
@@ -29,6 +27,15 @@ int tcp_set_silence_limit(int fd, uint64_t limit)
 	return set_option(fd, SOL_TCP, TCP_USER_TIMEOUT, (int)(limit / MILLISECOND));
 }
 
+uint64_t tcp_silence(int fd)
+{
+	struct tcp_info info = {0};
+	socklen_t length = sizeof(info);
+
+	getsockopt(fd, SOL_TCP, TCP_INFO, &info, &length);
+	return info.tcpi_last_ack_recv * MILLISECOND;
+}
+
 /* Accepted sockets inherit all of this. */
 static int open_socket(int family, struct tcp_service service)
 {
@@ -37,8 +44,8 @@ static int open_socket(int family, struct tcp_service service)
 	if (fd < 0 || set_option(fd, SOL_SOCKET, SO_BINDTOIFINDEX, (int)service.ifindex) ||
 	    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1) ||
 	    set_option(fd, SOL_TCP, TCP_NODELAY, 1) ||
-	    set_option(fd, SOL_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_S) ||
-	    set_option(fd, SOL_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_S) ||
+	    set_option(fd, SOL_TCP, TCP_KEEPIDLE, TCP_PROBE_AFTER / SECOND) ||
+	    set_option(fd, SOL_TCP, TCP_KEEPINTVL, TCP_PROBE_INTERVAL / SECOND) ||
 	    set_option(fd, SOL_SOCKET, SO_SNDBUF, SEND_BUFFER_BYTES) ||
 	    tcp_set_silence_limit(fd, service.silence_limit))
 		return close_with_errno(fd);

@@ -4,6 +4,10 @@
 #include "base/util.h"
 #include "proto/frame.h"
 
+/* The keep-alives of an idle connection. */
+#define TCP_PROBE_AFTER (5 * SECOND)
+#define TCP_PROBE_INTERVAL SECOND
+
 struct tcp_service {
 	uint32_t ifindex;
 	uint16_t port;
@@ -18,6 +22,9 @@ int tcp_connect(const struct mrc_address *source, const struct mrc_address *addr
 		struct tcp_service service);
 
 int tcp_set_silence_limit(int fd, uint64_t limit);
+
+/* The time since the peer's last acknowledgment. */
+uint64_t tcp_silence(int fd);
 
 /* Zero once a connection is made, or else a negative errno. */
 int tcp_result(int fd);

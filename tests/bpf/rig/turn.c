@@ -262,7 +262,7 @@ static void check_unchanged(const struct turn *turn, struct snapshot *after)
 	uint32_t qp = turn->stream == OTHER_STREAM;
 	uint32_t flow = turn->in.flow % MRC_MAX_FLOWS;
 
-	after->qps[qp].rx_flows[flow].handed_over = turn->before.qps[qp].rx_flows[flow].handed_over;
+	after->qps[qp].handed_over[flow] = turn->before.qps[qp].handed_over[flow];
 	after->qps[qp].rx_flows[flow].purges_due = turn->before.qps[qp].rx_flows[flow].purges_due;
 	check_snapshots(after, &turn->before);
 }
@@ -322,7 +322,7 @@ static void check_bell(const struct turn *turn)
 
 static bool is_marked(const struct turn *turn)
 {
-	return mrc_bits_test(&turn->qp->rx_flows[turn->in.flow % MRC_MAX_FLOWS].handed_over,
+	return mrc_bits_test(mrc_handed_over(turn->qp, turn->in.flow),
 			     (uint16_t)(turn->scene->first_fsn + turn->in.fsn));
 }
 
