@@ -126,14 +126,22 @@ static bool dial_next_pair(struct tether *tether, uint64_t sound_pairs)
 			    route_service(path->interface, 2 * DIAL_TIMEOUT));
 }
 
-/* One refusal is not the end: it may be a filter's, or from a port that has failed. */
+/*
+ * One refusal is not the end: it may be a filter's, or from a port that has failed. But it mostly
+ * means that the daemon has gone, which is to be said before a busy QP runs out of retries.
+ */
+static bool is_out_of_patience(const struct lifeline *line)
+{
+	return clock_now() >= line->alive_at + line->patience / (line->was_refused ? 2 : 1);
+}
+
 static void redial(struct tether *tether)
 {
 	struct lifeline *line = tether->lifeline;
 	struct tether_hints hints = tether->ops->get_hints(tether);
 
-	line->give_up_at = MAX(line->give_up_at, hints.answered_at + line->patience);
-	while (line->untried && clock_now() < line->give_up_at) {
+	line->alive_at = MAX(line->alive_at, hints.answered_at);
+	while (line->untried && !is_out_of_patience(line)) {
 		if (dial_next_pair(tether, hints.sound_pairs)) {
 			set_state(tether, TETHER_REDIALLING, DIAL_TIMEOUT);
 			return;
@@ -141,7 +149,7 @@ static void redial(struct tether *tether)
 	}
 	abandon(tether);
 	set_state(tether, TETHER_BROKEN, PAUSE);
-	if (clock_now() >= line->give_up_at)
+	if (is_out_of_patience(line))
 		tether->ops->on_broken(tether, line->cause);
 }
 
@@ -178,10 +186,12 @@ static void on_error(struct tether *tether, int error)
 	/* A daemon that is stopped does not answer, but its kernel has shown that it is there. */
 	if (tether->state == TETHER_HELD || (tether->state == TETHER_RESUMING && !was_hung_up_on)) {
 		line->cause = error;
-		line->give_up_at = clock_now() + line->patience;
+		line->alive_at = clock_now();
+		line->was_refused = false;
 		begin_round(line);
 	} else if (error == -ECONNREFUSED) {
 		line->unrefused &= ~mrc_bit(line->pair);
+		line->was_refused = true;
 	}
 	redial(tether);
 }

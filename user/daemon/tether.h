@@ -54,7 +54,8 @@ struct lifeline {
 	uint64_t untried;
 	uint64_t unrefused;
 	int cause;
-	uint64_t give_up_at;
+	uint64_t alive_at; /* when it broke, or when the QP last showed the peer to be there */
+	bool was_refused;  /* since it broke */
 	uint32_t resumptions;
 };
 
