@@ -7,6 +7,7 @@ SCALE_ROUNDS=3
 IDLE_CLIENTS=256
 CYCLES=${CYCLES:-100000}
 WARM_UP_CYCLES=4096
+WARM_UP_QPS=1024
 # For QPs to stop lingering, and then for a quiet daemon to trim its heap.
 SETTLE_SECONDS=5
 # For a connection whose keep-alives were lost to be given up.
@@ -99,9 +100,13 @@ settled_holdings() {
 	done | jq -Rs 'split("\n")[:2] | map(split(" ") | map(tonumber))'
 }
 
-# Tables and the heap grow to the most that was in use at once, which the warm-up reaches.
+# Tables grow to the most QPs that there were at once. Those that linger count, and their number
+# goes with the machine's speed, so the warm-up has more than the cycles can.
 cycles_on() {
 	local before started
+	crowd_start "$RDMA_LAB"
+	crowd connect $WARM_UP_QPS
+	crowd_stop
 	crowd_start "$RDMA_LAB"
 	crowd cycle $WARM_UP_CYCLES
 	before=$(settled_holdings)

@@ -14,6 +14,8 @@ static int open_maps(struct maps *maps, const struct program *program UNUSED)
 		    !(maps->memory[i] = maps_map_memory(-1, map_list[i].shared_bytes)))
 			return FAIL_ERRNO("cannot allocate %s", map_list[i].name);
 	}
+	/* Keys pick random slots, so the table would fill in over hours and look like a leak. */
+	madvise(maps->memory[MAP_REGIONS], map_list[MAP_REGIONS].shared_bytes, MADV_POPULATE_WRITE);
 	return 0;
 }
 
