@@ -28,7 +28,7 @@ $(foreach suite,$(UNIT_SUITES),$(eval $(call UNIT_PROGRAM,$(suite))))
 $(BUILD)/obj/unit.a: $(call objects,user/cli/doctor/findings.c user/cli/doctor/outlook.c \
 	user/cli/fields.c user/io/drivers.c user/io/xdp_size.c)
 
-$(BUILD)/obj/unit.a: $(call objects,user/daemon/vigil.c)
+$(BUILD)/obj/unit.a: $(call objects,user/daemon/vigil.c user/io/tcp.c)
 
 $(BUILD)/obj/unit.a: $(call objects,user/daemon/privilege.c)
 $(BUILD)/tests/unit_daemon_privilege: private PROFILE_LIBS += -lcap -lseccomp

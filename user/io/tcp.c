@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 
 #include "base/address.h"
 #include "base/channel.h"
@@ -32,8 +33,10 @@ uint64_t tcp_silence(int fd)
 	struct tcp_info info = {0};
 	socklen_t length = sizeof(info);
 
+	if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) > 0)
+		return 0;
 	getsockopt(fd, SOL_TCP, TCP_INFO, &info, &length);
-	return info.tcpi_last_ack_recv * MILLISECOND;
+	return MIN(info.tcpi_last_ack_recv, info.tcpi_last_data_recv) * MILLISECOND;
 }
 
 /* Accepted sockets inherit all of this. */

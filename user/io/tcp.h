@@ -23,7 +23,7 @@ int tcp_connect(const struct mrc_address *source, const struct mrc_address *addr
 
 int tcp_set_silence_limit(int fd, uint64_t limit);
 
-/* The time since the peer's last acknowledgment. */
+/* The time since the peer was last heard, or zero while something is still to be read. */
 uint64_t tcp_silence(int fd);
 
 /* Zero once a connection is made, or else a negative errno. */

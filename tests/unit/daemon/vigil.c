@@ -1,7 +1,11 @@
 /* When connections that share a peer are given up. */
 #include "daemon/vigil.h"
 
+#include <netinet/in.h>
+#include <unistd.h>
+
 #include "../support/test.h"
+#include "io/tcp.h"
 
 #define START (1000 * SECOND)
 #define LIMIT (15 * SECOND)
@@ -102,6 +106,32 @@ static void vigil_check__takes_no_answer_from_another_peer(void **state UNUSED)
 	assert_int_equal(fakes[1].silences, 0);
 }
 
+static void tcp_silence__waits_until_the_last_word_is_read(void **state UNUSED)
+{
+	struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+	socklen_t length = sizeof(address);
+	int listener = socket(AF_INET, SOCK_STREAM, 0);
+	int fd = socket(AF_INET, SOCK_STREAM, 0);
+	char word;
+
+	assert_int_equal(bind(listener, (struct sockaddr *)&address, length), 0);
+	assert_int_equal(listen(listener, 1), 0);
+	assert_int_equal(getsockname(listener, (struct sockaddr *)&address, &length), 0);
+	assert_int_equal(connect(fd, (struct sockaddr *)&address, length), 0);
+
+	int peer = accept(listener, NULL, NULL);
+
+	assert_int_equal(send(peer, "!", 1, 0), 1);
+	assert_int_equal(recv(fd, &word, 1, MSG_PEEK), 1);
+	usleep(100000);
+	assert_int_equal(tcp_silence(fd), 0);
+	assert_int_equal(recv(fd, &word, 1, 0), 1);
+	assert_true(tcp_silence(fd) >= 50 * MILLISECOND);
+	close(peer);
+	close(fd);
+	close(listener);
+}
+
 static int set_up(void **state UNUSED)
 {
 	memset(fakes, 0, sizeof(fakes));
@@ -127,6 +157,7 @@ int main(void)
 		CASE(vigil_check__asks_one_member_while_all_is_well),
 		CASE(vigil_check__gives_each_up_at_its_own_limit),
 		CASE(vigil_check__takes_no_answer_from_another_peer),
+		CASE(tcp_silence__waits_until_the_last_word_is_read),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
