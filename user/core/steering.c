@@ -112,6 +112,17 @@ bool steering_admits(struct sender *sender, uint32_t number, uint64_t now)
 	return true;
 }
 
+/* A wider flow is likely to have its link to itself, which would stand idle if it left. */
+static uint64_t narrow_flows(const struct window *window)
+{
+	uint32_t mean = window->total / (uint32_t)__builtin_popcountll(window->active);
+	uint64_t narrow = 0;
+
+	FOR_EACH_BIT(flow, window->active)
+		narrow |= window->flow[flow] <= mean ? mrc_bit((uint32_t)flow) : 0;
+	return narrow;
+}
+
 /*
  * No flow is left on a path that has failed, so none would notice its return. While the paths in
  * use are congested, the flows take turns at trying another.
@@ -125,7 +136,7 @@ static void repath(struct sender *sender, uint64_t now)
 		return;
 	if (sender->window.flows > 1 && sender->window.active &&
 	    congestion_is_seen(sender, now - interval)) {
-		uint32_t flow = flow_in_turn(sender->window.active, steering->next_repath);
+		uint32_t flow = flow_in_turn(narrow_flows(&sender->window), steering->next_repath);
 
 		steering->leaving |= mrc_bit(flow);
 		steering->next_repath = flow + 1;

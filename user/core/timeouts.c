@@ -85,7 +85,10 @@ static void on_flow_timeout(struct sender *sender, uint32_t number, uint64_t now
 	outage_on_timeout(sender, sent_at, now);
 	flow_on_timeout(flow, settings, now);
 	sender->repair_flows |= mrc_bit(number);
-	congestion_on_loss(sender, now);
+	/* A new path that swallows all, while others deliver, is dead rather than full. */
+	if (flow->course.answered_at || flow->timeouts > 1 ||
+	    sender->steering.answered_at < sent_at)
+		congestion_on_loss(sender, now);
 	steering_on_timeout(sender, number, sent_at, now);
 	if (flow->silence >= settings_patience(settings))
 		sender_abort(sender, MROCE_STATUS_RETRY_EXCEEDED,

@@ -123,6 +123,49 @@ static void steering_refresh__and_so_does_one_with_a_single_flow(void **state)
 	assert_int_equal(changes_in_ten_intervals(state, 1, ALWAYS), 0);
 }
 
+static void steering_refresh__leaves_a_wide_flow_on_its_path(void **state)
+{
+	struct rig *rig = prepare(state, 4);
+
+	rig->settings.repath_interval = 100 * MICROSECOND;
+	rig->settings.ce_decrease = 0;
+	rig->link.data.mark = ALWAYS;
+	rig_post(rig_connect(rig), MROCE_OP_WRITE, 3000 * RIG_MTU);
+	rig_service(rig);
+	rig->settings.max_flow_window = 5;
+	window_set_flow(&rig->sender->window, 1, 5);
+	rig_run_for(rig, 1050 * MICROSECOND);
+	assert_int_equal(rig->requester.counters->entropy_changes, 10);
+	assert_int_equal(rig->sender->flows[1].course.source_port, MRC_FIRST_ENTROPY_PORT + 1);
+	rig_finish(rig);
+}
+
+/* Flow 1's path dies behind a queue, before or after it has carried anything. */
+static uint64_t cuts_for_a_dead_path(struct rig *rig, uint32_t packets_before)
+{
+	rig->settings.overflow_decrease = FRACTION_ONE / 4;
+	rig->settings.quiet_delay = MICROSECOND;
+	rig->settings.qp_rtt_gain = FRACTION_ONE;
+	rig_post(rig_connect(rig), MROCE_OP_WRITE, packets_before * RIG_MTU);
+	rig_finish(rig);
+	rig->link.delay *= 2;
+	rig->link.dead_paths = 0x2;
+	rig_post(rig, MROCE_OP_WRITE, 8 * RIG_MTU);
+	rig_finish(rig);
+	assert_int_equal(rig->requester.counters->timeouts, 1);
+	return rig->requester.counters->window_overflows;
+}
+
+static void timeout__on_an_untried_path_is_no_overflow(void **state)
+{
+	assert_int_equal(cuts_for_a_dead_path(prepare(state, 4), 1), 0);
+}
+
+static void timeout__on_a_path_that_has_worked_is_one(void **state)
+{
+	assert_int_equal(cuts_for_a_dead_path(prepare(state, 4), 8), 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -134,6 +177,9 @@ int main(void)
 		RIG_TEST(steering_refresh__a_congested_qp_tries_one_new_path_in_each_interval),
 		RIG_TEST(steering_refresh__an_uncongested_one_stays),
 		RIG_TEST(steering_refresh__and_so_does_one_with_a_single_flow),
+		RIG_TEST(steering_refresh__leaves_a_wide_flow_on_its_path),
+		RIG_TEST(timeout__on_an_untried_path_is_no_overflow),
+		RIG_TEST(timeout__on_a_path_that_has_worked_is_one),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
