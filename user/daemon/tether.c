@@ -12,7 +12,7 @@
 #define SHORT_SILENCE SECOND
 #define HASTE (3 * SECOND)
 /* For a keep-alive to be answered. The kernel can send it half a second late. */
-#define SHORT_IDLE_SILENCE (TCP_PROBE_AFTER + TCP_PROBE_INTERVAL + SECOND / 2)
+#define SHORT_IDLE_SILENCE ((TCP_PROBE_AFTER_S + TCP_PROBE_INTERVAL_S) * SECOND + SECOND / 2)
 /* For one connection, while the peer answers others. */
 #define LONG_SILENCE (1800 * SECOND)
 /* Time for TCP to send its SYN twice. */

@@ -47,8 +47,8 @@ static int open_socket(int family, struct tcp_service service)
 	if (fd < 0 || set_option(fd, SOL_SOCKET, SO_BINDTOIFINDEX, (int)service.ifindex) ||
 	    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1) ||
 	    set_option(fd, SOL_TCP, TCP_NODELAY, 1) ||
-	    set_option(fd, SOL_TCP, TCP_KEEPIDLE, TCP_PROBE_AFTER / SECOND) ||
-	    set_option(fd, SOL_TCP, TCP_KEEPINTVL, TCP_PROBE_INTERVAL / SECOND) ||
+	    set_option(fd, SOL_TCP, TCP_KEEPIDLE, TCP_PROBE_AFTER_S) ||
+	    set_option(fd, SOL_TCP, TCP_KEEPINTVL, TCP_PROBE_INTERVAL_S) ||
 	    set_option(fd, SOL_SOCKET, SO_SNDBUF, SEND_BUFFER_BYTES) ||
 	    tcp_set_silence_limit(fd, service.silence_limit))
 		return close_with_errno(fd);

@@ -5,8 +5,8 @@
 #include "proto/frame.h"
 
 /* The keep-alives of an idle connection. */
-#define TCP_PROBE_AFTER (5 * SECOND)
-#define TCP_PROBE_INTERVAL SECOND
+#define TCP_PROBE_AFTER_S 5
+#define TCP_PROBE_INTERVAL_S 1
 
 struct tcp_service {
 	uint32_t ifindex;
