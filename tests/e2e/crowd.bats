@@ -43,8 +43,10 @@ holds_only() {
 	crowd_stop
 }
 
-has_sent_unanswered_probes() {
-	matches "$(on_host "$LAB" a ss -Hto "sport = $1")" "*timer:(keepalive,*,$2)*"
+# has_unanswered_probes PORT COUNT: at least so many. With data in flight, TCP sends none.
+has_unanswered_probes() {
+	[[ $(on_host "$LAB" a ss -Hto "sport = $1") =~ timer:\(keepalive,[^,]*,([0-9]+)\) ]] &&
+		((BASH_REMATCH[1] >= $2))
 }
 
 # The limit is 15 s: five idle, and ten probes.
@@ -52,13 +54,14 @@ has_sent_unanswered_probes() {
 	local port
 	crowd connect 2
 	port=$(on_host "$LAB" a ss -Htn state established | awk -F '[ :]+' 'NR == 1 { print $4 }')
+	eventually has_unanswered_probes "$port" 0
 	on_host "$LAB" b ip -batch - <<-EOF
 		neighbour add 192.0.2.99 lladdr 02:00:00:00:00:99 dev eth0
 		route add default via 192.0.2.99 table 9
 		rule add ipproto tcp dport $port table 9
 	EOF
 	sleep 15
-	eventually has_sent_unanswered_probes "$port" '1[2-9]'
+	eventually has_unanswered_probes "$port" 12
 	crowd exchange 1
 	holds "$CROWD_SAID" '. >= 2'
 	crowd_stop
