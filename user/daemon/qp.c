@@ -226,11 +226,12 @@ int qp_add_tag(struct call *call)
 	if (!request->number || request->number >= MRC_MAX_TAGS)
 		return FAIL(EINVAL, "a further tag's number is 1 to %d, not %u", MRC_MAX_TAGS - 1,
 			    request->number);
-	if (endpoint_tag(&qp->endpoint, request->number))
+
+	const struct tag *taken = endpoint_tag(&qp->endpoint, request->number);
+
+	if (taken)
 		return FAIL(EEXIST, "the QP has%s tag %u already",
-			    endpoint_tag(&qp->endpoint, request->number)->is_discarded ? " had"
-										       : "",
-			    request->number);
+			    taken->is_discarded ? " had" : "", request->number);
 
 	int error = add_tag(call, qp, request, &tag);
 
