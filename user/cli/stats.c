@@ -36,6 +36,9 @@ static void print_xdp(const json_t *interface)
 	       text_of(interface, "xdp_mode_reason"), number_of(interface, "program_id"));
 	printf("  AF_XDP   %s (%s), queues %jd\n", text_of(interface, "af_xdp_mode"),
 	       text_of(interface, "af_xdp_mode_reason"), number_of(interface, "queues"));
+	printf("  transmit %s (%s), by UDP %jd, refused there %jd\n",
+	       text_of(interface, "transmit"), text_of(interface, "transmit_reason"),
+	       number_of(interface, "sent_by_udp"), number_of(interface, "refused_by_udp"));
 }
 
 static void print_udp(const json_t *udp)

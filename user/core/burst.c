@@ -8,6 +8,9 @@
  */
 #define SMALL_FLOW_WINDOW 4
 
+/* From this many packets on, a burst is cheaper as one message to the kernel. */
+#define BULK_BURST 3
+
 /* How far behind the MSNs in use is that of a packet which is meant to be refused. */
 #define STALE_MSN_DISTANCE 0x2000
 
@@ -247,9 +250,20 @@ static void take_course(struct sender *sender, uint64_t now, struct burst *burst
 	burst->source_port = course->source_port;
 }
 
+/*
+ * Bulk may wait in a queue that other frames do not pass through, so a flow keeps to it while any
+ * of it is in flight. That ends at a timeout, in case it is the way of bulk that fails.
+ */
+static bool is_bulk(const struct flow *flow, const struct burst *burst)
+{
+	return !flow->timeouts &&
+	       (burst->count >= BULK_BURST || (flow->is_bulk && flow->in_flight > burst->count));
+}
+
 static void seal(struct sender *sender, uint64_t now, struct burst *burst)
 {
 	uint32_t rate = ready_stream(sender, now) ? congestion_desired_rate(sender) : 0;
+	struct flow *flow = &sender->flows[burst->flow];
 	uint64_t bytes = 0;
 
 	for (uint32_t i = 0; i < burst->count; i++) {
@@ -257,10 +271,11 @@ static void seal(struct sender *sender, uint64_t now, struct burst *burst)
 		bytes += burst->packets[i].packet.payload_length;
 	}
 	burst->packets[burst->count - 1].packet.data.flags |= MRC_FLAG_ACK_REQUEST;
+	burst->is_bulk = flow->is_bulk = is_bulk(flow, burst);
 	take_course(sender, now, burst);
 	sender->steering.pairs.pair[burst->pair].packets_sent += burst->count;
 	pacer_on_sent(&sender->congestion.pacer, sender->window.gains.max_rate, bytes, now);
-	flow_on_sent(&sender->flows[burst->flow], sender->settings, now);
+	flow_on_sent(flow, sender->settings, now);
 }
 
 bool sender_next_burst(struct sender *sender, uint64_t now, struct burst *burst)

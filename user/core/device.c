@@ -79,10 +79,9 @@ static void commit(struct device *device, const struct mrc_envelope *envelope, u
 		device->ops->commit(device, lane, length);
 }
 
-bool device_send(struct device *device, const struct mrc_envelope *envelope, uint32_t port,
+bool device_send(struct device *device, const struct mrc_envelope *envelope, uint32_t lane,
 		 const struct datagram *datagram)
 {
-	uint32_t lane = lane_of(port, envelope);
 	uint8_t *frame =
 		next_frame(device, envelope, lane, datagram_frame_length(envelope, datagram));
 
@@ -93,11 +92,11 @@ bool device_send(struct device *device, const struct mrc_envelope *envelope, uin
 	return frame;
 }
 
-bool device_lend(struct device *device, const struct mrc_envelope *envelope, uint32_t port,
+bool device_lend(struct device *device, const struct mrc_envelope *envelope, uint32_t lane,
 		 const struct datagram *datagram)
 {
 	return device->ops->lend && !is_looped(envelope) &&
-	       device->ops->lend(device, lane_of(port, envelope), envelope, datagram);
+	       device->ops->lend(device, lane, envelope, datagram);
 }
 
 struct mrc_envelope device_control_envelope(const struct device *device,

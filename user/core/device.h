@@ -119,12 +119,12 @@ void device_remove_srq(struct device *device, struct srq *srq);
 
 /* For the core's own files. */
 
-/* Sends a frame by a local port, or returns false. */
-bool device_send(struct device *device, const struct mrc_envelope *envelope, uint32_t port,
+/* Sends a frame, or returns false. */
+bool device_send(struct device *device, const struct mrc_envelope *envelope, uint32_t lane,
 		 const struct datagram *datagram);
 
 /* The same for a payload in kernel-mapped memory, if the owner wants to read that later. */
-bool device_lend(struct device *device, const struct mrc_envelope *envelope, uint32_t port,
+bool device_lend(struct device *device, const struct mrc_envelope *envelope, uint32_t lane,
 		 const struct datagram *datagram);
 
 /* Runs the receive core again on a frame that waited for ordinary memory, and acts on that. */

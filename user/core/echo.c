@@ -29,7 +29,7 @@ static bool send_echo(struct device *device, uint32_t port, const struct mrc_env
 		.flows = mrc_swap16(echo->flows),
 		.active_ports = mrc_swap16(echo->active_ports),
 	};
-	return device_send(device, envelope, port, &datagram);
+	return device_send(device, envelope, lane_of(port, envelope), &datagram);
 }
 
 bool echo_request(struct device *device, const struct next_hop *next_hop, uint16_t source_port,

@@ -138,7 +138,7 @@ bool endpoint_send_control(struct endpoint *endpoint, uint32_t flow,
 		sender->flows[flow % sender->flow_count].course.source_port);
 
 	if (pairs_can_transmit(&sender->steering.pairs, pair))
-		return device_send(endpoint->device, &envelope, next_hop->port,
+		return device_send(endpoint->device, &envelope, lane_of(next_hop->port, &envelope),
 				   &(struct datagram){.headers = headers, .header_length = length});
 	endpoint->device->counters.tx_no_next_hop++;
 	return false;

@@ -50,6 +50,7 @@ struct flow {
 	const struct rtt *qp_rtt;
 
 	bool is_window_limited;
+	bool is_bulk; /* its latest burst was */
 	/*
 	 * Only a timeout may repeat a packet that is lost, and new data would put that off.
 	 */

@@ -49,7 +49,10 @@ static inline uint32_t lane_of(uint32_t port, const struct mrc_envelope *envelop
 	return port << 16 | envelope->source_port;
 }
 
-/* The same lane of another port. */
+/* A mark on a lane: the frame is one of several that follow each other, or must not pass those. */
+#define LANE_BULK (1u << 31)
+
+/* The same lane of another port, with no mark. */
 static inline uint32_t lane_on(uint32_t port, uint32_t lane)
 {
 	return port << 16 | (lane & UINT16_MAX);
@@ -57,10 +60,11 @@ static inline uint32_t lane_on(uint32_t port, uint32_t lane)
 
 static inline uint32_t lane_port(uint32_t lane)
 {
-	return lane >> 16;
+	return (lane & ~LANE_BULK) >> 16;
 }
 
+/* What a port is told: the source port, and the mark. */
 static inline uint32_t lane_source(uint32_t lane)
 {
-	return lane & UINT16_MAX;
+	return lane & (LANE_BULK | UINT16_MAX);
 }

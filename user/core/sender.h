@@ -79,6 +79,7 @@ struct burst {
 	uint32_t flow;
 	uint32_t pair;
 	uint16_t source_port;
+	bool is_bulk;
 	uint32_t count;
 	struct outgoing packets[MAX_BURST];
 };

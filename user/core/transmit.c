@@ -79,13 +79,15 @@ static void send_packet(struct endpoint *endpoint, const struct burst *burst,
 	struct datagram datagram = datagram_of_data(&headers, &outgoing->packet, payload);
 
 	envelope.source_port = burst->source_port;
+
+	uint32_t lane = lane_of(next_hop->port, &envelope) | (burst->is_bulk ? LANE_BULK : 0);
+
 	if (!pairs_can_transmit(&endpoint->sender.steering.pairs, burst->pair))
 		endpoint->device->counters.tx_no_next_hop++;
-	else if (is_in_region &&
-		 device_lend(endpoint->device, &envelope, next_hop->port, &datagram))
+	else if (is_in_region && device_lend(endpoint->device, &envelope, lane, &datagram))
 		endpoint->has_lent = true;
 	else
-		device_send(endpoint->device, &envelope, next_hop->port, &datagram);
+		device_send(endpoint->device, &envelope, lane, &datagram);
 }
 
 void transmit_packet(struct endpoint *endpoint, const struct burst *burst,

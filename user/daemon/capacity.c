@@ -16,7 +16,8 @@ static uint64_t count_descriptors(struct daemon *daemon)
 	getrlimit(RLIMIT_NOFILE, &limit);
 	FOR_EACH_INTERFACE(interface, daemon)
 		own += port_fd_count(&interface->port);
-	if (daemon->datapath.kind == DATAPATH_UDP)
+	if (daemon->datapath.kind == DATAPATH_UDP ||
+	    daemon->datapath.modes.transmit != TRANSMIT_AF_XDP)
 		own += limit.rlim_cur / 4; /* the most that source ports take */
 	return limit.rlim_cur - MIN(own, limit.rlim_cur / 2);
 }

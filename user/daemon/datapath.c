@@ -79,7 +79,8 @@ static int choose(struct daemon *daemon, enum datapath_kind wanted)
 	const char *reason = "--datapath asked for it";
 	const struct modes *modes = &datapath->modes;
 
-	if (obstacle && (wanted == DATAPATH_XDP || modes->is_strict || modes->xdp || modes->af_xdp))
+	if (obstacle && (wanted == DATAPATH_XDP || modes->is_strict || modes->xdp ||
+			 modes->af_xdp || modes->transmit == TRANSMIT_AF_XDP))
 		return refuse_xdp(obstacle);
 	datapath->kind = wanted;
 	if (wanted == DATAPATH_AUTO) {
@@ -98,6 +99,7 @@ static int claim_interface(struct daemon *daemon, struct interface *interface)
 	int error = modes_attach(daemon, interface);
 
 	error = error ? error : modes_bind(daemon, interface);
+	error = error ? error : sending_open(interface);
 	error = error ? error : program_replace_copy(program, attachment, interface->name);
 	return error ? error : program_check_attached(program, interface->name, interface->index);
 }
@@ -266,12 +268,13 @@ struct datapath_text datapath_summarize(struct daemon *daemon, const struct inte
 			(uintmax_t)(read_udp_report(daemon, interface).receive_buffer_bytes / KIB));
 	else
 		snprintf(out.text, sizeof(out.text),
-			 "%s XDP%s%s (%s), AF_XDP in %s mode on %u queue%s (%s)",
+			 "%s XDP%s%s (%s), AF_XDP in %s mode on %u queue%s (%s), %s",
 			 attachment->is_generic ? "generic" : "native",
 			 link == interface ? "" : " on ", link == interface ? "" : link->name,
 			 explain_attachment(attachment),
 			 xdp_port_is_zero_copy(&link->port) ? "zero-copy" : "copy", queues,
-			 queues == 1 ? "" : "s", link->binding.mode_reason);
+			 queues == 1 ? "" : "s", link->binding.mode_reason,
+			 sending_summarize(interface));
 	return out;
 }
 
@@ -324,6 +327,8 @@ json_t *datapath_describe(struct daemon *daemon, const struct interface *interfa
 			? describe_udp(daemon, interface)
 			: describe_xdp(daemon, interface->parent ? interface->parent : interface);
 
+	if (daemon->datapath.kind == DATAPATH_XDP)
+		json_object_update_new(keys, sending_describe(interface));
 	if (interface->link.is_vlan)
 		json_object_set_new(keys, "vlan_id", json_integer(interface->link.vlan.id));
 	return keys;

@@ -331,6 +331,8 @@ static void follow_links(struct daemon *daemon)
 		return;
 	}
 	read_rates(daemon);
+	FOR_EACH_LINK(interface, daemon)
+		sending_review(interface);
 	follow_addresses(daemon);
 	tell_core(daemon);
 	log_changes(daemon);

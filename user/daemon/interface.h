@@ -7,6 +7,7 @@
 #include "abi/control.h"
 #include "daemon/addresses.h"
 #include "daemon/modes.h"
+#include "daemon/sending.h"
 #include "io/acceptor.h"
 #include "io/port.h"
 #include "io/program.h"
@@ -37,6 +38,7 @@ struct interface {
 	struct interface *parent; /* under XDP, the link whose sockets a VLAN borrows */
 	struct attachment attachment;
 	struct binding binding;
+	struct sending sending;
 	struct acceptor peer_acceptors[2]; /* IPv4 and IPv6 */
 	struct address_list addresses;
 };

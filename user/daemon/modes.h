@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/drivers.h"
+#include "io/xdp_port.h"
 
 struct daemon;
 struct interface;
@@ -16,6 +17,7 @@ enum mode {
 struct modes {
 	enum mode xdp;
 	enum mode af_xdp;
+	enum xdp_transmit transmit;
 	bool is_strict;
 };
 

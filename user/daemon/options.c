@@ -62,6 +62,11 @@ static int parse_af_xdp_mode(struct daemon_options *options, const char *word)
 	return modes_parse_af_xdp(word, &options->modes);
 }
 
+static int parse_transmit(struct daemon_options *options, const char *word)
+{
+	return sending_parse(word, &options->modes.transmit);
+}
+
 static int look_up_group(const char *name)
 {
 	return group_find(name, &(gid_t){0});
@@ -91,6 +96,10 @@ static const struct row rows[] = {
 	 WORD(parse_xdp_mode)},
 	{"af-xdp-mode", "NAME", "zero-copy, copy, or auto: zero-copy where it can",
 	 WORD(parse_af_xdp_mode)},
+	{"transmit", "NAME",
+	 "how the xdp datapath sends: af_xdp, udp, or auto: bursts\n"
+	 "by udp where AF_XDP would copy, and the rest by af_xdp",
+	 WORD(parse_transmit)},
 	{"strict", NULL,
 	 "make it an error to fall back to udp, generic, copy or a\n"
 	 "smaller QP MTU; what an option names is no fallback",

@@ -218,6 +218,8 @@ static int on_link(const struct nlmsghdr *message, void *context)
 			    get_attribute(message, sizeof(*header), IFLA_ADDRESS, &link->mac,
 					  sizeof(link->mac));
 	get_attribute(message, sizeof(*header), IFLA_MTU, &link->mtu, sizeof(link->mtu));
+	link->is_virtual = find_nested(find_attribute(message, sizeof(*header), IFLA_LINKINFO),
+				       IFLA_INFO_KIND);
 	link->is_vlan = read_vlan(message, &link->vlan);
 	get_attribute(message, sizeof(*header), IFLA_MAX_MTU, &link->max_mtu,
 		      sizeof(link->max_mtu));

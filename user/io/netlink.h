@@ -29,6 +29,7 @@ struct link_info {
 	bool is_ethernet;
 	bool is_up;
 	bool has_carrier;
+	bool is_virtual; /* of a kind that ip link can add */
 	bool is_vlan;
 	struct vlan_info vlan;
 	uint32_t max_mtu;

@@ -14,6 +14,9 @@
 /* After this many calls of port_receive(), every frame that was in an AF_XDP socket is taken. */
 #define PORT_DRAIN_ROUNDS 16
 
+/* As LANE_BULK in core/ports.h. */
+#define PORT_BULK (1u << 31)
+
 struct port;
 
 /* The frame is aligned to two bytes, and lasts only as long as the call. */
@@ -40,6 +43,7 @@ struct port {
 			struct xdp_port *xdp;
 			/* Queues that have frames to flush or too few free slots. */
 			struct port_queue *busy;
+			struct bulk *bulk;
 		};
 		struct udp_port *udp;
 	};
@@ -123,8 +127,8 @@ static inline bool port_has_room(const struct port *port)
 }
 
 /*
- * The `lane` is the frame's source port. Frames with the same one keep their order. Returns NULL if
- * its queue is full, or the frame too long.
+ * The `lane` is the frame's source port, with or without PORT_BULK. Frames with the same one keep
+ * their order. Returns NULL if its queue is full, or the frame too long.
  */
 static inline uint8_t *port_next_frame(struct port *port, uint32_t lane, uint32_t length)
 {

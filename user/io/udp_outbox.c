@@ -105,6 +105,20 @@ static struct msghdr make_message(struct udp_outbox *outbox, uint32_t first, uin
 	return message;
 }
 
+static uint32_t give_up(struct udp_outbox *outbox, uint32_t first, uint32_t count)
+{
+	const struct frame_taker *taker = &outbox->second_chance;
+
+	outbox->refused += count;
+	for (uint32_t i = first; taker->take && i < first + count; i++) {
+		uint32_t framing = mrc_envelope_bytes(&outbox->envelopes[i]);
+
+		taker->take(taker->context, (uint8_t *)outbox->payloads[i].iov_base - framing,
+			    framing + (uint32_t)outbox->payloads[i].iov_len);
+	}
+	return count;
+}
+
 /*
  * Deals with a run that the kernel has just refused, and returns how many of its datagrams are done
  * with. Some kernels segment only for a device that computes checksums, and none does for IPsec;
@@ -124,8 +138,9 @@ static uint32_t handle_refusal(struct udp_outbox *outbox, int fd, uint32_t first
 			return 1;
 		}
 	}
-	outbox->refused += count;
-	return count;
+	if (error != EAGAIN && error != ENOBUFS)
+		outbox->refusal = error;
+	return give_up(outbox, first, count);
 }
 
 /* Returns how many datagrams are done with, which is at least one. */
@@ -164,7 +179,8 @@ void udp_outbox_send(struct udp_outbox *outbox, udp_socket_fn *choose_socket, vo
 		int fd = choose_socket(context, envelope, end - next);
 
 		while (next < end)
-			next += send_some(outbox, fd, next, end);
+			next += fd < 0 ? give_up(outbox, next, end - next)
+				       : send_some(outbox, fd, next, end);
 	}
 	outbox->count = 0;
 	outbox->used_bytes = 0;

@@ -8,11 +8,18 @@
 /* Also the most segments that every kernel takes in one message. */
 #define UDP_OUTBOX_FRAMES 64
 
+struct frame_taker {
+	port_frame_fn *take;
+	void *context;
+};
+
 struct udp_outbox {
 	uint32_t ifindex;
 	bool is_segmenting;
-	int segmenting_error; /* the errno that ended it, if any did */
-	uint64_t refused;     /* datagrams that the kernel would not take */
+	int segmenting_error;		  /* the errno that ended it, if any did */
+	uint64_t refused;		  /* datagrams that the kernel would not take */
+	int refusal;			  /* the latest errno for that, apart from a full queue's */
+	struct frame_taker second_chance; /* for their frames, if it is set */
 
 	uint32_t count;
 	uint32_t used_bytes;
@@ -21,7 +28,7 @@ struct udp_outbox {
 	_Alignas(uint16_t) uint8_t frames[UDP_OUTBOX_FRAMES * PORT_MAX_FRAME];
 };
 
-/* Chooses the socket for `count` datagrams with this envelope's source port and IP version. */
+/* The socket for `count` datagrams with this envelope's source port and IP version, or -1. */
 typedef int udp_socket_fn(void *context, const struct mrc_envelope *envelope, uint32_t count);
 
 static inline bool udp_outbox_is_full(const struct udp_outbox *outbox)
@@ -38,7 +45,7 @@ static inline uint8_t *udp_outbox_next_frame(struct udp_outbox *outbox)
 void udp_outbox_commit(struct udp_outbox *outbox, uint32_t length);
 
 /*
- * Empties the outbox. What the kernel refuses is lost, as in any full queue on the way: waiting
- * for one socket would hold up the flows of all the others.
+ * Empties the outbox. What the kernel refuses is not kept: waiting for one socket would hold up
+ * the flows of all the others.
  */
 void udp_outbox_send(struct udp_outbox *outbox, udp_socket_fn *choose_socket, void *context);

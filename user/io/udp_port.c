@@ -1,18 +1,15 @@
 #include "io/udp_port.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/channel.h"
 #include "base/error.h"
 #include "io/udp_inbox.h"
 #include "io/udp_outbox.h"
 #include "io/udp_sources.h"
 
-/* A quarter of the entropy ports, and of the descriptors: others need some of both. */
-#define SOURCE_SHARE 4
+#define SOURCE_LIFE (30 * SECOND)
 
 struct udp_port {
 	int fds[2];   /* IPv4's receiver, and IPv6's if the kernel has that */
@@ -103,7 +100,7 @@ static int open_share(struct port *port, struct port *share)
 	udp->inbox.port = whole->inbox.port;
 	udp->outbox.ifindex = whole->outbox.ifindex;
 	udp->outbox.is_segmenting = whole->outbox.is_segmenting;
-	udp_sources_init(&udp->sources, whole->sources.ifindex, whole->sources.limit);
+	udp_sources_init(&udp->sources, whole->sources.ifindex, whole->sources.limit, SOURCE_LIFE);
 	return 0;
 }
 
@@ -144,19 +141,9 @@ static int open_receiver(struct port *port, const char *ifname, struct udp_bindi
 	return 0;
 }
 
-/* Once a process has threads, each growth of its table of descriptors takes milliseconds. */
-static void grow_descriptor_table(int any_fd, uint32_t size)
-{
-	int fd = fcntl(any_fd, F_DUPFD_CLOEXEC, size);
-
-	close_fd(&fd);
-}
-
 int udp_port_open(struct port *port, const char *ifname, uint32_t ifindex, uint16_t number,
 		  uint32_t port_count)
 {
-	uint32_t limit = (uint32_t)MIN((uint32_t)getdtablesize() / port_count, UDP_ENTROPY_PORTS) /
-			 SOURCE_SHARE;
 	struct udp_port *udp = calloc(1, sizeof(*udp));
 
 	if (!udp)
@@ -166,10 +153,8 @@ int udp_port_open(struct port *port, const char *ifname, uint32_t ifindex, uint1
 			      .max_frame = PORT_MAX_FRAME,
 			      .flush_at = NEVER,
 			      .way_count = 1};
-	udp->source_limit = limit;
 	udp->fds[1] = -1;
 	udp_inbox_init(&udp->inbox, number);
-	udp_sources_init(&udp->sources, ifindex, limit);
 
 	int error = open_receiver(port, ifname, (struct udp_binding){ifindex, number, 4});
 
@@ -179,7 +164,8 @@ int udp_port_open(struct port *port, const char *ifname, uint32_t ifindex, uint1
 		return error;
 	udp->outbox.ifindex = ifindex;
 	udp->outbox.is_segmenting = udp_can_segment(udp->fds[0]);
-	grow_descriptor_table(udp->fds[0], limit * port_count);
+	udp->source_limit = udp_sources_reserve(udp->fds[0], port_count);
+	udp_sources_init(&udp->sources, ifindex, udp->source_limit, SOURCE_LIFE);
 	return 0;
 }
 

@@ -1,15 +1,29 @@
 #include "io/udp_sources.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "base/channel.h"
 
 #define RETRY_AFTER SECOND
 /* Were busy sockets evicted too, one flow more than the limit would cost a bind for every burst. */
 #define EVICT_AFTER SECOND
-#define EXPIRE_AFTER (30 * SECOND)
 #define EXPIRE_BATCH 4
+#define SHARE 4
 
-void udp_sources_init(struct udp_sources *sources, uint32_t ifindex, uint32_t limit)
+uint32_t udp_sources_reserve(int any_fd, uint32_t port_count)
 {
+	uint32_t limit =
+		(uint32_t)MIN((uint32_t)getdtablesize() / port_count, UDP_ENTROPY_PORTS) / SHARE;
+	int fd = fcntl(any_fd, F_DUPFD_CLOEXEC, limit * port_count);
+
+	close_fd(&fd);
+	return limit;
+}
+
+void udp_sources_init(struct udp_sources *sources, uint32_t ifindex, uint32_t limit, uint64_t life)
+{
+	sources->life = life;
 	sources->ifindex = ifindex;
 	sources->limit = limit;
 	TAILQ_INIT(&sources->by_age);
@@ -69,6 +83,6 @@ int udp_sources_get(struct udp_sources *sources, uint8_t ip_version, uint16_t po
 uint64_t udp_sources_expire(struct udp_sources *sources, uint64_t now)
 {
 	for (uint32_t i = 0; i < EXPIRE_BATCH; i++)
-		close_oldest(sources, EXPIRE_AFTER, now);
-	return sources->count ? TAILQ_FIRST(&sources->by_age)->time + EXPIRE_AFTER : NEVER;
+		close_oldest(sources, sources->life, now);
+	return sources->count ? TAILQ_FIRST(&sources->by_age)->time + sources->life : NEVER;
 }

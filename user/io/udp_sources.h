@@ -22,12 +22,20 @@ struct udp_sources {
 	uint32_t ifindex;
 	uint32_t count;
 	uint32_t limit;
+	uint64_t life;			 /* of one that is idle */
 	TAILQ_HEAD(, udp_source) by_age; /* the open ones, from the least recently used */
 	struct udp_source by_port[2][UDP_ENTROPY_PORTS]; /* IPv4 and IPv6 */
 };
 
+/*
+ * How many sockets each of `port_count` ports may bind: together a quarter of the descriptors, and
+ * each a quarter of the entropy ports, since others need some of both. It also makes room for them
+ * in the table of descriptors, each growth of which takes milliseconds once there are threads.
+ */
+uint32_t udp_sources_reserve(int any_fd, uint32_t port_count);
+
 /* `sources` must be all zeros. */
-void udp_sources_init(struct udp_sources *sources, uint32_t ifindex, uint32_t limit);
+void udp_sources_init(struct udp_sources *sources, uint32_t ifindex, uint32_t limit, uint64_t life);
 void udp_sources_close(struct udp_sources *sources);
 
 /* The socket that sends from `port`, valid until the next call, or -1 if there can be none. */

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "abi/maps.h"
@@ -31,6 +32,8 @@ struct port_queue {
 
 struct xdp_port {
 	uint32_t count;
+	enum xdp_transmit transmit;
+	uint32_t source_limit; /* of all shares together */
 	/* The port's fd_count are open. The first way_count can transmit. */
 	struct port_queue queues[];
 };
@@ -44,9 +47,9 @@ static bool receive(struct port *port, port_frame_fn *on_frame, void *context)
 	return got_any;
 }
 
-static uint8_t *next_frame(struct port *port, uint32_t lane, uint32_t length)
+static struct port_queue *queue_of(const struct port *port, uint32_t lane)
 {
-	return xsk_next_frame(&port->xdp->queues[port_way_of(port, lane)].xsk, length);
+	return &port->xdp->queues[port_way_of(port, lane)];
 }
 
 static bool is_short(const struct port_queue *queue)
@@ -60,10 +63,8 @@ static void list_as_busy(struct port *port, struct port_queue *queue)
 	port->busy = queue;
 }
 
-static void commit(struct port *port, uint32_t lane, uint32_t length)
+static void commit_to_queue(struct port *port, struct port_queue *queue, uint32_t length)
 {
-	struct port_queue *queue = &port->xdp->queues[port_way_of(port, lane)];
-
 	xsk_commit(&queue->xsk, length);
 	if (!queue->is_busy)
 		list_as_busy(port, queue);
@@ -98,7 +99,7 @@ static void flush_queue(struct port *port, struct port_queue *queue, uint64_t no
 	port->flush_at = MIN(port->flush_at, now + (is_stuck ? STUCK_AFTER : BACKLOG_INTERVAL));
 }
 
-static void flush(struct port *port, uint64_t now)
+static void flush_queues(struct port *port, uint64_t now)
 {
 	struct port_queue *queue = port->busy;
 
@@ -113,10 +114,85 @@ static void flush(struct port *port, uint64_t now)
 	}
 }
 
+/* The queues go first, since a lane may change from them to bulk at any time. */
+static void flush(struct port *port, uint64_t now)
+{
+	flush_queues(port, now);
+	if (!port->bulk)
+		return;
+
+	uint64_t returned = port->bulk->outbox.refused;
+	uint64_t deadline = bulk_send(port->bulk, now);
+
+	if (port->bulk->outbox.refused != returned)
+		flush_queues(port, now);
+	port->flush_at = MIN(port->flush_at, deadline);
+}
+
+static bool goes_as_bulk(const struct port *port, uint32_t lane)
+{
+	enum xdp_transmit transmit = mrc_peek(&port->xdp->transmit);
+
+	if (transmit == TRANSMIT_AF_XDP || !bulk_is_willing(port->bulk))
+		return false;
+	return transmit == TRANSMIT_UDP || (lane & PORT_BULK && port->bulk->outbox.is_segmenting);
+}
+
+static uint8_t *next_frame(struct port *port, uint32_t lane, uint32_t length)
+{
+	if (goes_as_bulk(port, lane) && udp_outbox_is_full(&port->bulk->outbox))
+		flush(port, port->bulk->now);
+	if (goes_as_bulk(port, lane))
+		return udp_outbox_next_frame(&port->bulk->outbox);
+	return xsk_next_frame(&queue_of(port, lane)->xsk, length);
+}
+
+static void commit(struct port *port, uint32_t lane, uint32_t length)
+{
+	if (port->bulk && port->frame == udp_outbox_next_frame(&port->bulk->outbox))
+		bulk_commit(port->bulk, length);
+	else
+		commit_to_queue(port, queue_of(port, lane), length);
+}
+
+static void on_returned(void *context, const uint8_t *frame, uint32_t length)
+{
+	struct port *port = context;
+	struct mrc_envelope envelope = {0};
+
+	mrc_parse_frame(&envelope, frame, length);
+
+	struct port_queue *queue = queue_of(port, envelope.source_port);
+	uint8_t *room = xsk_next_frame(&queue->xsk, length);
+
+	if (!room)
+		return;
+	memcpy(room, frame, length);
+	commit_to_queue(port, queue, length);
+}
+
+static int open_bulk(struct port *share, uint32_t ifindex, uint32_t source_limit)
+{
+	share->bulk = bulk_create(ifindex, source_limit, (struct frame_taker){on_returned, share});
+	return share->bulk ? 0 : FAIL(ENOMEM, "out of memory");
+}
+
+/* Each source port belongs to one share, and so does its socket. */
 static int open_share(struct port *port, struct port *share)
 {
 	share->xdp = port->xdp;
-	return 0;
+	if (!port->bulk)
+		return 0;
+
+	struct udp_sources *sources = &port->bulk->sources;
+
+	sources->limit = howmany(port->xdp->source_limit, MIN(port->share_count, port->way_count));
+	return open_bulk(share, sources->ifindex, sources->limit);
+}
+
+static void close_share(struct port *share)
+{
+	bulk_destroy(share->bulk);
 }
 
 static int queue_fd(const struct port *port, uint32_t i)
@@ -128,6 +204,7 @@ static void close_queues(struct port *port)
 {
 	for (uint32_t i = 0; i < port->fd_count; i++)
 		xsk_close(&port->xdp->queues[i].xsk);
+	bulk_destroy(port->bulk);
 	free(port->xdp);
 }
 
@@ -139,6 +216,7 @@ static const struct port_backend backend = {
 	.fd = queue_fd,
 	.close = close_queues,
 	.open_share = open_share,
+	.close_share = close_share,
 	.needs_neighbours = true,
 };
 
@@ -190,10 +268,31 @@ int xdp_port_open(struct port *port, const struct nic *nic, uint32_t link_mtu, b
 		return FAIL(ENOMEM, "out of memory");
 	options.polling = polling;
 	xdp->count = count;
+	xdp->transmit = TRANSMIT_AF_XDP;
 	*port = (struct port){.backend = &backend, .xdp = xdp, .flush_at = NEVER};
 	port->way_count = nic->queues.tx;
 	port->lacks_multi_buffer = !nic->has_multi_buffer;
 	return open_queues(port, &options);
+}
+
+int xdp_port_add_bulk(struct port *port, uint32_t ifindex, uint32_t port_count)
+{
+	port->xdp->source_limit = udp_sources_reserve(queue_fd(port, 0), port_count);
+	return open_bulk(port, ifindex, port->xdp->source_limit);
+}
+
+void xdp_port_set_transmit(struct port *port, enum xdp_transmit transmit)
+{
+	mrc_store(&port->xdp->transmit, transmit);
+}
+
+struct bulk_report xdp_port_bulk_report(const struct port *port)
+{
+	struct bulk_report report = {0};
+
+	for (uint32_t i = 0; port->bulk && i < MAX(port->share_count, 1); i++)
+		bulk_add_to_report(i ? port->shares[i - 1].bulk : port->bulk, &report);
+	return report;
 }
 
 int xdp_port_register(const struct port *port, int socket_map_fd, uint32_t number)

@@ -1,0 +1,46 @@
+/*
+ * The second way out of an AF_XDP port: UDP sockets, to which a whole burst is one message that the
+ * kernel cuts up (UDP_SEGMENT). Copy-mode AF_XDP runs the whole way down for each frame instead.
+ * What the sockets refuse is given back, to leave by AF_XDP after all.
+ */
+#pragma once
+
+#include "io/udp_outbox.h"
+#include "io/udp_sources.h"
+
+struct bulk_report {
+	uint64_t frames_sent;
+	uint64_t frames_returned;
+	uint32_t source_sockets;
+	int refusal;	      /* the errno for which the sockets now rest, or zero */
+	int segmenting_error; /* the errno that ended segmenting, if any did */
+};
+
+struct bulk {
+	uint64_t now; /* as of the latest bulk_send() */
+	uint64_t rests_until;
+	uint64_t frames_taken;
+	struct udp_outbox outbox;
+	struct udp_sources sources;
+};
+
+/* It binds at most `source_limit` sockets. Returns NULL if there is no memory. */
+struct bulk *bulk_create(uint32_t ifindex, uint32_t source_limit, struct frame_taker to_port);
+void bulk_destroy(struct bulk *bulk);
+
+/* False for a while after a refusal, since each costs as much as sending. */
+static inline bool bulk_is_willing(const struct bulk *bulk)
+{
+	return !bulk->rests_until;
+}
+
+static inline void bulk_commit(struct bulk *bulk, uint32_t length)
+{
+	bulk->frames_taken++;
+	udp_outbox_commit(&bulk->outbox, length);
+}
+
+/* Empties the outbox. Returns when to call again even if it stays empty, or NEVER. */
+uint64_t bulk_send(struct bulk *bulk, uint64_t now);
+
+void bulk_add_to_report(const struct bulk *bulk, struct bulk_report *report);
