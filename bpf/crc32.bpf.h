@@ -19,7 +19,9 @@
 #define CRC_BLOCK 64  /* bytes folded per loop iteration */
 #define CRC_REST1 304 /* bytes left by the first rule */
 #define CRC_REST2 144 /* bytes left by the second */
+#define CRC_HEAD 128  /* bytes at the start that no tap of the first rule reaches */
 #define CRC_FAR 9999  /* "no limit" for crc_tap() */
+#define CRC_MOST (MRC_MAX_DATAGRAM + CRC_BLOCK)
 
 /* volatile keeps clang from hoisting loads and spilling them to the stack. */
 #define CRC_WORD(p) (*(volatile uint64_t *)(p))
@@ -30,7 +32,8 @@ static const uint32_t crc_table[16][256] = {
 
 struct scratch {
 	uint8_t zero[CRC_REST1 + 16]; /* never written: what early taps read */
-	uint8_t data[MRC_MAX_DATAGRAM + 2 * CRC_BLOCK + CRC_REST1];
+	/* Twice what is used: the verifier bounds a start and a length each by itself. */
+	uint8_t data[2 * CRC_MOST + CRC_REST1];
 };
 
 PER_CPU(mroce_scratch, struct scratch, 1);
@@ -50,13 +53,13 @@ MRC_INLINE uint64_t crc_tap(uint8_t *p, int32_t at, int32_t low, int32_t high)
 	return word;
 }
 
-/* The first rule: XORs the dropped bytes, those before p + high, into p[0..count). */
-MRC_INLINE void crc_fold1(uint8_t *p, int32_t count, int32_t high)
+/* The first rule: p[0..count) is from[0..count), XORed with the dropped bytes before p + high. */
+MRC_INLINE void crc_fold1(uint8_t *p, uint8_t *from, int32_t count, int32_t high)
 {
 #pragma clang loop unroll(full)
 	for (int32_t i = 0; i < count; i += 8) {
 #define TAP(distance) crc_tap(p, i - (distance), -CRC_FAR, high)
-		CRC_WORD(p + i) ^= TAP(300) ^ TAP(211) ^ TAP(183) ^ TAP(145);
+		CRC_WORD(p + i) = CRC_WORD(from + i) ^ TAP(300) ^ TAP(211) ^ TAP(183) ^ TAP(145);
 #undef TAP
 	}
 }
@@ -113,22 +116,77 @@ MRC_STEP int crc_finish(struct crc_end *end)
 
 	uint8_t *p = end->bytes + CRC_REST1;
 
-	crc_fold1(p, CRC_REST1, 0);
+	crc_fold1(p, p, CRC_REST1, 0);
 	crc_fold2(p);
 	return (int)crc_slice(0, p + CRC_REST1 - CRC_REST2, CRC_REST2);
+}
+
+/*
+ * Folds whole blocks straight from the frame's linear part, from `offset` on, and leaves at least
+ * CRC_REST1 of the `count` bytes. They follow the head in the scratch buffer. Returns the bytes
+ * done.
+ */
+MRC_STEP int crc_fold_linear(struct xdp_md *ctx, struct scratch *scratch, uint32_t offset,
+			     uint32_t count)
+{
+	uint8_t *end = (uint8_t *)(uintptr_t)ctx->data_end;
+	uint64_t start = offset;
+	uint64_t left = count;
+
+	MRC_OPAQUE(start);
+	MRC_OPAQUE(left);
+	if (!scratch || start > CRC_MOST || left > CRC_MOST)
+		return 0;
+
+	uint8_t *from = (uint8_t *)(uintptr_t)ctx->data + start;
+	uint8_t *p = scratch->data + CRC_HEAD;
+
+#pragma clang loop unroll(disable)
+	while (left >= CRC_REST1 + CRC_BLOCK && from + CRC_BLOCK <= end) {
+		crc_fold1(p, from, CRC_BLOCK, CRC_FAR);
+		p += CRC_BLOCK;
+		from += CRC_BLOCK;
+		left -= CRC_BLOCK;
+		MRC_OPAQUE(left);
+		MRC_OPAQUE(from);
+	}
+	return (int)(count - left);
+}
+
+/* Copies the last `count` bytes to follow those that are `done`, and returns the CRC of all. */
+MRC_STEP int crc_fold_rest(struct xdp_md *ctx, struct scratch *scratch, uint32_t offset,
+			   uint32_t done, uint32_t count)
+{
+	uint64_t start = done;
+	uint64_t left = count;
+
+	MRC_OPAQUE(start);
+	MRC_OPAQUE(left);
+	if (!scratch || start > CRC_MOST || left > CRC_MOST)
+		return 0;
+	MRC_OPAQUE(left);
+
+	uint8_t *p = scratch->data + start;
+
+	if (left < CRC_REST1 || bpf_xdp_load_bytes(ctx, offset, p, (uint32_t)left))
+		return 0;
+#pragma clang loop unroll(disable)
+	while (left >= CRC_REST1 + CRC_BLOCK) {
+		crc_fold1(p, p, CRC_BLOCK, CRC_FAR);
+		p += CRC_BLOCK;
+		left -= CRC_BLOCK;
+		MRC_OPAQUE(left);
+	}
+	return ~crc_finish((struct crc_end *)(p - CRC_REST1));
 }
 
 /* The CRC-32 of the frame's bytes [offset, offset + count), or zero for a bad range. */
 MRC_STEP int crc_of_frame(struct xdp_md *ctx, uint32_t offset, uint32_t count)
 {
 	struct scratch *scratch = lookup(&mroce_scratch, 0);
-	uint64_t length = count;
+	bool is_short = count <= CRC_HEAD + CRC_REST1 - CRC_BLOCK;
 
-	MRC_OPAQUE(length);
-	if (!scratch || length > MRC_MAX_DATAGRAM)
-		return 0;
-	MRC_OPAQUE(length); /* or clang merges both tests into one, on a copy */
-	if (length < sizeof(uint32_t))
+	if (!scratch || count > MRC_MAX_DATAGRAM || count < sizeof(uint32_t))
 		return 0;
 
 	/*
@@ -136,27 +194,22 @@ MRC_STEP int crc_of_frame(struct xdp_md *ctx, uint32_t offset, uint32_t count)
 	 * inverting the first four bytes stands for starting at ~0.
 	 */
 	uint8_t *p = scratch->data;
-	uint64_t pad = (CRC_REST1 - length) & (length <= CRC_REST1 ? 15 : CRC_BLOCK - 1);
+	uint64_t pad = (CRC_REST1 - count) & (is_short ? 15 : CRC_BLOCK - 1);
+	uint64_t loaded = bounded_length(is_short ? count : CRC_HEAD - pad, CRC_HEAD + CRC_REST1);
 
 #pragma clang loop unroll(full)
 	for (uint32_t i = 0; i < CRC_BLOCK; i += 8)
 		CRC_WORD(p + i) = 0;
-	if (bpf_xdp_load_bytes(ctx, offset, p + pad, (uint32_t)length))
+	if (!loaded || bpf_xdp_load_bytes(ctx, offset, p + pad, (uint32_t)loaded))
 		return 0;
 	*(uint32_t *)(p + pad) ^= ~0u;
-	length += pad;
-	MRC_OPAQUE(length);
-	if (length <= CRC_REST1)
-		return (int)~crc_slice(0, p, length);
+	if (is_short)
+		return (int)~crc_slice(0, p, loaded + pad);
 
-#pragma clang loop unroll(disable)
-	while (length >= CRC_REST1 + CRC_BLOCK) {
-		crc_fold1(p, CRC_BLOCK, CRC_FAR);
-		p += CRC_BLOCK;
-		length -= CRC_BLOCK;
-		MRC_OPAQUE(length);
-	}
-	return ~crc_finish((struct crc_end *)(p - CRC_REST1));
+	uint32_t taken = (uint32_t)loaded;
+
+	taken += (uint32_t)crc_fold_linear(ctx, scratch, offset + taken, count - taken);
+	return crc_fold_rest(ctx, scratch, offset + taken, (uint32_t)pad + taken, count - taken);
 }
 
 /* The CRC-32 of a reply's first `count` bytes, a multiple of 16. */

@@ -97,6 +97,17 @@ struct {
 
 const volatile struct mrc_layout_stamp mroce_layout SEC(MRC_LAYOUT_SECTION) = MRC_LAYOUT_STAMP;
 
+/* Returns `length` with the bounds that a helper's size argument needs, or zero if outside them. */
+MRC_INLINE uint64_t bounded_length(uint64_t length, uint64_t max)
+{
+	length--;
+	MRC_OPAQUE(length);
+	if (length >= max)
+		return 0;
+	MRC_OPAQUE(length);
+	return length + 1;
+}
+
 MRC_INLINE void *lookup(void *map, uint32_t key)
 {
 	return bpf_map_lookup_elem(map, &key);

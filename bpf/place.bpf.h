@@ -7,17 +7,6 @@
 #define PLACE_PART 4096
 #define PLACE_MAX_PARTS (MRC_MAX_MTU / PLACE_PART + 1)
 
-/* Returns `length` with the bounds that a helper's size argument needs, or zero if outside them. */
-MRC_INLINE uint64_t bounded_length(uint64_t length, uint64_t max)
-{
-	length--;
-	MRC_OPAQUE(length);
-	if (length >= max)
-		return 0;
-	MRC_OPAQUE(length);
-	return length + 1;
-}
-
 /*
  * The verifier cannot see that offset + length fits an element, only that offset + PLACE_PART
  * does. Nearer to the element's end the bytes go through the scratch buffer and a dynptr.
