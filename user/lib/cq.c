@@ -10,6 +10,9 @@
 
 /* About what sleeping and being woken cost. */
 #define SPIN (30 * MICROSECOND)
+/* After so many waits in a row that were this long, the next will not be ended by spinning. */
+#define LONG_WAIT (5 * SPIN)
+#define LONG_WAITS 4
 /* XDP completes receives while the daemon is stopped, and then nobody rings. */
 #define LONGEST_SLEEP (50 * MILLISECOND)
 #define DEFAULT_DEPTH 1024
@@ -281,7 +284,10 @@ int mroce_cq_wait(struct mroce_cq *cq, struct mroce_completion *completions, uin
 		return FAIL(EINVAL, "cannot wait for no completions");
 
 	uint64_t deadline = clock_deadline(timeout_ms);
-	int taken = spin(cq, completions, count, MIN(deadline, clock_now() + SPIN));
+	uint64_t start = clock_now();
+	uint32_t long_waits = mrc_peek(&cq->long_waits);
+	int taken = spin(cq, completions, count,
+			 MIN(deadline, start + (long_waits < LONG_WAITS ? SPIN : 0)));
 
 	for (uint64_t now; !taken && (now = clock_now()) < deadline;) {
 		int error = mroce_cq_arm(cq);
@@ -294,5 +300,7 @@ int mroce_cq_wait(struct mroce_cq *cq, struct mroce_completion *completions, uin
 			return FAIL_ERRNO("waiting for a completion");
 		taken = mroce_cq_poll(cq, completions, count);
 	}
+	mrc_store(&cq->long_waits,
+		  clock_now() - start < LONG_WAIT ? 0 : MIN(long_waits + 1, LONG_WAITS));
 	return taken;
 }

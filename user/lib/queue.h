@@ -20,6 +20,7 @@ struct queue {
 struct mroce_cq {
 	struct handle handle;
 	struct queue completions;
+	uint32_t long_waits; /* in a row; only a hint, so threads may lose each other's counts */
 };
 
 struct mroce_srq {
