@@ -254,10 +254,11 @@ static void take_course(struct sender *sender, uint64_t now, struct burst *burst
  * Bulk may wait in a queue that other frames do not pass through, so a flow keeps to it while any
  * of it is in flight. That ends at a timeout, in case it is the way of bulk that fails.
  */
-static bool is_bulk(const struct flow *flow, const struct burst *burst)
+static void judge_bulk(struct flow *flow, struct burst *burst)
 {
-	return !flow->timeouts &&
-	       (burst->count >= BULK_BURST || (flow->is_bulk && flow->in_flight > burst->count));
+	burst->follows_bulk = flow->is_bulk && flow->in_flight > burst->count;
+	burst->is_bulk = !flow->timeouts && (burst->count >= BULK_BURST || burst->follows_bulk);
+	flow->is_bulk = burst->is_bulk;
 }
 
 static void seal(struct sender *sender, uint64_t now, struct burst *burst)
@@ -271,7 +272,7 @@ static void seal(struct sender *sender, uint64_t now, struct burst *burst)
 		bytes += burst->packets[i].packet.payload_length;
 	}
 	burst->packets[burst->count - 1].packet.data.flags |= MRC_FLAG_ACK_REQUEST;
-	burst->is_bulk = flow->is_bulk = is_bulk(flow, burst);
+	judge_bulk(flow, burst);
 	take_course(sender, now, burst);
 	sender->steering.pairs.pair[burst->pair].packets_sent += burst->count;
 	pacer_on_sent(&sender->congestion.pacer, sender->window.gains.max_rate, bytes, now);

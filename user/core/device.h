@@ -38,6 +38,8 @@ struct device_ops {
 	bool (*lend)(struct device *device, uint32_t lane, const struct mrc_envelope *envelope,
 		     const struct datagram *datagram);
 	void (*recall)(struct device *device);
+	/* Optional. The thread for bulk that has nothing to stay behind. */
+	uint8_t (*choose_thread)(struct device *device);
 };
 
 /* A shared receive queue, beyond its struct mrc_srq. */

@@ -50,7 +50,8 @@ struct flow {
 	const struct rtt *qp_rtt;
 
 	bool is_window_limited;
-	bool is_bulk; /* its latest burst was */
+	bool is_bulk;	/* its latest burst was */
+	uint8_t thread; /* that sends its bulk */
 	/*
 	 * Only a timeout may repeat a packet that is lost, and new data would put that off.
 	 */

@@ -51,6 +51,18 @@ static inline uint32_t lane_of(uint32_t port, const struct mrc_envelope *envelop
 
 /* A mark on a lane: the frame is one of several that follow each other, or must not pass those. */
 #define LANE_BULK (1u << 31)
+#define LANE_THREAD_SHIFT 24
+
+/* Bulk also names the owner's thread that is to send it. */
+static inline uint32_t lane_for_bulk(uint32_t lane, uint32_t thread)
+{
+	return lane | LANE_BULK | thread << LANE_THREAD_SHIFT;
+}
+
+static inline uint32_t lane_thread(uint32_t lane)
+{
+	return (lane & ~LANE_BULK) >> LANE_THREAD_SHIFT;
+}
 
 /* The same lane of another port, with no mark. */
 static inline uint32_t lane_on(uint32_t port, uint32_t lane)
@@ -60,7 +72,7 @@ static inline uint32_t lane_on(uint32_t port, uint32_t lane)
 
 static inline uint32_t lane_port(uint32_t lane)
 {
-	return (lane & ~LANE_BULK) >> 16;
+	return lane >> 16 & UINT8_MAX;
 }
 
 /* What a port is told: the source port, and the mark. */

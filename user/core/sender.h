@@ -80,6 +80,7 @@ struct burst {
 	uint32_t pair;
 	uint16_t source_port;
 	bool is_bulk;
+	bool follows_bulk; /* of its flow, which is still in flight */
 	uint32_t count;
 	struct outgoing packets[MAX_BURST];
 };

@@ -30,7 +30,7 @@ enum setting_scope {
 	  "flows that a QP receives on")                                                          \
 	X(data_dscp, HOST, COUNT, 0, 0, 63, "DSCP of data")                                       \
 	X(ack_dscp, HOST, COUNT, 46, 0, 63, "DSCP of acknowledgments")                            \
-	X(burst, PROFILE, COUNT, 16, 1, MAX_BURST, "packets sent on a flow in one turn")          \
+	X(burst, PROFILE, COUNT, 15, 1, MAX_BURST, "packets sent on a flow in one turn")          \
 	X(link_rate, HOST, RATE, 0, 0, 10 * TERABIT,                                              \
 	  "of each interface; 0 is what its driver says")                                         \
 	X(advertise_rate, HOST, SWITCH, 1, 0, 1,                                                  \
@@ -151,7 +151,7 @@ enum setting_scope {
 	X(linger, HOST, TIME, 2 * SECOND, 0, 3600 * SECOND,                                       \
 	  "time a QP that was attached by hand acknowledges duplicates after it has gone")        \
 	X(engine_threads, HOST, COUNT, 0, 0, MAX_ENGINE_THREADS,                                  \
-	  "threads that transmit; 0 is one for each of engine_cpus, or else 1")                   \
+	  "threads that transmit; 0 is one for each of engine_cpus, or 1 and a spare")            \
 	X(spin, HOST, TIME, 100 * MICROSECOND, 0, SECOND,                                         \
 	  "time an idle daemon polls before it sleeps")                                           \
 	X(need_wakeup, HOST, SWITCH, 0, 0, 1,                                                     \

@@ -80,8 +80,10 @@ static void send_packet(struct endpoint *endpoint, const struct burst *burst,
 
 	envelope.source_port = burst->source_port;
 
-	uint32_t lane = lane_of(next_hop->port, &envelope) | (burst->is_bulk ? LANE_BULK : 0);
+	uint32_t lane = lane_of(next_hop->port, &envelope);
 
+	if (burst->is_bulk)
+		lane = lane_for_bulk(lane, endpoint->sender.flows[burst->flow].thread);
 	if (!pairs_can_transmit(&endpoint->sender.steering.pairs, burst->pair))
 		endpoint->device->counters.tx_no_next_hop++;
 	else if (is_in_region && device_lend(endpoint->device, &envelope, lane, &datagram))
@@ -163,6 +165,9 @@ uint32_t transmit_turn(struct endpoint *endpoint)
 	struct burst *burst = &device->burst;
 
 	if (sender_next_burst(&endpoint->sender, device->now, burst)) {
+		if (burst->is_bulk && !burst->follows_bulk && device->ops->choose_thread)
+			endpoint->sender.flows[burst->flow].thread =
+				device->ops->choose_thread(device);
 		send_burst(endpoint, burst);
 		pass_turn(endpoint, burst->count);
 	} else {

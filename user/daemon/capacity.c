@@ -16,8 +16,7 @@ static uint64_t count_descriptors(struct daemon *daemon)
 	getrlimit(RLIMIT_NOFILE, &limit);
 	FOR_EACH_INTERFACE(interface, daemon)
 		own += port_fd_count(&interface->port);
-	if (daemon->datapath.kind == DATAPATH_UDP ||
-	    daemon->datapath.modes.transmit != TRANSMIT_AF_XDP)
+	if (daemon->datapath.kind == DATAPATH_UDP || sending_has_bulk(daemon))
 		own += limit.rlim_cur / 4; /* the most that source ports take */
 	return limit.rlim_cur - MIN(own, limit.rlim_cur / 2);
 }

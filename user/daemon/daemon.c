@@ -96,7 +96,8 @@ static void on_report(struct watch *watch, uint32_t events UNUSED)
 
 static int start_threads(struct daemon *daemon, const cpu_set_t *cpus)
 {
-	int error = engine_start(&daemon->engine, &daemon->settings, &daemon->maps, cpus);
+	int error = engine_start(&daemon->engine, &daemon->settings, &daemon->maps, cpus,
+				 sending_has_bulk(daemon));
 
 	if (error)
 		return error;

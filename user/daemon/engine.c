@@ -13,8 +13,6 @@
 #include "daemon/idling.h"
 #include "io/loop.h"
 
-/* Packets queued before the kernel is called and acknowledgments are looked at again. */
-#define TRANSMIT_BATCH 16
 #define STOP_PATIENCE SECOND
 
 _Static_assert(LANE_BULK == PORT_BULK, "the core marks lanes for the ports");
@@ -59,6 +57,11 @@ static bool lend(struct device *device, uint32_t lane, const struct mrc_envelope
 static void recall(struct device *device)
 {
 	outlet_drain(&engine_of(device)->outlet);
+}
+
+static uint8_t choose_thread(struct device *device)
+{
+	return outlet_choose_thread(&engine_of(device)->outlet);
 }
 
 static void on_endpoint_failed(struct device *device, struct endpoint *endpoint)
@@ -111,6 +114,7 @@ static const struct device_ops device_ops = {
 	.on_echo_response = on_echo_response,
 	.lend = lend,
 	.recall = recall,
+	.choose_thread = choose_thread,
 };
 
 static void on_cq_news(void *context, uint32_t index)
@@ -205,17 +209,22 @@ static void flush(struct engine *engine, uint64_t now)
 	engine->device.counters.tx_queue_stuck += outlet_take_dropped(&engine->outlet);
 }
 
+/* Acknowledgments are looked at again once this thread has a batch, or each feeder has two. */
 static bool transmit(struct engine *engine)
 {
 	struct device *device = &engine->device;
+	struct outlet *outlet = &engine->outlet;
+	uint64_t own_end = outlet->frames + PORT_BATCH;
+	uint32_t most = PORT_BATCH * (2 * outlet->thread_count - 1);
 	uint32_t queued = 0;
 
-	outlet_set_ready(&engine->outlet, device->ports.ready);
-	while (queued < TRANSMIT_BATCH * engine->outlet.thread_count &&
-	       device_can_transmit(device) && outlet_has_room(&engine->outlet)) {
+	outlet_set_ready(outlet, device->ports.ready);
+	while (outlet->frames < own_end && queued < most && device_can_transmit(device) &&
+	       outlet_has_room(outlet)) {
 		device->now = clock_now();
 		queued += device_transmit(device);
 	}
+	outlet_note_pressure(outlet, device_can_transmit(device));
 	return queued;
 }
 
@@ -469,10 +478,12 @@ static void quiesce(struct device *device)
 }
 
 static int start_feeders(struct engine *engine, const struct settings *settings,
-			 const cpu_set_t *cpus)
+			 const cpu_set_t *cpus, bool has_bulk)
 {
 	int error = placement_init(&engine->placement, cpus, (uint32_t)settings->engine_threads);
 
+	if (!error && has_bulk && !settings->engine_threads)
+		placement_add_spare(&engine->placement);
 	while (!error && engine->outlet.thread_count < engine->placement.thread_count)
 		error = outlet_add_feeder(&engine->outlet, &engine->placement, settings->spin,
 					  engine->kick_fd);
@@ -480,7 +491,7 @@ static int start_feeders(struct engine *engine, const struct settings *settings,
 }
 
 int engine_start(struct engine *engine, const struct settings *settings, struct maps *maps,
-		 const cpu_set_t *cpus)
+		 const cpu_set_t *cpus, bool has_bulk)
 {
 	int wake_map_fd = maps->fd[MAP_WAKE]; /* -1 where there is no XDP */
 
@@ -492,7 +503,7 @@ int engine_start(struct engine *engine, const struct settings *settings, struct 
 
 	int error = open_descriptors(engine, wake_map_fd);
 
-	error = error ? error : start_feeders(engine, settings, cpus);
+	error = error ? error : start_feeders(engine, settings, cpus, has_bulk);
 	if (!error)
 		error = device_init(&engine->device, &device_ops, settings, &maps->tables);
 	if (error)

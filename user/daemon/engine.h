@@ -83,9 +83,12 @@ struct engine {
 	struct ring_buffer *wake_ring;
 };
 
-/* `cpus` are those for its threads, or none to leave that to the kernel. */
+/*
+ * `cpus` are those for its threads, or none to leave that to the kernel. `has_bulk` says that ports
+ * may take bulk from any thread.
+ */
 int engine_start(struct engine *engine, const struct settings *settings, struct maps *maps,
-		 const cpu_set_t *cpus);
+		 const cpu_set_t *cpus, bool has_bulk);
 
 /*
  * Returns false if a thread is still blocked on a client's memory. That thread touches nothing but

@@ -12,8 +12,6 @@
 #include "daemon/idling.h"
 #include "io/loop.h"
 
-/* Packets queued before the kernel is called. */
-#define BATCH 16
 /* Its flow may have gone on by another thread, and FSNs wrap. */
 #define STALE_AFTER (20 * MILLISECOND)
 #define DRAIN_SPIN (100 * MICROSECOND)
@@ -48,10 +46,15 @@ static uint64_t send_batch(struct feeder *feeder, uint64_t now)
 	uint32_t count = 0;
 
 	pthread_mutex_lock(&feeder->lock);
-	for (; count < BATCH && can_send(feeder); count++) {
-		uint64_t *tally = send_job(feeder, &feeder->jobs[feeder->taken % FEEDER_JOBS], now)
-					  ? &feeder->frames
-					  : &feeder->dropped;
+	for (uint32_t lane = 0; count < PORT_ROOM && can_send(feeder); count++) {
+		const struct feeder_job *job = &feeder->jobs[feeder->taken % FEEDER_JOBS];
+
+		/* A burst is not cut in two. */
+		if (count >= PORT_BATCH && job->lane != lane)
+			break;
+		lane = job->lane;
+
+		uint64_t *tally = send_job(feeder, job, now) ? &feeder->frames : &feeder->dropped;
 
 		mrc_store(tally, *tally + 1);
 		mrc_store(&feeder->taken, feeder->taken + 1);
@@ -174,9 +177,8 @@ bool feeder_await_room(struct feeder *feeder)
 
 static struct feeder_job *next_job(struct feeder *feeder)
 {
-	return feeder->added - mrc_load(&feeder->taken) < FEEDER_JOBS
-		       ? &feeder->jobs[feeder->added % FEEDER_JOBS]
-		       : NULL;
+	return feeder_backlog(feeder) < FEEDER_JOBS ? &feeder->jobs[feeder->added % FEEDER_JOBS]
+						    : NULL;
 }
 
 static void add_job(struct feeder *feeder, uint32_t lane, uint32_t length, bool is_whole,

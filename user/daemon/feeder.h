@@ -65,10 +65,15 @@ void feeder_drain(struct feeder *feeder);
 /* NULL takes the port away. */
 void feeder_set_port(struct feeder *feeder, uint32_t number, struct port *share);
 
+static inline uint64_t feeder_backlog(const struct feeder *feeder)
+{
+	return feeder->added - mrc_load(&feeder->taken);
+}
+
 /* Whether it can take PORT_ROOM packets. */
 static inline bool feeder_has_room(const struct feeder *feeder)
 {
-	return feeder->added - mrc_load(&feeder->taken) <= FEEDER_JOBS - PORT_ROOM;
+	return feeder_backlog(feeder) <= FEEDER_JOBS - PORT_ROOM;
 }
 
 /* The same, and if not, `room_fd` will be rung. */

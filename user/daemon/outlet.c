@@ -7,6 +7,11 @@
 	     each##_at < (outlet)->feeders + (outlet)->thread_count && ((each) = *each##_at); \
 	     each##_at++)
 
+/* Waking a feeder takes about as long as a burst, so it pays only for traffic that lasts. */
+#define PRESSED_ROUNDS 8
+/* With fewer packets, a feeder would run dry while the first thread sends its own. */
+#define FEEDER_SUPPLY 48
+
 void outlet_init(struct outlet *outlet)
 {
 	outlet->thread_count = 1;
@@ -25,14 +30,8 @@ int outlet_add_feeder(struct outlet *outlet, const struct placement *placement, 
 				 outlet->thread_count, spin, room_fd);
 
 	outlet->thread_count += !error;
+	outlet->has_spare = !error && placement->has_spare;
 	return error;
-}
-
-/* The first thread has the protocol to run as well, so it is the last to get a queue. */
-static uint32_t first_thread_for(const struct outlet *outlet, uint32_t number,
-				 const struct port *port)
-{
-	return (1 + number * port->way_count) % outlet->thread_count;
 }
 
 static void tap_port(struct port *port, uint32_t number, struct tap *tap)
@@ -72,18 +71,17 @@ struct mrc_traffic outlet_traffic(struct outlet *outlet, uint32_t number)
 
 int outlet_add_port(struct outlet *outlet, uint32_t number, struct port *port)
 {
-	int error = port_split(port, outlet->thread_count, first_thread_for(outlet, number, port));
+	/* The first thread has the protocol to run as well, so it is the last to get a queue. */
+	int error = port_split(port, outlet->thread_count, outlet->thread_count - outlet->has_spare,
+			       1 + number * port->way_count);
 
 	if (error)
 		return error;
 	tap_port(port, number, outlet->tap);
 	port_set_put(&outlet->ports, number, port);
-	if (port_share_is_used(port, 0))
-		port_set_put(&outlet->own, number, port);
-	for (uint32_t i = 1; i < outlet->thread_count; i++) {
-		if (port_share_is_used(port, i))
-			feeder_set_port(outlet->feeders[i], number, port_share(port, i));
-	}
+	port_set_put(&outlet->own, number, port);
+	for (uint32_t i = 1; i < outlet->thread_count; i++)
+		feeder_set_port(outlet->feeders[i], number, port_share(port, i));
 	return 0;
 }
 
@@ -130,7 +128,11 @@ static struct feeder *feeder_of(const struct outlet *outlet, uint32_t lane)
 {
 	const struct port *port = outlet->ports.port[lane_port(lane)];
 
-	return port ? outlet->feeders[port_share_of(port, lane_source(lane))] : NULL;
+	if (!port)
+		return NULL;
+	if (lane & LANE_BULK && mrc_peek(&port->spreads_bulk))
+		return outlet->feeders[lane_thread(lane)];
+	return outlet->feeders[port_share_of(port, lane_source(lane))];
 }
 
 uint8_t *outlet_next_frame(struct outlet *outlet, uint32_t lane, uint32_t length)
@@ -167,6 +169,24 @@ bool outlet_lend(struct outlet *outlet, uint32_t lane, const struct mrc_envelope
 	struct feeder *feeder = feeder_of(outlet, lane);
 
 	return feeder && feeder_lend(feeder, lane, envelope, datagram, now);
+}
+
+uint8_t outlet_choose_thread(const struct outlet *outlet)
+{
+	for (uint32_t i = 1; outlet->pressed_rounds == PRESSED_ROUNDS && i < outlet->thread_count;
+	     i++) {
+		if (feeder_backlog(outlet->feeders[i]) < FEEDER_SUPPLY)
+			return (uint8_t)i;
+	}
+	return 0;
+}
+
+void outlet_note_pressure(struct outlet *outlet, bool is_pressed)
+{
+	if (is_pressed)
+		outlet->pressed_rounds = MIN(outlet->pressed_rounds + 1, PRESSED_ROUNDS);
+	else
+		outlet->pressed_rounds = 0;
 }
 
 bool outlet_has_room(const struct outlet *outlet)

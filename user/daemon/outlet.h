@@ -15,8 +15,10 @@ struct outlet {
 	uint32_t diverted; /* a bit for each port whose frames leave by another */
 	uint8_t diverted_to[MRC_MAX_PORTS];
 	uint32_t thread_count;
+	bool has_spare;				    /* the last thread is dealt no queue */
 	struct feeder *feeders[MAX_ENGINE_THREADS]; /* by thread; the first has none */
 	uint64_t frames;			    /* that the first thread's ports took */
+	uint32_t pressed_rounds;		    /* in a row, that left packets for the next */
 	struct tap *tap;			    /* or NULL */
 	/* By port: what was sent by those that have closed, and what the daemon received first. */
 	struct mrc_traffic traffic[MRC_MAX_PORTS];
@@ -51,6 +53,10 @@ uint8_t *outlet_next_frame(struct outlet *outlet, uint32_t lane, uint32_t length
 void outlet_commit(struct outlet *outlet, uint32_t lane, uint32_t length, uint64_t now);
 bool outlet_lend(struct outlet *outlet, uint32_t lane, const struct mrc_envelope *envelope,
 		 const struct datagram *datagram, uint64_t now);
+uint8_t outlet_choose_thread(const struct outlet *outlet);
+
+/* Says after each round whether it has left packets that could have been sent. */
+void outlet_note_pressure(struct outlet *outlet, bool is_pressed);
 
 /* Whether a burst would be taken. */
 bool outlet_has_room(const struct outlet *outlet);

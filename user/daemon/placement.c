@@ -71,6 +71,16 @@ int placement_init(struct placement *placement, const cpu_set_t *cpus, uint32_t 
 	return 0;
 }
 
+void placement_add_spare(struct placement *placement)
+{
+	cpu_set_t allowed;
+
+	placement->has_spare = !CPU_COUNT(&placement->chosen) &&
+			       !sched_getaffinity(0, sizeof(allowed), &allowed) &&
+			       CPU_COUNT(&allowed) > 1;
+	placement->thread_count += placement->has_spare;
+}
+
 int placement_cpu(const struct placement *placement, uint32_t place)
 {
 	uint32_t count = (uint32_t)CPU_COUNT(&placement->chosen);

@@ -53,13 +53,18 @@ static struct sending choose(const struct interface *interface)
 	return (struct sending){TRANSMIT_MIXED, "bursts are faster by UDP than in copy mode"};
 }
 
+bool sending_has_bulk(const struct daemon *daemon)
+{
+	return daemon->datapath.kind == DATAPATH_XDP &&
+	       daemon->datapath.modes.transmit != TRANSMIT_AF_XDP;
+}
+
 int sending_open(struct interface *interface)
 {
 	const struct daemon *daemon = interface->daemon;
-	int error = daemon->datapath.modes.transmit == TRANSMIT_AF_XDP
-			    ? 0
-			    : xdp_port_add_bulk(&interface->port, interface->index,
-						daemon->interface_count);
+	int error = sending_has_bulk(daemon) ? xdp_port_add_bulk(&interface->port, interface->index,
+								 daemon->interface_count)
+					     : 0;
 
 	if (error)
 		return error;

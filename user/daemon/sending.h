@@ -5,6 +5,7 @@
 
 #include "io/xdp_port.h"
 
+struct daemon;
 struct interface;
 
 struct sending {
@@ -14,6 +15,9 @@ struct sending {
 
 /* TRANSMIT_MIXED stands for auto. */
 int sending_parse(const char *name, enum xdp_transmit *wanted);
+
+/* Whether XDP ports may send by UDP sockets too. */
+bool sending_has_bulk(const struct daemon *daemon);
 
 /* For an interface whose AF_XDP port has just been opened. */
 int sending_open(struct interface *interface);

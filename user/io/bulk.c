@@ -6,32 +6,57 @@
 /* The ports are the host's, and a QP that only sent one burst has no need of them. */
 #define SOURCE_LIFE (5 * SECOND)
 
-struct bulk *bulk_create(uint32_t ifindex, uint32_t source_limit, struct frame_taker to_port)
+struct bulk_sockets *bulk_sockets_create(uint32_t ifindex, uint32_t limit)
+{
+	struct bulk_sockets *sockets = calloc(1, sizeof(*sockets));
+
+	if (!sockets)
+		return NULL;
+	pthread_mutex_init(&sockets->lock, NULL);
+	udp_sources_init(&sockets->sources, ifindex, limit, SOURCE_LIFE);
+	return sockets;
+}
+
+void bulk_sockets_destroy(struct bulk_sockets *sockets)
+{
+	if (sockets)
+		udp_sources_close(&sockets->sources);
+	free(sockets);
+}
+
+struct bulk *bulk_create(struct bulk_sockets *sockets, struct frame_taker to_port)
 {
 	struct bulk *bulk = calloc(1, sizeof(*bulk));
 
 	if (!bulk)
 		return NULL;
-	bulk->outbox.ifindex = ifindex;
+	bulk->sockets = sockets;
+	bulk->expires_at = NEVER;
+	bulk->outbox.ifindex = sockets->sources.ifindex;
 	bulk->outbox.is_segmenting = true;
 	bulk->outbox.second_chance = to_port;
-	udp_sources_init(&bulk->sources, ifindex, source_limit, SOURCE_LIFE);
 	return bulk;
 }
 
-void bulk_destroy(struct bulk *bulk)
+static struct udp_sources *lock_and_release(struct bulk *bulk)
 {
-	if (bulk)
-		udp_sources_close(&bulk->sources);
-	free(bulk);
+	pthread_mutex_lock(&bulk->sockets->lock);
+	if (bulk->held)
+		udp_source_release(bulk->held);
+	bulk->held = NULL;
+	return &bulk->sockets->sources;
 }
 
 static int choose_socket(void *context, const struct mrc_envelope *envelope, uint32_t count UNUSED)
 {
 	struct bulk *bulk = context;
+	struct udp_sources *sources = lock_and_release(bulk);
+	int fd = udp_sources_get(sources, envelope->ip_version, envelope->source_port, bulk->now);
 
-	return udp_sources_get(&bulk->sources, envelope->ip_version, envelope->source_port,
-			       bulk->now);
+	if (fd >= 0)
+		bulk->held = udp_sources_hold_latest(sources);
+	pthread_mutex_unlock(&bulk->sockets->lock);
+	return fd;
 }
 
 uint64_t bulk_send(struct bulk *bulk, uint64_t now)
@@ -44,7 +69,11 @@ uint64_t bulk_send(struct bulk *bulk, uint64_t now)
 	udp_outbox_send(&bulk->outbox, choose_socket, bulk);
 	if (bulk->outbox.refusal && !bulk->rests_until)
 		bulk->rests_until = now + REST;
-	return udp_sources_expire(&bulk->sources, now);
+	if (bulk->held || now >= bulk->expires_at) {
+		bulk->expires_at = udp_sources_expire(lock_and_release(bulk), now);
+		pthread_mutex_unlock(&bulk->sockets->lock);
+	}
+	return bulk->expires_at;
 }
 
 void bulk_add_to_report(const struct bulk *bulk, struct bulk_report *report)
@@ -53,7 +82,7 @@ void bulk_add_to_report(const struct bulk *bulk, struct bulk_report *report)
 
 	report->frames_sent += bulk->frames_taken - outbox->count - outbox->refused;
 	report->frames_returned += outbox->refused;
-	report->source_sockets += bulk->sources.count;
+	report->source_sockets = bulk->sockets->sources.count;
 	if (outbox->refusal)
 		report->refusal = outbox->refusal;
 	if (outbox->segmenting_error)

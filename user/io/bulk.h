@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <pthread.h>
+
 #include "io/udp_outbox.h"
 #include "io/udp_sources.h"
 
@@ -16,17 +18,29 @@ struct bulk_report {
 	int segmenting_error; /* the errno that ended segmenting, if any did */
 };
 
-struct bulk {
-	uint64_t now; /* as of the latest bulk_send() */
-	uint64_t rests_until;
-	uint64_t frames_taken;
-	struct udp_outbox outbox;
+/* What the threads of one port share. */
+struct bulk_sockets {
+	pthread_mutex_t lock;
 	struct udp_sources sources;
 };
 
-/* It binds at most `source_limit` sockets. Returns NULL if there is no memory. */
-struct bulk *bulk_create(uint32_t ifindex, uint32_t source_limit, struct frame_taker to_port);
-void bulk_destroy(struct bulk *bulk);
+/* What each has to itself. */
+struct bulk {
+	struct bulk_sockets *sockets;
+	struct udp_source *held; /* or NULL */
+	uint64_t now;		 /* as of the latest bulk_send() */
+	uint64_t expires_at;	 /* when a socket may have been idle for long enough, or NEVER */
+	uint64_t rests_until;
+	uint64_t frames_taken;
+	struct udp_outbox outbox;
+};
+
+/* At most `limit` are bound. Both return NULL if there is no memory. A bulk is freed by free(). */
+struct bulk_sockets *bulk_sockets_create(uint32_t ifindex, uint32_t limit);
+struct bulk *bulk_create(struct bulk_sockets *sockets, struct frame_taker to_port);
+
+/* After the last bulk_send(). Accepts NULL. */
+void bulk_sockets_destroy(struct bulk_sockets *sockets);
 
 /* False for a while after a refusal, since each costs as much as sending. */
 static inline bool bulk_is_willing(const struct bulk *bulk)

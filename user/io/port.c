@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-int port_split(struct port *port, uint32_t count, uint32_t first)
+int port_split(struct port *port, uint32_t count, uint32_t dealt, uint32_t first)
 {
 	if (count == 1)
 		return 0;
@@ -12,7 +12,8 @@ int port_split(struct port *port, uint32_t count, uint32_t first)
 	if (!port->shares)
 		return FAIL(ENOMEM, "out of memory");
 	port->share_count = count;
-	port->first_share = first % count;
+	port->dealt_count = dealt;
+	port->first_share = first % dealt;
 	for (uint32_t i = 1; i < count; i++) {
 		struct port *share = port_share(port, i);
 
@@ -27,13 +28,6 @@ int port_split(struct port *port, uint32_t count, uint32_t first)
 		share->backend = port->backend;
 	}
 	return 0;
-}
-
-bool port_share_is_used(const struct port *port, uint32_t share)
-{
-	uint32_t count = MAX(port->share_count, 1);
-
-	return (share + count - port->first_share) % count < port->way_count;
 }
 
 void port_close(struct port *port)

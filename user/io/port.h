@@ -11,6 +11,8 @@
 #define PORT_MAX_FRAME (8192 + 1024)
 /* Frames that any lane that is not stuck can take while port_has_room() is true. */
 #define PORT_ROOM 32
+/* Frames to queue before the kernel is called: as many of 4096 bytes as one UDP message holds. */
+#define PORT_BATCH 15
 /* After this many calls of port_receive(), every frame that was in an AF_XDP socket is taken. */
 #define PORT_DRAIN_ROUNDS 16
 
@@ -39,12 +41,7 @@ struct port_backend {
 struct port {
 	const struct port_backend *backend;
 	union {
-		struct {
-			struct xdp_port *xdp;
-			/* Queues that have frames to flush or too few free slots. */
-			struct port_queue *busy;
-			struct bulk *bulk;
-		};
+		struct xdp_share *xdp;
 		struct udp_port *udp;
 	};
 	uint32_t fd_count;
@@ -56,6 +53,8 @@ struct port {
 	/* See port_split(). */
 	uint32_t share_count;
 	uint32_t first_share;
+	uint32_t dealt_count; /* of shares that the ways are dealt to */
+	bool spreads_bulk;    /* every share takes PORT_BULK of any lane */
 	struct port *shares;
 	/* For those who watch. Each share has its own. */
 	struct tap *tap; /* or NULL */
@@ -69,18 +68,15 @@ struct port {
 void port_close(struct port *port);
 
 /*
- * Deals its ways out to `count` shares, from share `first` on. Share 0 is the port itself. The
- * others are ports that only transmit, and close with it. Each takes only its own lanes.
+ * Makes `count` shares, and deals its ways out to the first `dealt` of them, from share `first` on.
+ * Share 0 is the port itself. The others are ports that only transmit, and close with it.
  */
-int port_split(struct port *port, uint32_t count, uint32_t first);
+int port_split(struct port *port, uint32_t count, uint32_t dealt, uint32_t first);
 
 static inline struct port *port_share(struct port *port, uint32_t share)
 {
 	return share ? &port->shares[share - 1] : port;
 }
-
-/* False if there were too few ways to give it one. */
-bool port_share_is_used(const struct port *port, uint32_t share);
 
 /* Lanes in use differ by any fixed step. The factor, 2^16 over the golden ratio, evens them out. */
 static inline uint32_t port_way_of(const struct port *port, uint32_t lane)
@@ -90,7 +86,7 @@ static inline uint32_t port_way_of(const struct port *port, uint32_t lane)
 
 static inline uint32_t port_share_of(const struct port *port, uint32_t lane)
 {
-	return port->shares ? (port_way_of(port, lane) + port->first_share) % port->share_count : 0;
+	return port->shares ? (port_way_of(port, lane) + port->first_share) % port->dealt_count : 0;
 }
 
 static inline bool port_is_open(const struct port *port)

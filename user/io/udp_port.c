@@ -93,8 +93,8 @@ static int open_share(struct port *port, struct port *share)
 
 	if (!udp)
 		return FAIL(ENOMEM, "out of memory");
-	port->way_count = port->share_count;
-	whole->sources.limit = howmany(whole->source_limit, port->share_count);
+	port->way_count = port->dealt_count;
+	whole->sources.limit = howmany(whole->source_limit, port->dealt_count);
 	share->udp = udp;
 	memcpy(udp->fds, whole->fds, sizeof(udp->fds));
 	udp->inbox.port = whole->inbox.port;

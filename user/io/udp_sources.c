@@ -33,7 +33,7 @@ static bool close_oldest(struct udp_sources *sources, uint64_t idle_time, uint64
 {
 	struct udp_source *oldest = TAILQ_FIRST(&sources->by_age);
 
-	if (!oldest || now - oldest->time < idle_time)
+	if (!oldest || oldest->holds || now < oldest->time + idle_time)
 		return false;
 	TAILQ_REMOVE(&sources->by_age, oldest, link);
 	close_fd(&oldest->fd);
@@ -78,6 +78,14 @@ int udp_sources_get(struct udp_sources *sources, uint8_t ip_version, uint16_t po
 	TAILQ_INSERT_TAIL(&sources->by_age, source, link);
 	source->time = now;
 	return source->fd;
+}
+
+struct udp_source *udp_sources_hold_latest(struct udp_sources *sources)
+{
+	struct udp_source *source = TAILQ_LAST(&sources->by_age, udp_source_list);
+
+	source->holds++;
+	return source;
 }
 
 uint64_t udp_sources_expire(struct udp_sources *sources, uint64_t now)

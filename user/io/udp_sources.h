@@ -16,14 +16,16 @@ struct udp_source {
 	uint64_t time; /* of the latest use if it is open, or else when it may next be tried */
 	int fd;
 	bool is_open;
+	uint8_t holds;
 };
 
 struct udp_sources {
 	uint32_t ifindex;
 	uint32_t count;
 	uint32_t limit;
-	uint64_t life;			 /* of one that is idle */
-	TAILQ_HEAD(, udp_source) by_age; /* the open ones, from the least recently used */
+	uint64_t life; /* of one that is idle */
+	TAILQ_HEAD(udp_source_list, udp_source)
+	by_age; /* the open ones, from the least recently used */
 	struct udp_source by_port[2][UDP_ENTROPY_PORTS]; /* IPv4 and IPv6 */
 };
 
@@ -40,6 +42,14 @@ void udp_sources_close(struct udp_sources *sources);
 
 /* The socket that sends from `port`, valid until the next call, or -1 if there can be none. */
 int udp_sources_get(struct udp_sources *sources, uint8_t ip_version, uint16_t port, uint64_t now);
+
+/* Keeps the socket that was just got open, until it is released. */
+struct udp_source *udp_sources_hold_latest(struct udp_sources *sources);
+
+static inline void udp_source_release(struct udp_source *source)
+{
+	source->holds--;
+}
 
 /* Gives idle ports back to the host, a few at a time. Returns when to call again, or NEVER. */
 uint64_t udp_sources_expire(struct udp_sources *sources, uint64_t now);
