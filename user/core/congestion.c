@@ -95,6 +95,15 @@ bool congestion_is_seen(const struct sender *sender, uint64_t since)
 	       sender->rtt.smoothed_ns > unqueued_rtt(sender);
 }
 
+/* Whether a path with this round trip shows no congestion, and the QP is to act on that. */
+static bool is_quiet(const struct sender *sender, uint64_t rtt, uint64_t now)
+{
+	const struct window *window = &sender->window;
+
+	return window->gains.increase && window->gains.quiet_increase &&
+	       rtt < unqueued_rtt(sender) && !is_recent(sender, sender->congestion.marked_at, now);
+}
+
 static void grow(struct sender *sender, uint32_t number, uint32_t packets, uint64_t now)
 {
 	const struct congestion *congestion = &sender->congestion;
@@ -102,11 +111,10 @@ static void grow(struct sender *sender, uint32_t number, uint32_t packets, uint6
 	struct window *window = &sender->window;
 	uint32_t sample = sender->flows[number].rtt.latest_ns;
 	uint64_t rtt = congestion_rtt(sender);
-	uint64_t quiet = window->gains.increase ? window->gains.quiet_increase : 0;
+	uint64_t quiet = window->gains.quiet_increase;
 	uint64_t part = (uint64_t)window->total * FRACTION_ONE / QUIET_GROWTH_DIVISOR;
 
-	if (!quiet || sample >= unqueued_rtt(sender) ||
-	    is_recent(sender, congestion->marked_at, now)) {
+	if (!is_quiet(sender, sample, now)) {
 		window_grow(window, number, packets, window->gains.increase,
 			    settings->skip_slow_flows && sample > rtt + rtt / SLOW_MARGIN_DIVISOR);
 		return;
@@ -234,7 +242,12 @@ void congestion_on_repairs(struct sender *sender, uint32_t number, uint32_t pack
 	sender->flows[number].tally.timed_out += timed_out;
 	sender->congestion.lost_at = now;
 	fast_start_exit(&sender->congestion.fast_start, &sender->window);
-	window_on_losses(&sender->window, number, packets);
+
+	uint64_t rtt = MAX(sender->flows[number].rtt.latest_ns, sender->rtt.smoothed_ns);
+
+	window_on_losses(&sender->window, number, packets,
+			 is_quiet(sender, rtt, now) ? sender->settings->quiet_decrease
+						    : FRACTION_ONE);
 	controller_run(sender, now);
 }
 

@@ -58,7 +58,7 @@ void echo_probe_pairs(struct endpoint *endpoint)
 
 		device->counters.port_probes +=
 			echo_request(device, endpoint_next_hop(endpoint, pair),
-				     steering_next_source_port(steering), &probe);
+				     steering_next_source_port(&endpoint->sender), &probe);
 	}
 }
 

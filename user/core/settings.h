@@ -67,6 +67,8 @@ enum setting_scope {
 	  "packets taken from the window per CE mark (beta)")                                     \
 	X(loss_decrease, PROFILE, FRACTION, FRACTION_ONE, FRACTION_ONE / 8, FRACTION_ONE,         \
 	  "packets taken from the window per loss (lambda)")                                      \
+	X(quiet_decrease, PROFILE, FRACTION, FRACTION_ONE / 2, FRACTION_ONE / 8, FRACTION_ONE,    \
+	  "part of loss_decrease that is taken on a path where quiet_increase applies")           \
 	X(overflow_decrease, PROFILE, FRACTION, FRACTION_ONE / 4, 0, FRACTION_ONE / 2,            \
 	  "part of the window given up, once in a round trip, for a loss behind a queue")         \
 	X(undo_timeouts, PROFILE, SWITCH, 1, 0, 1,                                                \
@@ -91,6 +93,9 @@ enum setting_scope {
 	  "least time between two runs of a QP's controller")                                     \
 	X(repath_interval, PROFILE, TIME, 50 * MILLISECOND, 0, 3600 * SECOND,                     \
 	  "a congested QP gives one flow a new source port this often; 0 is never")               \
+	X(source_ports, PROFILE, COUNT, 256, 2 * MRC_MAX_FLOWS,                                   \
+	  UINT16_MAX + 1 - MRC_FIRST_ENTROPY_PORT,                                                \
+	  "consecutive source ports that a QP's flows take in turn")                              \
 	X(borrow_paths, QP, SWITCH, 1, 0, 1,                                                      \
 	  "after a timeout, repair by the path of a flow that works")                             \
 	X(port_timeouts, QP, COUNT, 0, 0, 100,                                                    \

@@ -3,9 +3,27 @@
 
 #define STALE_REPORT_TIMEOUTS 4
 
-uint16_t steering_next_source_port(struct steering *steering)
+static bool is_in_use(const struct sender *sender, uint16_t source_port)
 {
-	return MRC_FIRST_ENTROPY_PORT | steering->entropy++;
+	for (uint32_t i = 0; i < sender->flow_count; i++) {
+		if (sender->flows[i].course.source_port == source_port)
+			return true;
+	}
+	return false;
+}
+
+/* A port may cost the host a socket, so a QP that keeps timing out comes back to the same ones. */
+uint16_t steering_next_source_port(struct sender *sender)
+{
+	struct steering *steering = &sender->steering;
+	uint64_t range = sender->settings->source_ports;
+	uint16_t port;
+
+	do
+		port = MRC_FIRST_ENTROPY_PORT |
+		       (uint16_t)(steering->entropy + steering->ports_taken++ % range);
+	while (steering->ports_taken > range && is_in_use(sender, port));
+	return port;
 }
 
 static uint32_t own_pair(const struct steering *steering, uint32_t flow)
@@ -23,10 +41,11 @@ void steering_start(struct sender *sender, uint16_t entropy, uint32_t hash)
 	struct steering *steering = &sender->steering;
 
 	steering->entropy = entropy;
+	steering->ports_taken = 0;
 	steering->base = steering->failover = hash % steering->pairs.count;
 	for (uint32_t i = 0; i < sender->flow_count; i++)
 		sender->flows[i].course = (struct course){
-			.source_port = steering_next_source_port(steering),
+			.source_port = steering_next_source_port(sender),
 			.pair = (uint16_t)own_pair(steering, i),
 		};
 }
@@ -107,7 +126,7 @@ bool steering_admits(struct sender *sender, uint32_t number, uint64_t now)
 	/* On another path new packets could overtake these, which would then look lost. */
 	if (flow->in_flight)
 		return false;
-	steer(sender, number, pair, steering_next_source_port(steering), now);
+	steer(sender, number, pair, steering_next_source_port(sender), now);
 	steering->leaving &= ~mrc_bit(number);
 	return true;
 }
@@ -241,7 +260,7 @@ void steering_on_timeout(struct sender *sender, uint32_t number, uint64_t sent_a
 	if (flow->timeouts > settings->entropy_timeouts &&
 	    !borrow_course(sender, number,
 			   is_usable(steering, pair) ? mrc_bit(pair) : pairs->usable, sent_at, now))
-		steer(sender, number, pair, steering_next_source_port(steering), now);
+		steer(sender, number, pair, steering_next_source_port(sender), now);
 }
 
 uint32_t steering_control_pair(struct steering *steering, uint64_t now)

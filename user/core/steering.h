@@ -9,7 +9,8 @@ struct sender;
 
 struct steering {
 	struct pairs pairs;
-	uint16_t entropy;  /* §7.1 */
+	uint64_t ports_taken;
+	uint16_t entropy;  /* §7.1: the counter's first value */
 	uint32_t base;	   /* flow 0's own pair (§7.5.3) */
 	uint32_t failover; /* the pair that was last chosen in place of another (§7.5.4) */
 	uint32_t control;  /* the pair after the one that the last control packet took */
@@ -24,7 +25,7 @@ struct steering {
 /* Gives every flow its course. `hash` picks the base pair. */
 void steering_start(struct sender *sender, uint16_t entropy, uint32_t hash);
 
-uint16_t steering_next_source_port(struct steering *steering);
+uint16_t steering_next_source_port(struct sender *sender);
 
 /* Before each burst is planned. */
 void steering_refresh(struct sender *sender, uint64_t now);

@@ -161,10 +161,10 @@ void window_on_marks(struct window *window, uint32_t flow, uint32_t marks)
 		shrink(window, flow, marks * window->gains.ce_decrease);
 }
 
-void window_on_losses(struct window *window, uint32_t flow, uint32_t losses)
+void window_on_losses(struct window *window, uint32_t flow, uint32_t losses, uint64_t weight)
 {
 	if (losses)
-		shrink(window, flow, losses * window->gains.loss_decrease);
+		shrink(window, flow, losses * window->gains.loss_decrease * weight / FRACTION_ONE);
 }
 
 void window_limit_flows(struct window *window, uint32_t flows)

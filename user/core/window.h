@@ -51,7 +51,9 @@ void window_grow(struct window *window, uint32_t flow, uint32_t packets, uint64_
 		 bool is_slow);
 
 void window_on_marks(struct window *window, uint32_t flow, uint32_t marks);
-void window_on_losses(struct window *window, uint32_t flow, uint32_t losses);
+
+/* Each counts as the fraction `weight` of one. */
+void window_on_losses(struct window *window, uint32_t flow, uint32_t losses, uint64_t weight);
 
 /* Gives up the flows from `flows` on, and their share. */
 void window_limit_flows(struct window *window, uint32_t flows);

@@ -128,11 +128,13 @@ int feeder_start(struct feeder **made, const struct placement *placement, uint32
 			    ? FAIL_ERRNO("cannot set up an engine thread")
 			    : placement_start(placement, thread, &feeder->thread, run, feeder);
 
-	if (error)
+	if (error) {
 		free_feeder(feeder);
-	else
-		*made = feeder;
-	return error;
+		return error;
+	}
+	pthread_getcpuclockid(feeder->thread, &feeder->cpu_clock);
+	*made = feeder;
+	return 0;
 }
 
 void feeder_stop(struct feeder *feeder)

@@ -30,6 +30,7 @@ struct feeder_job {
 
 struct feeder {
 	pthread_t thread;
+	clockid_t cpu_clock;
 	uint64_t spin;
 	int wake_fd;
 	int room_fd; /* the engine's, rung when a ring that was awaited has room */

@@ -1,5 +1,6 @@
 #include "daemon/outlet.h"
 
+#include "base/clock.h"
 #include "core/ports.h"
 
 #define FOR_EACH_FEEDER(each, outlet)                                                         \
@@ -7,8 +8,6 @@
 	     each##_at < (outlet)->feeders + (outlet)->thread_count && ((each) = *each##_at); \
 	     each##_at++)
 
-/* Waking a feeder takes about as long as a burst, so it pays only for traffic that lasts. */
-#define PRESSED_ROUNDS 8
 /* With fewer packets, a feeder would run dry while the first thread sends its own. */
 #define FEEDER_SUPPLY 48
 
@@ -23,15 +22,28 @@ void outlet_close(struct outlet *outlet)
 		feeder_stop(outlet->feeders[--outlet->thread_count]);
 }
 
+/* Another thread takes over from one that blocks in ordinary memory, which spoils one verdict. */
+static uint64_t read_cpu(void *context)
+{
+	const struct feeder *spare = context;
+
+	return clock_read(CLOCK_THREAD_CPUTIME_ID) + clock_read(spare->cpu_clock);
+}
+
 int outlet_add_feeder(struct outlet *outlet, const struct placement *placement, uint64_t spin,
 		      int room_fd)
 {
 	int error = feeder_start(&outlet->feeders[outlet->thread_count], placement,
 				 outlet->thread_count, spin, room_fd);
 
-	outlet->thread_count += !error;
-	outlet->has_spare = !error && placement->has_spare;
-	return error;
+	if (error)
+		return error;
+	outlet->has_spare = placement->has_spare;
+	if (outlet->has_spare)
+		outlet->pressure = (struct pressure){
+			.read_cpu = read_cpu, .context = outlet->feeders[outlet->thread_count]};
+	outlet->thread_count++;
+	return 0;
 }
 
 static void tap_port(struct port *port, uint32_t number, struct tap *tap)
@@ -173,20 +185,11 @@ bool outlet_lend(struct outlet *outlet, uint32_t lane, const struct mrc_envelope
 
 uint8_t outlet_choose_thread(const struct outlet *outlet)
 {
-	for (uint32_t i = 1; outlet->pressed_rounds == PRESSED_ROUNDS && i < outlet->thread_count;
-	     i++) {
+	for (uint32_t i = 1; outlet->pressure.wants_help && i < outlet->thread_count; i++) {
 		if (feeder_backlog(outlet->feeders[i]) < FEEDER_SUPPLY)
 			return (uint8_t)i;
 	}
 	return 0;
-}
-
-void outlet_note_pressure(struct outlet *outlet, bool is_pressed)
-{
-	if (is_pressed)
-		outlet->pressed_rounds = MIN(outlet->pressed_rounds + 1, PRESSED_ROUNDS);
-	else
-		outlet->pressed_rounds = 0;
 }
 
 bool outlet_has_room(const struct outlet *outlet)

@@ -7,6 +7,7 @@
 #include "abi/maps.h"
 #include "core/settings.h"
 #include "daemon/feeder.h"
+#include "daemon/pressure.h"
 
 struct outlet {
 	struct port_set ports; /* whole, for receiving and for finding a lane's thread */
@@ -18,8 +19,8 @@ struct outlet {
 	bool has_spare;				    /* the last thread is dealt no queue */
 	struct feeder *feeders[MAX_ENGINE_THREADS]; /* by thread; the first has none */
 	uint64_t frames;			    /* that the first thread's ports took */
-	uint32_t pressed_rounds;		    /* in a row, that left packets for the next */
-	struct tap *tap;			    /* or NULL */
+	struct pressure pressure;
+	struct tap *tap; /* or NULL */
 	/* By port: what was sent by those that have closed, and what the daemon received first. */
 	struct mrc_traffic traffic[MRC_MAX_PORTS];
 	uint64_t dropped_seen;
@@ -54,9 +55,6 @@ void outlet_commit(struct outlet *outlet, uint32_t lane, uint32_t length, uint64
 bool outlet_lend(struct outlet *outlet, uint32_t lane, const struct mrc_envelope *envelope,
 		 const struct datagram *datagram, uint64_t now);
 uint8_t outlet_choose_thread(const struct outlet *outlet);
-
-/* Says after each round whether it has left packets that could have been sent. */
-void outlet_note_pressure(struct outlet *outlet, bool is_pressed);
 
 /* Whether a burst would be taken. */
 bool outlet_has_room(const struct outlet *outlet);

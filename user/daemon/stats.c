@@ -127,6 +127,9 @@ static json_t *describe_threads(struct engine *engine)
 	engine_lock(engine);
 	for (uint32_t i = 0; i < count; i++)
 		frames[i] = outlet_frames(&engine->outlet, i);
+
+	uint64_t rests = engine->outlet.pressure.rests;
+
 	engine_unlock(engine);
 	for (uint32_t i = 0; i < count; i++) {
 		int cpu = placement_cpu(&engine->placement, i);
@@ -135,6 +138,10 @@ static json_t *describe_threads(struct engine *engine)
 							 cpu < 0 ? json_null() : json_integer(cpu),
 							 "frames_sent", (json_int_t)frames[i]));
 	}
+	if (engine->placement.has_spare)
+		json_object_update_new(
+			json_array_get(threads, count - 1),
+			json_pack("{s:b, s:I}", "spare", true, "rests", (json_int_t)rests));
 	return threads;
 }
 
