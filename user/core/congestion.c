@@ -41,9 +41,11 @@ static void update_average(struct sender *sender)
 	const struct settings *settings = sender->settings;
 	uint64_t batch = sender->window.total * settings->flow_batch_time / congestion_rtt(sender);
 
-	/* But not so few that they could miss a port or a path. */
-	batch = MIN(batch, sender->window.total /
-				   MAX(2 * sender->steering.pairs.local_ports, FEWEST_WIDE_FLOWS));
+	/* But not so few that they, with those of QPs that share the host, could miss a path. */
+	uint32_t fewest = howmany(FEWEST_WIDE_FLOWS, sender->rivals + 1u);
+
+	batch = MIN(batch,
+		    sender->window.total / MAX(2 * sender->steering.pairs.local_ports, fewest));
 	sender->window.average =
 		(uint32_t)MAX(MIN(batch, settings->burst), settings->average_flow_window);
 }

@@ -62,7 +62,8 @@ struct device {
 	struct receiver receiver;
 	struct timers timers;
 	struct loopback loopback;
-	TAILQ_HEAD(, endpoint) ready;	 /* those that may have something to send */
+	TAILQ_HEAD(, endpoint) ready; /* those that may have something to send */
+	uint32_t ready_count;
 	TAILQ_HEAD(, space) busy_spaces; /* those with a batch to start */
 	size_t waiting_bytes;		 /* in all spaces */
 	/* For the next response, so that nothing is allocated while a flow's lock is held. */

@@ -102,6 +102,7 @@ void endpoint_set_ready(struct endpoint *endpoint, bool is_ready)
 		TAILQ_INSERT_TAIL(&endpoint->device->ready, endpoint, ready_link);
 	else
 		TAILQ_REMOVE(&endpoint->device->ready, endpoint, ready_link);
+	endpoint->device->ready_count += is_ready ? 1 : UINT32_MAX;
 	endpoint->is_ready = is_ready;
 	endpoint->sent_in_turn = 0;
 }

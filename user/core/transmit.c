@@ -164,6 +164,7 @@ uint32_t transmit_turn(struct endpoint *endpoint)
 	struct device *device = endpoint->device;
 	struct burst *burst = &device->burst;
 
+	endpoint->sender.rivals = device->ready_count - 1;
 	if (sender_next_burst(&endpoint->sender, device->now, burst)) {
 		if (burst->is_bulk && !burst->follows_bulk && device->ops->choose_thread)
 			endpoint->sender.flows[burst->flow].thread =

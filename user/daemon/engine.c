@@ -326,7 +326,9 @@ static void *run(void *argument)
 		}
 		if (mrc_peek(&engine->lock_is_wanted))
 			pthread_cond_wait(&engine->lock_is_free, &engine->lock);
-		else if (!was_busy && now - idle_since >= engine->device.settings->spin)
+		else if (!was_busy &&
+			 now - idle_since >= idling_patience(engine->device.settings->spin,
+							     engine->next_yield, now))
 			sleep_until(engine, next_deadline(engine, now));
 		else if (!was_busy)
 			idling_spin(&engine->next_yield, engine->device.now, now - idle_since);
