@@ -42,23 +42,6 @@ latency() {
 	measure "$1" us p50_us "$2" 1 "$3" --latency
 }
 
-tcp_up() {
-	has_bbr || die "this kernel has no TCP BBR, which the targets are set against"
-	twins_up "$@"
-}
-
-tcp_round() {
-	local loss value
-	for loss in "${LOSSES[@]}"; do
-		value=$(run_mroce "$loss" "$1" --size 1M | jq .gbps)
-		sample "mroce, $loss% loss" Gb/s "$value"
-		value=$(run_tcp "$loss" "$1" bbr)
-		sample "TCP BBR, $loss% loss" Gb/s "$value"
-	done
-	value=$(run_mroce 0 1 --size 64 --latency | jq .p50_us)
-	sample "mroce, 64 B Write, p50" us "$value"
-}
-
 memory_up() {
 	pair_up "$RDMA_LAB" "$@"
 }

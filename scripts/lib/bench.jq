@@ -2,14 +2,30 @@
 
 def in_part($part; targets): targets | {part: $part} + .;
 
+def in_row($row; ratios): ratios | (.of, .to) |= "\($row): \(.)";
+
 # A target is the least that a ratio may be, or with at_most the greatest.
 def comparisons: [
-	in_part("tcp";
-		{of: "mroce, 0% loss", to: "TCP BBR, 0% loss", target: 0.5},
-		{of: "mroce, 1% loss", to: "mroce, 0% loss", target: 0.8},
-		{of: "mroce, 5% loss", to: "mroce, 0% loss"},
-		{of: "mroce, 1% loss", to: "TCP BBR, 1% loss"},
-		{of: "mroce, 5% loss", to: "TCP BBR, 5% loss"}),
+	in_part("goodput";
+		in_row("goodput, 1 MiB";
+			{of: "mroce", to: "better TCP", target: 0.9},
+			{of: "mroce, tuned", to: "better TCP", target: 1.2},
+			{of: "mroce, AF_XDP", to: "better TCP", target: 0.6},
+			{of: "mroce, \("Read", "Send")", to: "mroce", target: 0.9}),
+		in_row("goodput, 64 KiB"; {of: "mroce", to: "UCX", target: 1.5})),
+	in_part("loss";
+		(([1, 0.9], [5, 0.75], [10, 0.55]) as [$loss, $target]
+			| {of: "loss, \($loss)%: mroce", to: "loss, 0%: mroce", $target}),
+		in_row("loss, 5%"; {of: "mroce", to: "better TCP", target: 2})),
+	in_part("latency";
+		in_row("latency, p50";
+			{of: "mroce", to: "better TCP", target: 0.6, at_most: true},
+			{of: "mroce, other core", to: "better TCP"}),
+		in_row("latency, 1% loss, p99";
+			{of: "mroce", to: "better TCP", target: 0.1, at_most: true},
+			{of: "mroce", to: "TCP, untuned"})),
+	in_part("rate"; in_row("rate"; {of: "mroce", to: "bare AF_XDP", target: 0.75})),
+	in_part("qps"; in_row("qps"; {of: "mroce, 1,024 QPs", to: "mroce", target: 0.9})),
 	in_part("memory";
 		{of: "Write, ordinary", to: "Write, mapped", target: 0.5},
 		{of: "Send, ordinary", to: "Send, mapped"},
@@ -32,6 +48,7 @@ def comparisons: [
 # Targets for one case: for its median, or with every_round for its worst run. That is for cases in
 # which each round strikes another link.
 def limits: [
+	in_part("cpu"; {of: "cpu: receiving daemon and application", below: 1}),
 	in_part("links";
 		{of: "flood, slowest link", at_least: 98},
 		{of: "flood, fastest link", at_most: 101}),
@@ -93,16 +110,46 @@ def compare($of; $to):
 
 def median: sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2;
 
+# Of the cases that are named "ROW: SERIES", as {ROW: {SERIES: case}}.
+def rows:
+	reduce (to_entries[] | (.key | capture("^(?<row>.*): (?<series>.*)$")) + {value}) as $case ({};
+		.[$case.row][$case.series] = $case.value);
+
+def is_tcp: test("^TCP[ ,]");
+
+# Of a row: the TCP with the better median. There is none unless each side of the choice was
+# measured, since beating what is left would prove nothing.
+def better_tcp:
+	[to_entries[] | select(.key | is_tcp) | .value + {is: .key}]
+	| select(length > 1 and any(.is | test("BBR")) == any(.is | test("cubic")))
+	| if .[0].unit == "Gb/s" then max_by(.median) else min_by(.median) end;
+
+def with_better_tcps:
+	. + ([rows | to_entries[] | {"\(.key): better TCP": (.value | better_tcp)}] | add);
+
+# In each row: mroce to each peer, and its variants to it.
+def row_comparisons:
+	rows | to_entries[] | select(.value.mroce)
+	| .value["better TCP"] as $better
+	| in_part(.key | split(",")[0]; in_row(.key;
+		.value | keys_unsorted[] | select(. != "mroce" and (is_tcp and $better | not))
+		| if startswith("mroce") then {of: ., to: "mroce"} else {of: "mroce", to: .} end));
+
+def comparisons_for($parts):
+	[comparisons[] | select($parts[.part])] as $listed
+	| $listed[], (row_comparisons | select([.of, .to] | IN($listed[] | [.of, .to]) | not));
+
 # $run is {set, parts}: the daemons' settings, and {rounds, seconds, finished_rounds} by part.
+# Between real hosts it also has {hosts, skipped}.
 def summary($run):
 	reduce .[] as $sample ({};
 		.[$sample.name] |= {unit: $sample.unit, runs: (.runs + [$sample.value])})
 	| map_values(. + {median: (.runs | median), min: (.runs | min), max: (.runs | max)})
+	| with_better_tcps
 	| . as $cases
 	| $run + {
 		cases: $cases,
-		ratios: [comparisons[] | select($run.parts[.part])
-			| compare($cases[.of].median; $cases[.to].median)],
+		ratios: [comparisons_for($run.parts) | compare($cases[.of].median; $cases[.to].median)],
 		limits: [limits[] | select($run.parts[.part]) | judge($cases[.of])]
 	};
 
@@ -110,7 +157,7 @@ def is_finished: all(.parts[]; .finished_rounds == .rounds);
 
 def is_met: all(.ratios[], .limits[]; .met != false);
 
-def left: . + " " * (50 - length);
+def left: . + " " * ([56 - length, 1] | max);
 
 def right: " " * (10 - length) + .;
 
@@ -123,6 +170,8 @@ def figure($places): if . then decimal($places) else "no sample" end | right;
 
 def run_rows:
 	"settings: \(.set | if length > 0 then join(" ") else "the defaults" end)",
+	(.hosts[]? | "host \(.name): \(.interface), datapath \(.datapath)"),
+	(.skipped[]? | "skipped \(.)"),
 	(.parts | to_entries[] | .key as $part | .value
 		| "\($part): \(.finished_rounds) of \(.rounds) rounds, with runs of \(.seconds) s"),
 	"";
@@ -131,7 +180,8 @@ def case_rows:
 	("" | left) + (["median", "min", "max"] | map(right) | add),
 	(to_entries[]
 		| (.key | left)
-		+ (.value | ([.median, .min, .max] | map(decimal(2) | right) | add) + "  " + .unit));
+		+ (.value | ([.median, .min, .max] | map(decimal(2) | right) | add) + "  " + .unit
+			+ if .is then "  (\(.is))" else "" end));
 
 def verdict($sign; $target):
 	("\($sign) \($target | decimal(2))" | right) + if .met then "  met" else "  MISSED" end;
@@ -140,7 +190,8 @@ def ratio_rows:
 	"",
 	("" | left) + (["ratio", "target"] | map(right) | add),
 	(.[]
-		| ("\(.of) / \(.to)" | left)
+		| (.of | sub(": .*"; ": ")) as $row
+		| ("\(.of) / \(if $row == .of then .to else .to | ltrimstr($row) end)" | left)
 		+ (.ratio | figure(if . < 0.1 then 4 else 2 end))
 		+ if .target then verdict(if .at_most then "<=" else ">=" end; .target) else "" end);
 

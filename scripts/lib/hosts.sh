@@ -46,15 +46,26 @@ host_log() {
 	socket=$(host_socket "$1" "$2") && printf '%s\n' "${socket%.sock}-$3.log"
 }
 
+# launch_on_host LAB HOST LOG COMMAND...: sets STARTED_PID.
+launch_on_host() {
+	# Descriptor 3 is closed because bats waits for whoever holds it.
+	"$LAB_SCRIPT" exec "$1" "$2" "${@:4}" </dev/null >"$3" 2>&1 3>&- &
+	STARTED_PID=$!
+}
+
+# stop_on_host STARTED-PID...: they may have ended already.
+stop_on_host() {
+	kill -KILL "$@" || true
+	wait "$@" || true
+} 2>/dev/null
+
 # start_on_host LAB HOST NAME READY-TEST COMMAND...: starts the command in the background, sets
 # STARTED_PID, and waits until `READY-TEST LAB HOST` succeeds.
 start_on_host() {
 	local lab=$1 host=$2 name=$3 is_ready=$4 log deadline=$((SECONDS + 30))
 	shift 4
 	log=$(host_log "$lab" "$host" "$name") || return
-	# Descriptor 3 is closed because bats waits for whoever holds it.
-	"$LAB_SCRIPT" exec "$lab" "$host" "$@" </dev/null >"$log" 2>&1 3>&- &
-	STARTED_PID=$!
+	launch_on_host "$lab" "$host" "$log" "$@"
 	until "$is_ready" "$lab" "$host"; do
 		if ! kill -0 "$STARTED_PID" 2>/dev/null || ((SECONDS > deadline)); then
 			note "$name did not start on host $host: $(<"$log")"

@@ -11,6 +11,7 @@ declare -gA PACKAGE_GROUPS=(
 		libclang-rt-14-dev tshark tmux"
 	[verbs]="ibverbs-utils rdmacm-utils perftest libfabric-bin"
 	[mpi]="openmpi-bin libopenmpi-dev libfabric1"
+	[peers]="ucx-utils libfabric-dev"
 	[lint]="clang-format clang-tidy shellcheck lua-check"
 	[deb]="debhelper dpkg-dev build-essential"
 	[packaging]="pkgconf mandoc man-db bash-completion systemd"

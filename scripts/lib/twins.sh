@@ -5,14 +5,17 @@
 RDMA_LAB=rdma-$$
 TCP_LAB=tcp-$$
 SECOND_LAB=second-$$ # for those who compare two kinds of mroce
+MORE_LABS=more-$$ # begins the names of any others
 # What a run may take beyond its nominal time, mostly for TCP's handshakes under loss.
 GRACE_SECONDS=20
-TWIN_SHAPE=(--mtu 4200)
+TWIN_MTU=4200
+TWIN_SHAPE=(--mtu "$TWIN_MTU")
 
 labs_down() {
-	"$LAB_SCRIPT" down "$RDMA_LAB"
-	"$LAB_SCRIPT" down "$TCP_LAB"
-	"$LAB_SCRIPT" down "$SECOND_LAB"
+	local lab
+	for lab in "$RDMA_LAB" "$TCP_LAB" "$SECOND_LAB" $("$LAB_SCRIPT" list | grep "^$MORE_LABS-"); do
+		"$LAB_SCRIPT" down "$lab"
+	done
 }
 
 # twins_up [MROCED-OPTION...]: the caller sees to labs_down.
@@ -44,8 +47,7 @@ run_iperf() {
 	local report
 	report=$(on_host "$1" "$2" timeout --foreground $(($4 + GRACE_SECONDS)) \
 		iperf3 --client "$3" --time "$4" --congestion "$5" --length 1M --json) || true
-	kill -KILL "$STARTED_PID"
-	wait "$STARTED_PID" 2>/dev/null || true
+	stop_on_host "$STARTED_PID"
 	jq -en 'input.end.sum_received.bits_per_second / 1e9' <<<"$report" 2>/dev/null ||
 		die "iperf3 with $5 failed: $(jq -r .error <<<"$report")"
 }
