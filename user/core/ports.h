@@ -49,7 +49,22 @@ static inline uint32_t lane_of(uint32_t port, const struct mrc_envelope *envelop
 	return port << 16 | envelope->source_port;
 }
 
-/* The same lane of another port. */
+/* A mark on a lane: the frame is one of several that follow each other, or must not pass those. */
+#define LANE_BULK (1u << 31)
+#define LANE_THREAD_SHIFT 24
+
+/* Bulk also names the owner's thread that is to send it. */
+static inline uint32_t lane_for_bulk(uint32_t lane, uint32_t thread)
+{
+	return lane | LANE_BULK | thread << LANE_THREAD_SHIFT;
+}
+
+static inline uint32_t lane_thread(uint32_t lane)
+{
+	return (lane & ~LANE_BULK) >> LANE_THREAD_SHIFT;
+}
+
+/* The same lane of another port, with no mark. */
 static inline uint32_t lane_on(uint32_t port, uint32_t lane)
 {
 	return port << 16 | (lane & UINT16_MAX);
@@ -57,10 +72,11 @@ static inline uint32_t lane_on(uint32_t port, uint32_t lane)
 
 static inline uint32_t lane_port(uint32_t lane)
 {
-	return lane >> 16;
+	return lane >> 16 & UINT8_MAX;
 }
 
+/* What a port is told: the source port, and the mark. */
 static inline uint32_t lane_source(uint32_t lane)
 {
-	return lane & UINT16_MAX;
+	return lane & (LANE_BULK | UINT16_MAX);
 }

@@ -79,13 +79,17 @@ static void send_packet(struct endpoint *endpoint, const struct burst *burst,
 	struct datagram datagram = datagram_of_data(&headers, &outgoing->packet, payload);
 
 	envelope.source_port = burst->source_port;
+
+	uint32_t lane = lane_of(next_hop->port, &envelope);
+
+	if (burst->is_bulk)
+		lane = lane_for_bulk(lane, endpoint->sender.flows[burst->flow].thread);
 	if (!pairs_can_transmit(&endpoint->sender.steering.pairs, burst->pair))
 		endpoint->device->counters.tx_no_next_hop++;
-	else if (is_in_region &&
-		 device_lend(endpoint->device, &envelope, next_hop->port, &datagram))
+	else if (is_in_region && device_lend(endpoint->device, &envelope, lane, &datagram))
 		endpoint->has_lent = true;
 	else
-		device_send(endpoint->device, &envelope, next_hop->port, &datagram);
+		device_send(endpoint->device, &envelope, lane, &datagram);
 }
 
 void transmit_packet(struct endpoint *endpoint, const struct burst *burst,
@@ -161,6 +165,9 @@ uint32_t transmit_turn(struct endpoint *endpoint)
 	struct burst *burst = &device->burst;
 
 	if (sender_next_burst(&endpoint->sender, device->now, burst)) {
+		if (burst->is_bulk && !burst->follows_bulk && device->ops->choose_thread)
+			endpoint->sender.flows[burst->flow].thread =
+				device->ops->choose_thread(device);
 		send_burst(endpoint, burst);
 		pass_turn(endpoint, burst->count);
 	} else {
