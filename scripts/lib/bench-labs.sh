@@ -49,11 +49,11 @@ rivals_up() {
 	mroce_lab_up "$RDMA_LAB" "$@"
 }
 
-# tuned_rivals_up [MROCED-OPTION...]
+# tuned_rivals_up [MROCED-OPTION...]: the caller gives TUNED_DAEMON, if it wants that too.
 tuned_rivals_up() {
 	lab_up "$TUNED_TCP_LAB" "${TUNED_SHAPE[@]}"
 	lab_up "$TUNED_RDMA_LAB" "${TUNED_SHAPE[@]}"
-	mroce_up "$TUNED_RDMA_LAB" "${TUNED_DAEMON[@]}" "$@"
+	mroce_up "$TUNED_RDMA_LAB" "$@"
 }
 
 # bare_lab_up LAB: one veth pair between the hosts, with the offloads that it is born with.

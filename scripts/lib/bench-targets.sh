@@ -9,7 +9,7 @@ MANY_QPS_BYTES=$((64 << 10))
 
 goodput_up() {
 	rivals_up "$@"
-	tuned_rivals_up "$@"
+	tuned_rivals_up "${TUNED_DAEMON[@]}" "$@"
 	mroce_lab_up "$SECOND_LAB" "$@" --transmit af_xdp
 }
 
@@ -43,6 +43,8 @@ loss_round() {
 	record_one_connection 'loss, 5%' "$1" 5 bbr
 }
 
+# With the receiver on one core, an engine that is pinned to the other would make the spinning
+# client wait for a whole time slice.
 latency_up() {
 	rivals_up "$@"
 	tuned_rivals_up "$@"
