@@ -3,7 +3,7 @@
 # Puts two real hosts in the place of every lab of scripts/bench, by replacing the functions that
 # reach a lab. Source it last, and then call meet_hosts.
 
-declare -A REMOTE_NAME=() REMOTE_FOLDER=() TETHER=()
+declare -gA REMOTE_NAME=() REMOTE_FOLDER=() TETHER=()
 REMOTE_SHELL=()
 REMOTE_BUILD=''
 REMOTE_SCRATCH=''

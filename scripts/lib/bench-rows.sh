@@ -3,6 +3,7 @@
 # the series "TCP ...", and compares the series "mroce" with the rest. Source bench-runs.sh first.
 
 MIB=$((1 << 20))
+IPERF_MAX_STREAMS=128
 declare -A ALGORITHM_NAMES=([bbr]=BBR [cubic]=cubic)
 # Has the peers that real hosts lack: bbr, cubic, pingpong, ucx or libfabric.
 declare -A LACKING=()
@@ -34,14 +35,14 @@ record_tcps() {
 	done
 }
 
-# record_lossy_tcps ROW SECONDS LOSS: more streams hide those that wait for a timeout, and make up
-# for cubic's small windows.
+# record_lossy_tcps ROW SECONDS LOSS: at 1% or more. More streams hide those that wait for a
+# timeout, and make up for cubic's small windows.
 record_lossy_tcps() {
-	local run=(tcp_run "$TCP_LAB" "$2" "$3")
+	local run=(tcp_run "$TCP_LAB" "$2" "$3") streams=$((32 * ${3%.*}))
 	record_goodput "$1: TCP BBR" "${run[@]}" bbr 2 4 $MIB
 	record_goodput "$1: TCP BBR, short RTO" with_short_rto "$TCP_LAB" "${run[@]}" bbr 2 1 $MIB
 	record_goodput "$1: TCP cubic, short RTO" with_short_rto "$TCP_LAB" "${run[@]}" \
-		cubic 2 "$IPERF_MAX_STREAMS" $((128 << 10))
+		cubic 2 $((streams < IPERF_MAX_STREAMS ? streams : IPERF_MAX_STREAMS)) $((128 << 10))
 }
 
 # record_one_connection ROW SECONDS LOSS ALGORITHM: TCP as most programs use it.

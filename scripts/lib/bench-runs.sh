@@ -7,10 +7,12 @@ PEER_PORT=13337
 # For TCP to leave its slow start, or to find that there is loss.
 TCP_SETTLE_SECONDS=0.2
 IPERF_MAX_LENGTH=$((1 << 20))
-IPERF_MAX_STREAMS=128
 UCX_SEGMENT=256K
 declare -A UCX_TESTS=([write]=ucp_put_bw [send]=tag_bw [read]=ucp_get)
 FABRIC_PROVIDER=tcp
+# Nagle's algorithm pays only for a stream of messages that are smaller than this.
+declare -A UCX_NAGLE_BELOW=([write]=256 [send]=4096 [read]=0)
+declare -A FABRIC_NAGLE_BELOW=([write]=4096 [send]=4096 [read]=0)
 # While this is 1, a run's object also has cpu_s_per_gb.
 METERED=0
 
@@ -143,11 +145,6 @@ library_depth() {
 	echo $((depth < 2 ? 2 : depth > 256 ? 256 : depth))
 }
 
-# library_nodelay OPERATION BYTES: Nagle's algorithm pays only for a stream of small messages.
-library_nodelay() {
-	[[ $1 != read ]] && (($2 < 4096)) && echo n || echo y
-}
-
 # ucx_run LAB SECONDS OPERATION BYTES MESSAGES: ucx_perftest has no limit of time, so the caller
 # says how many messages might take that long.
 ucx_run() {
@@ -155,7 +152,7 @@ ucx_run() {
 	messages=$(($5 < most ? $5 : most))
 	warm_up=$(((messages + 9) / 10))
 	settings=(env UCX_TLS=tcp "UCX_TCP_"{TX,RX}"_SEG_SIZE=$UCX_SEGMENT"
-		"UCX_TCP_NODELAY=$(library_nodelay "$3" "$4")")
+		"UCX_TCP_NODELAY=$(($4 >= UCX_NAGLE_BELOW[$3]))")
 	start_on_host "$1" b ucx peer_listens "${settings[@]}" "UCX_NET_DEVICES=${INTERFACE[b]}" \
 		"${ON_FIRST_CPU[@]}" ucx_perftest -p $PEER_PORT
 	run_client "$1" "$2" "ucx_goodput($4; $warm_up)" \
@@ -168,7 +165,7 @@ ucx_run() {
 # libfabric_run LAB SECONDS OPERATION BYTES
 libfabric_run() {
 	local program arguments
-	program=(env "FI_TCP_NODELAY=$(library_nodelay "$3" "$4" | tr yn 10)" fabric_stream)
+	program=(env "FI_TCP_NODELAY=$(($4 >= FABRIC_NAGLE_BELOW[$3]))" fabric_stream)
 	arguments=("$SERVER_ADDRESS" "$PEER_PORT" "$FABRIC_PROVIDER" "$3" "$4" "$(library_depth "$4")"
 		"$(milliseconds "$2")")
 	start_on_host "$1" b libfabric peer_listens "${ON_FIRST_CPU[@]}" "${program[@]}" serve \

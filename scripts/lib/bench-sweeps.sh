@@ -126,6 +126,6 @@ bare_up() {
 
 bare_round() {
 	record_rdma bare "$RDMA_LAB" "$TCP_LAB" "$1" write "$MIB"
-	record_tcps bare "$TCP_LAB" "$1" "$MIB" --zerocopy
+	record_tcps bare "$TCP_LAB" "$1" $((128 << 10)) --zerocopy
 	record_one_connection bare "$1" 0 bbr
 }

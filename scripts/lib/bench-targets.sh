@@ -24,7 +24,7 @@ goodput_round() {
 	# The NAPI thread takes one of the cores, so a second pair of processes only gets in its way.
 	for algorithm in bbr cubic; do
 		record_goodput "$row: TCP ${ALGORITHM_NAMES[$algorithm]}, tuned" \
-			tcp_run "$TUNED_TCP_LAB" "$1" 0 $algorithm 1 1 "$MIB" --zerocopy
+			tcp_run "$TUNED_TCP_LAB" "$1" 0 $algorithm 1 1 "$MIB"
 	done
 	record_one_connection "$row" "$1" 0 bbr
 	record_rdma 'goodput, 64 KiB' "$RDMA_LAB" "$TCP_LAB" "$1" write $((64 << 10))

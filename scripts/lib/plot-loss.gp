@@ -1,3 +1,4 @@
+eval svg . "540"
 set title "Goodput of 1 MiB Writes against loss, where the CPU is the bottleneck\n" \
 	. sprintf("The median of %d runs, with the lowest and highest", rounds)
 set xlabel "packets lost each way (%)"

@@ -5,7 +5,7 @@ set ylabel "goodput (Gb/s)"
 set logscale x 2
 set xrange [40:1e8]
 set xtics ("64 B" 64, "512 B" 512, "4 KiB" 2**12, "64 KiB" 2**16, "1 MiB" 2**20, "64 MiB" 2**26)
-set key inside top left height 0
+set key inside top left vertical maxcols 1 height 0
 higher(a, b) = a > b ? a : b
 set yrange [0:1.05 * higher(Write_top, higher(Send_top, Read_top))]
 

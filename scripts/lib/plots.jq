@@ -32,7 +32,7 @@ def loss_plot:
 		mroce: "mroce, one QP",
 		"better TCP": "the better TCP, several connections",
 		"one BBR connection": "one BBR connection",
-		cubic: "cubic at its best",
+		cubic: "cubic, several connections",
 		"one cubic connection": "one cubic connection"});
 
 def size_bytes: (.number | tonumber) * {B: 1, KiB: 1024, MiB: 1048576}[.unit];

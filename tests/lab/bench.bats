@@ -19,11 +19,14 @@ MADE_UP='
 	def judged($part): summary({set: ["tx_flows=8"],
 		parts: {($part): {rounds: 4, seconds: 5, finished_rounds: 4}}});
 	def planes($one; $four): [samples("1 plane"; $one), samples("1 plane, share"; $one / 2),
-		samples("4 planes"; $four)];'
+		samples("4 planes"; $four)];
+	def series($row; $unit): [to_entries[] | .key as $key | .value[] | sample("\($row): \($key)"; $unit)];
+	def ratio($of; $to): .ratios[] | select(.of == $of and (.to | endswith($to)));'
 
 holds() {
 	jq -en -L "$BATS_TEST_DIRNAME/../../scripts/lib" \
-		"include \"fabric\"; include \"bench\"; $MADE_UP [$1] | debug | length > 0 and all"
+		"include \"fabric\"; include \"bench\"; include \"peers\";
+		$MADE_UP [$1] | debug | length > 0 and all"
 }
 
 @test "failover: goodput is back at the end of the first 100 ms after which none falls short" {
@@ -69,4 +72,73 @@ holds() {
 	holds 'planes(190; 760) | judged("planes")
 		| [table][:2] == ["settings: tx_flows=8", "planes: 4 of 4 rounds, with runs of 5 s"],
 		  is_finished, (.parts.planes.finished_rounds = 3 | is_finished | not)'
+}
+
+@test "the better TCP: has the higher median of goodput, or the lower of time" {
+	holds '{mroce: [9], "TCP BBR": [1, 8, 30], "TCP cubic": [9, 10, 11], "TCP BBR, tuned": [7],
+			"one BBR connection": [50]}
+		| series("goodput, 1 MiB"; "Gb/s") | judged("goodput")
+		| .cases["goodput, 1 MiB: better TCP"].is == "TCP cubic",
+		  (ratio("goodput, 1 MiB: mroce"; "better TCP") | .ratio == 0.9 and .met)'
+	holds '{mroce: [5], "TCP, untuned": [8, 8, 99], "TCP, tuned": [1, 12, 12]}
+		| series("latency, p50"; "us") | judged("latency")
+		| ratio("latency, p50: mroce"; "better TCP") | .ratio == 0.625 and .met == false'
+}
+
+@test "the better TCP: a target is missed if either TCP has no sample" {
+	holds '{mroce: [9], "TCP BBR": [1], "TCP BBR, short RTO": [2], "TCP cubic": [1]}
+		| [., del(.["TCP cubic"]), del(.["TCP BBR", "TCP BBR, short RTO"]), del(.mroce)]
+		| map(series("loss, 5%"; "Gb/s") | judged("loss") | ratio("loss, 5%: mroce"; "better TCP").met)
+		== [true, false, false, false]'
+}
+
+@test "targets: with no sample, all the speed targets are missed" {
+	holds '[("goodput", "loss", "latency", "rate", "qps", "cpu") as $part
+		| [samples("another"; 1)] | judged($part) | .ratios[], .limits[] | .met | booleans]
+		| length == 15, all(not)'
+}
+
+@test "sweeps: mroce is compared with each peer, and its variants with it, and nothing is judged" {
+	holds '{mroce: [6], "mroce, ordinary": [3], UCX: [2], "TCP BBR": [12], "TCP cubic": [4]}
+		| series("cost"; "Gb/s") | judged("cost")
+		| (.ratios | map([.to, .ratio]) == [["cost: mroce", 0.5], ["cost: UCX", 3], ["cost: better TCP", 0.5]]),
+		  all(.ratios[]; has("met") | not), any(table; test("^cost: mroce / UCX +3.00$"))'
+}
+
+@test "peers: TCP's goodput is what all its sockets took, and none may have gone" {
+	holds '"10.0\n0 0 a b bbr bytes_received:1000 segs_in:9\n0 0 a b bbr bytes_acked:7\n\n"
+		+ "10.5\n0 0 a b bbr bytes_received:100001000 segs_in:9\n0 0 a b bbr bytes_received:25000000\n"
+		| tcp_goodput(2) == {bytes: 125000000, gbps: 2},
+		  (try (tcp_goodput(3) | false) catch test("2 of its 3"))'
+}
+
+@test "peers: UCX's megabytes are binary, and its heading is no result" {
+	holds '"iterations,50.0_percentile_lat,avg_lat,overall_lat,avg_bw,overall_bw,avg_mr,overall_mr\n"
+		| (. + "3000,62.249,66.791,66.791,1.00,1000.00,16000,16000\n" | ucx_goodput(65536; 300)
+			| .bytes == 3300 * 65536, (.gbps | near(8.388608))),
+		  (try (ucx_goodput(64; 1) | false) catch test("no result"))'
+}
+
+@test "cost: counts softirq on every machine, and not idle or stolen time" {
+	holds '{bytes: 2e9} | with_cost("cpu  0 0 0 0 0 0 0 0 0 0\ncpu  5 0 0 0 0 0 0 0 0 0";
+		"cpu  10 20 30 999 999 40 100 999 0 0\ncpu  105 0 0 0 0 0 0 0 0 0").cpu_s_per_gb | near(1.5)'
+}
+
+@test "plots: are drawn from a saved result, which must have their parts" {
+	local scripts=$BATS_TEST_DIRNAME/../../scripts
+	cd "$BATS_TEST_TMPDIR"
+	jq -n -L "$scripts/lib" 'include "fabric"; include "bench"; '"$MADE_UP"'
+		{mroce: [5, 6], "TCP BBR": [4], "TCP cubic": [3], UCX: [2]} as $runs
+		| [("losses, \(0, 2.5, 10)%", "sizes, \("64 B", "1 MiB") \("Write", "Send", "Read")") as $row
+			| $runs | series($row; "Gb/s")[]]
+		| judged("losses") | .parts.sizes = .parts.losses' >both.json
+	"$scripts/plots" --from both.json --output .
+	grep -q 'the better TCP, several connections' loss.svg
+	[[ $(grep -c '>UCX</' sizes.svg) == 3 && $(<sizes.svg) != *libfabric* ]]
+
+	jq 'del(.parts.sizes)' both.json >one.json
+	run "$scripts/plots" sizes --from one.json --output .
+	[[ $status == 1 && $output == *"no round of the part sizes"* ]]
+	run "$scripts/plots" loss --output .
+	[[ $status == 1 && $output == *"name it with --from"* ]]
 }
