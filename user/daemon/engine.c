@@ -246,15 +246,17 @@ bool engine_run_round(struct engine *engine, uint64_t now)
 
 	device->now = now;
 
+	enum outlet_lag lag = outlet_check_lag(&engine->outlet, now);
 	bool was_busy = take_looped(engine);
 
 	was_busy |= receive_frames(engine);
 	was_busy |= device_take_news(device);
-	device_run_timers(device);
+	if (lag == OUTLET_ON_TIME)
+		device_run_timers(device);
 	was_busy |= engine_take_cq_news(engine);
 	LIST_FOREACH(client, &engine->clients, link)
 		was_busy |= device_take_doorbell(device, &client->space->core, client->doorbell);
-	was_busy |= transmit(engine);
+	was_busy |= lag != OUTLET_BEHIND && transmit(engine);
 	flush(engine, now);
 	return was_busy;
 }

@@ -62,6 +62,8 @@ static uint64_t send_batch(struct feeder *feeder, uint64_t now)
 	if (count && mrc_exchange(&feeder->is_awaited, 0))
 		eventfd_ring(feeder->room_fd);
 	port_set_flush(&feeder->ports, now);
+	if (count)
+		mrc_store(&feeder->flushed, feeder->taken);
 
 	uint64_t deadline = count || can_send(feeder) ? now : port_set_deadline(&feeder->ports);
 

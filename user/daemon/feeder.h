@@ -43,6 +43,7 @@ struct feeder {
 
 	/* Written by the feeder. */
 	_Alignas(MRC_CACHE_LINE) uint64_t taken;
+	uint64_t flushed;
 	uint64_t frames; /* that its ports took */
 	uint64_t dropped;
 	uint32_t sleeps;
@@ -69,6 +70,14 @@ void feeder_set_port(struct feeder *feeder, uint32_t number, struct port *share)
 static inline uint64_t feeder_backlog(const struct feeder *feeder)
 {
 	return feeder->added - mrc_load(&feeder->taken);
+}
+
+/* When the oldest packet was added that it has not yet given to the kernel, or NEVER. */
+static inline uint64_t feeder_waits_since(const struct feeder *feeder)
+{
+	uint64_t flushed = mrc_load(&feeder->flushed);
+
+	return flushed == feeder->added ? NEVER : feeder->jobs[flushed % FEEDER_JOBS].made_at;
 }
 
 /* Whether it can take PORT_ROOM packets. */

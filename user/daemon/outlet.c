@@ -11,6 +11,11 @@
 /* With fewer packets, a feeder would run dry while the first thread sends its own. */
 #define FEEDER_SUPPLY 48
 
+/* A feeder works off its supply sooner than the first, and a time slice ends before the last. */
+#define LATE_AFTER (200 * MICROSECOND)
+#define BEHIND_AFTER (400 * MICROSECOND)
+#define LONGEST_LAG (4 * MILLISECOND)
+
 void outlet_init(struct outlet *outlet)
 {
 	outlet->thread_count = 1;
@@ -190,6 +195,24 @@ uint8_t outlet_choose_thread(const struct outlet *outlet)
 			return (uint8_t)i;
 	}
 	return 0;
+}
+
+enum outlet_lag outlet_check_lag(struct outlet *outlet, uint64_t now)
+{
+	uint64_t oldest = now;
+
+	FOR_EACH_FEEDER(feeder, outlet) {
+		uint64_t since = feeder_waits_since(feeder);
+
+		oldest = MIN(oldest, since);
+	}
+	if (now - oldest < LATE_AFTER) {
+		outlet->on_time_at = now;
+		return OUTLET_ON_TIME;
+	}
+	if (now - outlet->on_time_at >= LONGEST_LAG)
+		return OUTLET_ON_TIME;
+	return now - oldest < BEHIND_AFTER ? OUTLET_LATE : OUTLET_BEHIND;
 }
 
 bool outlet_has_room(const struct outlet *outlet)

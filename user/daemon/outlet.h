@@ -9,6 +9,15 @@
 #include "daemon/feeder.h"
 #include "daemon/pressure.h"
 
+/* How long the feeders have had their oldest packet. */
+enum outlet_lag {
+	OUTLET_ON_TIME,
+	OUTLET_LATE, /* it could time out before it has left */
+	/* On a virtual link the feeder is then mostly busy receiving what the first thread sends.
+	 */
+	OUTLET_BEHIND,
+};
+
 struct outlet {
 	struct port_set ports; /* whole, for receiving and for finding a lane's thread */
 	struct port_set own;   /* those that the first thread has a share of */
@@ -20,6 +29,7 @@ struct outlet {
 	struct feeder *feeders[MAX_ENGINE_THREADS]; /* by thread; the first has none */
 	uint64_t frames;			    /* that the first thread's ports took */
 	struct pressure pressure;
+	uint64_t on_time_at;
 	struct tap *tap; /* or NULL */
 	/* By port: what was sent by those that have closed, and what the daemon received first. */
 	struct mrc_traffic traffic[MRC_MAX_PORTS];
@@ -55,6 +65,9 @@ void outlet_commit(struct outlet *outlet, uint32_t lane, uint32_t length, uint64
 bool outlet_lend(struct outlet *outlet, uint32_t lane, const struct mrc_envelope *envelope,
 		 const struct datagram *datagram, uint64_t now);
 uint8_t outlet_choose_thread(const struct outlet *outlet);
+
+/* Once in each round. A lag that goes on for milliseconds is no longer reported. */
+enum outlet_lag outlet_check_lag(struct outlet *outlet, uint64_t now);
 
 /* Whether a burst would be taken. */
 bool outlet_has_room(const struct outlet *outlet);
