@@ -137,11 +137,13 @@ void sender_on_deadline(struct sender *sender, uint64_t now)
 	sender_harvest(sender, now);
 	if (sender->hold.is_on && now >= sender->hold.until)
 		sender_end_hold(sender, now);
-	for (uint32_t i = 0; i < sender->window.flows; i++) {
-		if (now >= sender->flows[i].deadline)
-			on_flow_timeout(sender, i, now);
-		else if (now >= tail_deadline(sender, i))
-			sender->tail_flows |= mrc_bit(i);
+	FOR_EACH_BIT(bit, sender->window.busy) {
+		uint32_t number = (uint32_t)bit;
+
+		if (now >= sender->flows[number].deadline)
+			on_flow_timeout(sender, number, now);
+		else if (now >= tail_deadline(sender, number))
+			sender->tail_flows |= mrc_bit(number);
 	}
 	TAILQ_FOREACH(stream, &sender->streams, link) {
 		if (now < work_deadline(sender, stream))
