@@ -125,8 +125,9 @@ MRC_INLINE int mrc_receive_locked(mrc_env *env, struct mrc_arrival *arrival, str
 		if (outcome >= MRC_DEFERRED)
 			return outcome == MRC_DEFERRED ? MRC_FOR_DAEMON : MRC_BUSY;
 		arrival->is_delivered = outcome == MRC_DELIVERED;
-		must_answer = flow->has_gap || arrival->ends_message ||
-			      data->flags & MRC_FLAG_ACK_REQUEST;
+		/* A short packet asks for itself (§4.2.1), unless its sender wants to save that. */
+		must_answer = flow->has_gap || data->flags & MRC_FLAG_ACK_REQUEST ||
+			      (arrival->ends_message && arrival->packet.payload_length == qp->mtu);
 		mrc_rx_flow_record(flow, data->fsn, data->una, (uint32_t)outcome);
 		mrc_count_taken(env, &arrival->packet, flow, outcome);
 	}

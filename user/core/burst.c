@@ -69,6 +69,14 @@ static void describe(const struct sender *sender, const struct flow *flow, uint1
 	packet->data.timestamp = (uint32_t)now;
 }
 
+/* Behind a long queue of work, nobody waits for one small message, and acknowledgments cost most.
+ */
+static bool has_backlog(const struct sender *sender)
+{
+	return sender->settings->ack_backlog &&
+	       sender->terms.unsent >= sender->settings->ack_backlog;
+}
+
 static void add_packet(struct sender *sender, struct burst *burst, uint16_t fsn, uint8_t flags,
 		       uint64_t now)
 {
@@ -77,7 +85,7 @@ static void add_packet(struct sender *sender, struct burst *burst, uint16_t fsn,
 	struct flow *flow = &sender->flows[burst->flow];
 
 	describe(sender, flow, fsn, flags, now, outgoing);
-	if (packet->payload_length < sender->shared->mtu ||
+	if ((packet->payload_length < sender->shared->mtu && !has_backlog(sender)) ||
 	    sender->window.flow[burst->flow] < SMALL_FLOW_WINDOW)
 		packet->data.flags |= MRC_FLAG_ACK_REQUEST;
 	if (flags & MRC_FLAG_RETRANSMIT) {

@@ -31,6 +31,8 @@ enum setting_scope {
 	X(data_dscp, HOST, COUNT, 0, 0, 63, "DSCP of data")                                       \
 	X(ack_dscp, HOST, COUNT, 46, 0, 63, "DSCP of acknowledgments")                            \
 	X(burst, PROFILE, COUNT, 15, 1, MAX_BURST, "packets sent on a flow in one turn")          \
+	X(ack_backlog, PROFILE, COUNT, 16, 0, MAX_WINDOW,                                         \
+	  "with this many waiting, a short packet shares its burst's acknowledgment; 0 is never") \
 	X(link_rate, HOST, RATE, 0, 0, 10 * TERABIT,                                              \
 	  "of each interface; 0 is what its driver says")                                         \
 	X(advertise_rate, HOST, SWITCH, 1, 0, 1,                                                  \

@@ -15,7 +15,7 @@ const struct shipped_profile shipped_profiles[] = {
 		"window_increase=1 quiet_increase=0 ce_decrease=0.5 loss_decrease=1 "
 		"fast_start=on fast_start_burst=4 rate_gain=1 rate_from_min_rtt=off "
 		"repath_interval=0 borrow_paths=off tail_probe=0 overflow_decrease=0 "
-		"flow_batch_time=0 source_ports=16384",
+		"flow_batch_time=0 source_ports=16384 ack_backlog=0",
 	},
 	{
 		"cloud",
@@ -34,7 +34,7 @@ const struct shipped_profile shipped_profiles[] = {
 		"quiet_increase=64 ce_decrease=0.25 quiet_delay=2us rate_headroom=3us "
 		"controller_interval=10us repath_interval=1ms initial_rtt=10us min_rto=50us "
 		"rto_offset=10us max_rto=1ms rto_burst=1 port_debounce=1ms port_probe_interval=1ms "
-		"quiet_decrease=1 source_ports=16384",
+		"quiet_decrease=1 source_ports=16384 ack_backlog=0",
 	},
 	{
 		"conformance",
@@ -46,7 +46,7 @@ const struct shipped_profile shipped_profiles[] = {
 		"repath_interval=0 borrow_paths=off tail_probe=0 overflow_decrease=0 "
 		"flow_batch_time=0 skip_slow_flows=off fast_start_idle=0 tx_flows=8 "
 		"initial_window=64 rate_headroom=0 initial_rtt=30ms min_rto=100ms max_rto=1s "
-		"least_deviation=4ms source_ports=16384",
+		"least_deviation=4ms source_ports=16384 ack_backlog=0",
 	},
 };
 const size_t shipped_profile_count = ARRAY_LENGTH(shipped_profiles);
