@@ -11,10 +11,6 @@ mapfile -t CPUS < <(lscpu --online --parse=CPU | grep -v '^#')
 ON_FIRST_CPU=(taskset --cpu-list "${CPUS[0]}")
 ON_SECOND_CPU=(taskset --cpu-list "${CPUS[1]-${CPUS[0]}}")
 
-# "Host tuning" is these two and nothing else. --threaded puts the receive work on the first CPU.
-TUNED_SHAPE=(--threaded)
-TUNED_DAEMON=(--engine-cpus "${CPUS[1]-${CPUS[0]}}")
-
 # mroce_up LAB [MROCED-OPTION...]: starts the daemons, and the server on b, in a lab that is up.
 mroce_up() {
 	local host
@@ -49,10 +45,32 @@ rivals_up() {
 	mroce_lab_up "$RDMA_LAB" "$@"
 }
 
-# tuned_rivals_up [MROCED-OPTION...]: the caller gives TUNED_DAEMON, if it wants that too.
+# Each CPU gets a transmit queue to itself.
+steer_transmit() {
+	local host queue
+	for host in a b; do
+		for queue in 0 1; do
+			on_host "$1" $host tee /sys/class/net/eth0/queues/tx-$queue/xps_cpus >/dev/null \
+				<<<"$(printf %x $((1 << ${CPUS[queue]-${CPUS[0]}})))"
+		done
+	done
+}
+
+# tuned_rivals_up [MROCED-OPTION...]: "host tuning" is a queue for each CPU, and a pinned engine
+# thread on each.
 tuned_rivals_up() {
-	lab_up "$TUNED_TCP_LAB" "${TUNED_SHAPE[@]}"
-	lab_up "$TUNED_RDMA_LAB" "${TUNED_SHAPE[@]}"
+	local lab
+	for lab in "$TUNED_TCP_LAB" "$TUNED_RDMA_LAB"; do
+		lab_up "$lab" --queues 2
+		steer_transmit "$lab"
+	done
+	mroce_up "$TUNED_RDMA_LAB" --engine-cpus "${CPUS[0]},${CPUS[1]-${CPUS[0]}}" "$@"
+}
+
+# threaded_rivals_up [MROCED-OPTION...]: the same two labs, with all receiving on the first CPU.
+threaded_rivals_up() {
+	lab_up "$TUNED_TCP_LAB" --threaded
+	lab_up "$TUNED_RDMA_LAB" --threaded
 	mroce_up "$TUNED_RDMA_LAB" "$@"
 }
 

@@ -4,6 +4,7 @@
 read -ra SWEEP_SIZES <<<"${SIZES:-64 512 4K 64K 1M 64M}"
 SWEEP_MTUS=(1500 4200 9000)
 SWEEP_LOSSES=(0 1 2.5 5 7.5 10)
+MANY_QPS_BYTES=$((64 << 10))
 SWEEP_QPS=(1 4 16 64 256 1024)
 # Beside the default: a name, and the daemon's options.
 SWEEP_DATAPATHS=('AF_XDP=--transmit af_xdp' 'UDP transmit=--transmit udp'

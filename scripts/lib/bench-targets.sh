@@ -4,28 +4,22 @@
 
 # Ethernet, IPv4, UDP, the base header, METH, RETH, the payload and the CRC.
 SMALL_WRITE_FRAME=$((14 + 20 + 8 + 12 + 20 + 16 + 64 + 4))
-# Many QPs with messages of 1 MiB would measure a gigabyte of cold memory.
-MANY_QPS_BYTES=$((64 << 10))
 
 goodput_up() {
 	rivals_up "$@"
-	tuned_rivals_up "${TUNED_DAEMON[@]}" "$@"
+	tuned_rivals_up "$@"
 	mroce_lab_up "$SECOND_LAB" "$@" --transmit af_xdp
 }
 
 goodput_round() {
-	local row='goodput, 1 MiB' algorithm
+	local row='goodput, 1 MiB'
 	record_goodput "$row: mroce, Read" perf_run "$RDMA_LAB" "$1" read "$MIB"
 	record_goodput "$row: mroce, Send" perf_run "$RDMA_LAB" "$1" send "$MIB"
 	record_goodput "$row: mroce" perf_run "$RDMA_LAB" "$1" write "$MIB"
 	record_tcps "$row" "$TCP_LAB" "$1" "$MIB"
-	record_goodput "$row: mroce, tuned" perf_run "$TUNED_RDMA_LAB" "$1" write "$MIB"
 	record_goodput "$row: mroce, AF_XDP" perf_run "$SECOND_LAB" "$1" write "$MIB"
-	# The NAPI thread takes one of the cores, so a second pair of processes only gets in its way.
-	for algorithm in bbr cubic; do
-		record_goodput "$row: TCP ${ALGORITHM_NAMES[$algorithm]}, tuned" \
-			tcp_run "$TUNED_TCP_LAB" "$1" 0 $algorithm 1 1 "$MIB"
-	done
+	record_goodput 'goodput, tuned: mroce' perf_run "$TUNED_RDMA_LAB" "$1" write "$MIB"
+	record_tcps 'goodput, tuned' "$TUNED_TCP_LAB" "$1" "$MIB"
 	record_one_connection "$row" "$1" 0 bbr
 	record_rdma 'goodput, 64 KiB' "$RDMA_LAB" "$TCP_LAB" "$1" write $((64 << 10))
 }
@@ -43,11 +37,9 @@ loss_round() {
 	record_one_connection 'loss, 5%' "$1" 5 bbr
 }
 
-# With the receiver on one core, an engine that is pinned to the other would make the spinning
-# client wait for a whole time slice.
 latency_up() {
 	rivals_up "$@"
-	tuned_rivals_up "$@"
+	threaded_rivals_up "$@"
 }
 
 latency_round() {
@@ -55,7 +47,7 @@ latency_round() {
 	record "$row: mroce" us .p50_us perf_run "$RDMA_LAB" "${write[@]}"
 	record "$row: TCP, untuned" us .p50_us pingpong_run "$TCP_LAB" "$1" 0
 	record "$row: mroce, other core" us .p50_us perf_run "$TUNED_RDMA_LAB" "${write[@]}"
-	record "$row: TCP, tuned" us .p50_us pingpong_run "$TUNED_TCP_LAB" "$1" 0
+	record "$row: TCP, other core" us .p50_us pingpong_run "$TUNED_TCP_LAB" "$1" 0
 	row='latency, 1% loss, p99'
 	record "$row: mroce" us .p99_us lossy_perf_run 1 "$RDMA_LAB" "${write[@]}"
 	record "$row: TCP, short RTO" us .p99_us with_short_rto "$TCP_LAB" pingpong_run "$TCP_LAB" "$1" 1
@@ -78,7 +70,7 @@ qps_up() {
 }
 
 qps_round() {
-	local run=(perf_run "$RDMA_LAB" "$1" write "$MANY_QPS_BYTES")
+	local run=(perf_run "$RDMA_LAB" "$1" write "$MIB")
 	record_goodput 'qps: mroce' "${run[@]}"
 	record_goodput 'qps: mroce, 1,024 QPs' "${run[@]}" --qps 1024
 }

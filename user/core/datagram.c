@@ -1,10 +1,12 @@
 #include "core/datagram.h"
 
+#include <isa-l/crc.h>
 #include <string.h>
 
 #include "core/crc_copy.h"
 
-static const uint8_t padding[MRC_PAD_MASK];
+/* Below this, starting a CRC costs more than a second pass over the bytes. */
+#define SHORT_PAYLOAD 512
 
 struct datagram datagram_of_data(struct mrc_headers *headers, const struct mrc_packet *packet,
 				 const uint8_t *payload)
@@ -19,18 +21,33 @@ uint32_t datagram_frame_length(const struct mrc_envelope *envelope, const struct
 	       datagram->pad + MRC_CRC_BYTES;
 }
 
+/* Returns the CRC of the `length` bytes. */
+static uint32_t write_body(uint8_t *start, const struct datagram *datagram, uint32_t length)
+{
+	uint8_t *payload = mempcpy(start, datagram->headers, datagram->header_length);
+	uint8_t *pad = payload + datagram->payload_length;
+
+	memset(pad, 0, datagram->pad);
+	if (datagram->payload_length < SHORT_PAYLOAD) {
+		if (datagram->payload_length)
+			memcpy(payload, datagram->payload, datagram->payload_length);
+		return crc32_gzip_refl(0, start, length);
+	}
+
+	uint32_t crc = crc_copy(crc32_gzip_refl(0, start, datagram->header_length), payload,
+				datagram->payload, datagram->payload_length);
+
+	return datagram->pad ? crc32_gzip_refl(crc, pad, datagram->pad) : crc;
+}
+
 uint32_t datagram_write_frame(uint8_t *frame, const struct mrc_envelope *envelope,
 			      const struct datagram *datagram)
 {
 	uint32_t framing = mrc_envelope_bytes(envelope);
 	uint8_t *start = frame + framing;
-	uint32_t length = datagram->header_length;
-	uint32_t crc = crc_copy(0, start, (const uint8_t *)datagram->headers, length);
+	uint32_t length = datagram->header_length + datagram->payload_length + datagram->pad;
+	uint32_t crc = write_body(start, datagram, length);
 
-	crc = crc_copy(crc, start + length, datagram->payload, datagram->payload_length);
-	length += datagram->payload_length;
-	crc = crc_copy(crc, start + length, padding, datagram->pad);
-	length += datagram->pad;
 	memcpy(start + length, &crc, sizeof(crc));
 	length += MRC_CRC_BYTES;
 	mrc_build_frame(frame, envelope, length);

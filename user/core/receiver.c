@@ -218,9 +218,25 @@ uint64_t receiver_packets_taken(const struct mrc_qp *qp)
 }
 
 void receiver_complete(struct receiver *receiver, struct mrc_tag *tag, uint32_t cq_index,
-		       const struct mrc_completion_entry *completion)
+		       const struct mrc_completion_entry *completions, uint32_t count)
 {
-	mrc_complete(receiver, tag, cq_index, completion);
+	struct mrc_cq *cq = count ? mrc_env_cq(receiver, cq_index) : NULL;
+
+	if (!cq)
+		return;
+
+	uint32_t index = mrc_fetch_add(&cq->produced, count);
+
+	for (uint32_t i = 0; i < count; i++, index++) {
+		struct mrc_completion_entry *entry =
+			mrc_cq_fill(receiver, tag, cq, cq_index, index, &completions[i]);
+
+		if (entry)
+			mrc_store(&entry->stamp, index + 1);
+	}
+	/* The barrier, as an operation that ThreadSanitizer knows. */
+	mrc_fetch_add(&cq->produced, 0);
+	mrc_cq_signal(receiver, cq, cq_index);
 }
 
 void receiver_announce(struct receiver *receiver, struct mrc_tag *tag, uint32_t news)

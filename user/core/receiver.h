@@ -78,8 +78,9 @@ void receiver_quiesce(struct mrc_qp *qp);
 /* The data packets that the QP has ever delivered. */
 uint64_t receiver_packets_taken(const struct mrc_qp *qp);
 
+/* Together, since a client that polls takes the cache line away after each barrier. */
 void receiver_complete(struct receiver *receiver, struct mrc_tag *tag, uint32_t cq_index,
-		       const struct mrc_completion_entry *completion);
+		       const struct mrc_completion_entry *completions, uint32_t count);
 
 /* Has the daemon look at the tag in its next round. */
 void receiver_announce(struct receiver *receiver, struct mrc_tag *tag, uint32_t news);

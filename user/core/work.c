@@ -5,6 +5,10 @@
 #define KNOWN_FLAGS \
 	(MRC_WORK_COMPLETION_FENCE | MRC_WORK_FENCE | MRC_WORK_UNSIGNALLED | MRC_WORK_INLINE)
 
+#define COMPLETION_BATCH 32
+/* Entries that are fetched from the client's CPU while one is taken. */
+#define FETCH_AHEAD 4
+
 _Static_assert(MROCE_MAX_BUFFERS == MRC_MAX_SEGMENTS && MROCE_MAX_INLINE == MRC_MAX_INLINE &&
 		       MROCE_MAX_TAGS == MRC_MAX_TAGS,
 	       "the API's limits are the core's");
@@ -105,6 +109,10 @@ void work_fetch(struct tag *tag)
 	for (uint32_t count =
 		     MIN(posted, ring->depth - (fetched - (uint32_t)stream_oldest(requests)));
 	     count; count--) {
+		if (count > FETCH_AHEAD)
+			__builtin_prefetch((const uint8_t *)header +
+					   mrc_ring_slot(ring->depth, fetched + FETCH_AHEAD,
+							 ring->entry_bytes));
 		if (!take(tag, (const uint8_t *)header +
 				       mrc_ring_slot(ring->depth, fetched++, ring->entry_bytes))) {
 			/* It stays in the ring until there is memory. */
@@ -122,13 +130,16 @@ static void keep_for_tail(struct stream *requests, const struct message *body)
 		requests->body_status = body->status;
 }
 
-static void report(struct tag *tag, const struct message *message)
+/* Returns whether the client is to have it. */
+static bool describe(struct tag *tag, const struct message *message,
+		     struct mrc_completion_entry *completion)
 {
 	struct endpoint *endpoint = tag->endpoint;
 	struct stream *requests = &tag->requests;
 	const struct mrc_work *work = &message->entry.work;
 	enum mroce_status status = requests->body_status ? requests->body_status : message->status;
-	struct mrc_completion_entry completion = {
+
+	*completion = (struct mrc_completion_entry){
 		.id = work->id,
 		.length = status ? 0 : requests->body_length + work->length,
 		.qp_number = endpoint->shared->number,
@@ -140,27 +151,41 @@ static void report(struct tag *tag, const struct message *message)
 
 	requests->body_status = MROCE_STATUS_SUCCESS;
 	requests->body_length = 0;
-	if (status || !(work->flags & MRC_WORK_UNSIGNALLED))
-		receiver_complete(&endpoint->device->receiver, tag->shared, tag->setup.send_cq,
-				  &completion);
+	return status || !(work->flags & MRC_WORK_UNSIGNALLED);
+}
+
+static void report(struct tag *tag, const struct mrc_completion_entry *completions, uint32_t count)
+{
+	struct device *device = tag->endpoint->device;
+	struct mrc_ring_header *header = tables_ring(device->tables, &tag->setup.sends);
+
+	/* The slots are freed first, so that a client which sees a completion can post. */
+	mrc_store(&header->device_index.value, (uint32_t)stream_oldest(&tag->requests));
+	receiver_complete(&device->receiver, tag->shared, tag->setup.send_cq, completions, count);
 }
 
 void work_complete(struct tag *tag)
 {
 	struct endpoint *endpoint = tag->endpoint;
-	struct device *device = endpoint->device;
-	struct mrc_ring_header *header = tables_ring(device->tables, &tag->setup.sends);
+	struct mrc_completion_entry completions[COMPLETION_BATCH];
+	uint32_t count = 0;
+	bool has_any = false;
 
 	for (struct message *message; (message = stream_complete(&tag->requests));) {
+		has_any = true;
 		if (message->status)
 			endpoint_recall(endpoint);
-		/* The slot is freed first, so that a client which sees the completion can post. */
-		mrc_store(&header->device_index.value, (uint32_t)stream_oldest(&tag->requests));
-		device->counters.tx_messages += !message->status;
+		endpoint->device->counters.tx_messages += !message->status;
 		if (is_body(tag, &message->entry.work))
 			keep_for_tail(&tag->requests, message);
 		else
-			report(tag, message);
+			count += describe(tag, message, &completions[count]);
 		sender_retire(&endpoint->sender, message);
+		if (count == COMPLETION_BATCH) {
+			report(tag, completions, count);
+			count = 0;
+		}
 	}
+	if (has_any)
+		report(tag, completions, count);
 }
