@@ -224,7 +224,7 @@ static bool transmit(struct engine *engine)
 		device->now = clock_now();
 		queued += device_transmit(device);
 	}
-	pressure_note(&outlet->pressure, device_can_transmit(device), device->now);
+	outlet_note_pressure(outlet, device_can_transmit(device), device->now);
 	return queued;
 }
 

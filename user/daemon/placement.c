@@ -81,6 +81,19 @@ void placement_add_spare(struct placement *placement)
 	placement->thread_count += placement->has_spare;
 }
 
+void placement_keep_apart(pthread_t thread, int *avoided)
+{
+	int own = sched_getcpu();
+	cpu_set_t cpus;
+
+	if (own < 0 || own == *avoided || sched_getaffinity(0, sizeof(cpus), &cpus))
+		return;
+	*avoided = own;
+	if (CPU_COUNT(&cpus) > 1)
+		CPU_CLR((size_t)own, &cpus);
+	pthread_setaffinity_np(thread, sizeof(cpus), &cpus);
+}
+
 int placement_cpu(const struct placement *placement, uint32_t place)
 {
 	uint32_t count = (uint32_t)CPU_COUNT(&placement->chosen);

@@ -25,6 +25,12 @@ int placement_init(struct placement *placement, const cpu_set_t *cpus, uint32_t 
 /* For a default of one thread: adds a spare, if the daemon has a second CPU. */
 void placement_add_spare(struct placement *placement);
 
+/*
+ * The kernel tends to wake a thread on its waker's CPU, and leaves it there if the others are busy
+ * too. This keeps `thread` to the caller's other CPUs. `*avoided` is the one from the last call.
+ */
+void placement_keep_apart(pthread_t thread, int *avoided);
+
 /* Threads take the chosen CPUs in turn, from the lowest. Returns -1 if there are none. */
 int placement_cpu(const struct placement *placement, uint32_t place);
 

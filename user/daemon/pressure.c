@@ -5,8 +5,8 @@
 #define SAMPLE_INTERVAL MILLISECOND
 /* Longer than a time slice. */
 #define VERDICT_AFTER (8 * MILLISECOND)
-/* Of one CPU. Two threads that share two CPUs with a third get 150% at best. */
-#define LEAST_PERCENT 160
+/* Of that time on two CPUs. Two threads that share them with a third lose a quarter at best. */
+#define MOST_LOST (2 * VERDICT_AFTER / 5)
 #define FIRST_REST (10 * MILLISECOND)
 #define LONGEST_REST (320 * MILLISECOND)
 /* After such a pause, the next traffic may well be another program's. */
@@ -26,14 +26,18 @@ static void take_sample(struct pressure *pressure, uint64_t now)
 
 static void judge(struct pressure *pressure, uint64_t now)
 {
-	if (pressure->cpu_time * 100 >= pressure->wall_time * LEAST_PERCENT) {
+	bool is_good = pressure->cpu_time + MOST_LOST >= 2 * pressure->wall_time + pressure->waited;
+
+	if (is_good && pressure->wall_time < VERDICT_AFTER)
+		return;
+	if (is_good) {
 		pressure->rest = 0;
 	} else {
 		pressure->rest = MIN(MAX(2 * pressure->rest, FIRST_REST), LONGEST_REST);
 		pressure->rests_until = now + pressure->rest;
 		pressure->rests++;
 	}
-	pressure->wall_time = pressure->cpu_time = 0;
+	pressure->wall_time = pressure->cpu_time = pressure->waited = 0;
 }
 
 void pressure_note(struct pressure *pressure, bool is_pressed, uint64_t now)
@@ -49,8 +53,7 @@ void pressure_note(struct pressure *pressure, bool is_pressed, uint64_t now)
 	if (pressure->read_cpu && (wants_help != pressure->wants_help ||
 				   (wants_help && now - pressure->sampled_at >= SAMPLE_INTERVAL))) {
 		take_sample(pressure, now);
-		if (pressure->wall_time >= VERDICT_AFTER)
-			judge(pressure, now);
+		judge(pressure, now);
 	}
 	pressure->wants_help = wants_help && now >= pressure->rests_until;
 }

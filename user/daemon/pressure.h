@@ -21,10 +21,16 @@ struct pressure {
 	/* Of the help since the last verdict. */
 	uint64_t wall_time;
 	uint64_t cpu_time;
-	uint64_t rest; /* the length of the latest, or zero after a good verdict */
+	uint64_t waited; /* by the first thread for the spare, which is no use of a CPU */
+	uint64_t rest;	 /* the length of the latest, or zero after a good verdict */
 	uint64_t rests_until;
 	uint64_t rests;
 };
+
+static inline void pressure_note_wait(struct pressure *pressure, uint64_t time)
+{
+	pressure->waited += time;
+}
 
 /* After each round, which `is_pressed` if it left packets that could have been sent. */
 void pressure_note(struct pressure *pressure, bool is_pressed, uint64_t now);

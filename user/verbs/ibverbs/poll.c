@@ -1,13 +1,9 @@
 /* Taking completions, by ibv_poll_cq() and by the extended interface. */
-#include <sched.h>
-
+#include "verbs/ibverbs/courtesy.h"
 #include "verbs/ibverbs/cq.h"
 #include "verbs/ibverbs/qp.h"
 
 #define CHUNK 16
-/* A program that spins would keep the daemon, which it is waiting for, from a CPU that they share.
- */
-#define EMPTY_POLLS_PER_YIELD 64
 
 static enum ibv_wc_status translate_status(uint32_t status)
 {
@@ -86,20 +82,14 @@ static int fail(struct cq *cq, int error)
 }
 
 /* Before a poll, so that a caller who is told of an empty queue does not act on old news. */
-static void yield_if_idle(const struct cq *cq)
-{
-	uint32_t count = __atomic_load_n(&cq->empty_polls, __ATOMIC_RELAXED);
-
-	if (count && count % EMPTY_POLLS_PER_YIELD == 0)
-		sched_yield();
-}
-
 /* Threads may lose each other's counts, which is harmless. */
 static void note_poll(struct cq *cq, bool was_empty)
 {
 	uint32_t count = was_empty ? __atomic_load_n(&cq->empty_polls, __ATOMIC_RELAXED) + 1 : 0;
 
 	__atomic_store_n(&cq->empty_polls, count, __ATOMIC_RELAXED);
+	if (!was_empty)
+		courtesy_on_completion();
 }
 
 int cq_poll(struct ibv_cq *cq, int num_entries, struct ibv_wc *wc)
@@ -109,7 +99,7 @@ int cq_poll(struct ibv_cq *cq, int num_entries, struct ibv_wc *wc)
 	int error = session_check(cq->context);
 	int count = 0;
 
-	yield_if_idle(self);
+	courtesy_before_poll(__atomic_load_n(&self->empty_polls, __ATOMIC_RELAXED));
 	for (int wanted = 0, taken = 0; !error && taken == wanted && count < num_entries;) {
 		wanted = MIN(num_entries - count, CHUNK);
 		taken = from_mroce(mroce_cq_poll(self->mroce, completions, (uint32_t)wanted));
