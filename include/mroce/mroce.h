@@ -325,8 +325,9 @@ MROCE_API int mroce_cq_poll(struct mroce_cq *cq, struct mroce_completion *comple
 			    uint32_t count);
 
 /*
- * As mroce_cq_poll(), but waits for at least one: spins briefly, then sleeps. A negative timeout
- * is for ever. Returns 0 if it runs out. Further errors: -EINTR, -EINVAL (MROCE_CQ_POLL_ONLY).
+ * As mroce_cq_poll(), but waits for at least one: spins briefly if that may save time, then sleeps.
+ * A negative timeout is for ever. Returns 0 if it runs out. Further errors: -EINTR, -EINVAL
+ * (MROCE_CQ_POLL_ONLY).
  */
 MROCE_API int mroce_cq_wait(struct mroce_cq *cq, struct mroce_completion *completions,
 			    uint32_t count, int timeout_ms);

@@ -138,6 +138,8 @@ static bool describe(struct tag *tag, const struct message *message,
 	struct stream *requests = &tag->requests;
 	const struct mrc_work *work = &message->entry.work;
 	enum mroce_status status = requests->body_status ? requests->body_status : message->status;
+	uint64_t backlog =
+		endpoint->sender.terms.unsent + endpoint->sender.rivals * endpoint->settings.burst;
 
 	*completion = (struct mrc_completion_entry){
 		.id = work->id,
@@ -147,6 +149,7 @@ static bool describe(struct tag *tag, const struct message *message,
 		.source = MRC_FROM_SEND_QUEUE,
 		.opcode = work->opcode,
 		.tag = tag->setup.number,
+		.backlog = (uint32_t)MIN(backlog, UINT32_MAX),
 	};
 
 	requests->body_status = MROCE_STATUS_SUCCESS;

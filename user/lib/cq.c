@@ -13,6 +13,8 @@
 /* After so many waits in a row that were this long, the next will not be ended by spinning. */
 #define LONG_WAIT (5 * SPIN)
 #define LONG_WAITS 4
+/* While so many packets leave, a thread can be woken, and the daemon can use its CPU. */
+#define DEEP_BACKLOG 64
 /* XDP completes receives while the daemon is stopped, and then nobody rings. */
 #define LONGEST_SLEEP (50 * MILLISECOND)
 #define DEFAULT_DEPTH 1024
@@ -202,14 +204,19 @@ static struct mroce_completion translate(const struct mrc_completion_entry *entr
 	return completion;
 }
 
-static int take(struct queue *queue, struct mroce_completion *completions, uint32_t count)
+static int take(struct mroce_cq *cq, struct mroce_completion *completions, uint32_t count)
 {
+	struct queue *queue = &cq->completions;
 	/* Errors are looked for first, so that all that came before one is still delivered. */
 	bool has_overflowed = mrc_load(&queue->header->failed.value);
 	uint32_t taken = 0;
 
-	for (; taken < MIN(count, queue->depth) && is_written(queue, queue->index); taken++)
-		completions[taken] = translate(queue_entry(queue, queue->index++));
+	for (; taken < MIN(count, queue->depth) && is_written(queue, queue->index); taken++) {
+		const struct mrc_completion_entry *entry = queue_entry(queue, queue->index++);
+
+		completions[taken] = translate(entry);
+		mrc_store(&cq->backlog, entry->backlog);
+	}
 	if (taken)
 		mrc_store(&queue->header->client_index.value, queue->index);
 	return taken || !has_overflowed ? (int)taken : overflow_error(queue);
@@ -220,7 +227,7 @@ int mroce_cq_poll(struct mroce_cq *cq, struct mroce_completion *completions, uin
 	int error = context_check_daemon(cq->handle.context);
 
 	pthread_mutex_lock(&cq->completions.lock);
-	int taken = take(&cq->completions, completions, count);
+	int taken = take(cq, completions, count);
 	pthread_mutex_unlock(&cq->completions.lock);
 
 	return taken ? taken : error;
@@ -286,8 +293,8 @@ int mroce_cq_wait(struct mroce_cq *cq, struct mroce_completion *completions, uin
 	uint64_t deadline = clock_deadline(timeout_ms);
 	uint64_t start = clock_now();
 	uint32_t long_waits = mrc_peek(&cq->long_waits);
-	int taken = spin(cq, completions, count,
-			 MIN(deadline, start + (long_waits < LONG_WAITS ? SPIN : 0)));
+	bool is_due_soon = long_waits < LONG_WAITS && mrc_peek(&cq->backlog) < DEEP_BACKLOG;
+	int taken = spin(cq, completions, count, MIN(deadline, start + (is_due_soon ? SPIN : 0)));
 
 	for (uint64_t now; !taken && (now = clock_now()) < deadline;) {
 		int error = mroce_cq_arm(cq);

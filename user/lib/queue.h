@@ -20,7 +20,9 @@ struct queue {
 struct mroce_cq {
 	struct handle handle;
 	struct queue completions;
-	uint32_t long_waits; /* in a row; only a hint, so threads may lose each other's counts */
+	/* Only hints, so threads may overwrite each other's. */
+	uint32_t long_waits; /* in a row */
+	uint32_t backlog;    /* as the latest completion has it */
 };
 
 struct mroce_srq {
