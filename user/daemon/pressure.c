@@ -7,8 +7,8 @@
 #define VERDICT_AFTER (8 * MILLISECOND)
 /* Of that time on two CPUs. Two threads that share them with a third lose a quarter at best. */
 #define MOST_LOST (2 * VERDICT_AFTER / 5)
-#define FIRST_REST (10 * MILLISECOND)
-#define LONGEST_REST (320 * MILLISECOND)
+#define FIRST_REST MILLISECOND
+#define LONGEST_REST (256 * MILLISECOND)
 /* After such a pause, the next traffic may well be another program's. */
 #define FORGET_AFTER (20 * MILLISECOND)
 
@@ -33,7 +33,7 @@ static void judge(struct pressure *pressure, uint64_t now)
 	if (is_good) {
 		pressure->rest = 0;
 	} else {
-		pressure->rest = MIN(MAX(2 * pressure->rest, FIRST_REST), LONGEST_REST);
+		pressure->rest = MIN(MAX(4 * pressure->rest, FIRST_REST), LONGEST_REST);
 		pressure->rests_until = now + pressure->rest;
 		pressure->rests++;
 	}

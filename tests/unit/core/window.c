@@ -82,10 +82,10 @@ static void window_on_losses__lambda_each(void **state)
 {
 	struct window window = make_window(state, 2, 8);
 
-	window_on_losses(&window, 0, 3);
+	window_on_losses(&window, 0, 3, FRACTION_ONE);
 	assert_int_equal(window.flow[0], 5);
 	window.gains.loss_decrease = FRACTION_ONE / 8;
-	window_on_losses(&window, 1, 16);
+	window_on_losses(&window, 1, 16, FRACTION_ONE);
 	assert_int_equal(window.flow[1], 6);
 	assert_int_equal(window.total, 11);
 }
@@ -95,7 +95,7 @@ static void window_on_losses__stops_at_the_least_window_and_keeps_no_debt(void *
 	struct window window = make_window(state, 4, 8);
 
 	((struct rig *)*state)->settings.min_window = 4;
-	window_on_losses(&window, 0, 1000);
+	window_on_losses(&window, 0, 1000, FRACTION_ONE);
 	assert_int_equal(window.total, 4);
 	assert_int_equal(counters.window_at_min, 1);
 	grow(&window, 1, 4);
@@ -123,7 +123,7 @@ static void window_on_losses__the_last_flow_stays_active(void **state)
 	struct window window = make_window(state, 4, 1);
 
 	for (uint32_t flow = 0; flow < 4; flow++)
-		window_on_losses(&window, flow, 1);
+		window_on_losses(&window, flow, 1, FRACTION_ONE);
 	assert_int_equal(window.active, mrc_bit(3));
 	assert_int_equal(window.total, 1);
 }
@@ -232,7 +232,8 @@ static void window__total_is_always_the_sum_of_the_flows(void **state)
 		else if (random_chance(&random, 50))
 			window_on_marks(&window, flow, random_between(&random, 0, 60));
 		else
-			window_on_losses(&window, flow, random_between(&random, 0, 60));
+			window_on_losses(&window, flow, random_between(&random, 0, 60),
+					 FRACTION_ONE);
 		if (step % 800 == 0)
 			window_limit_flows(&window, window.flows - 1);
 		for (uint32_t i = 0; i < window.flows; i++) {
