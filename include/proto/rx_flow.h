@@ -105,6 +105,19 @@ MRC_STEP int mrc_take_packet(mrc_env *env, struct mrc_arrival *arrival, struct m
 	return MRC_REFUSED;
 }
 
+/*
+ * Whether a message has ended in a packet that need not ask for an acknowledgment (§4.2.1). A short
+ * one that does not ask has a sender that wants to save it.
+ */
+MRC_INLINE bool mrc_ends_unasked(const struct mrc_arrival *arrival, const struct mrc_qp *qp)
+{
+	const struct mrc_packet *packet = &arrival->packet;
+
+	return arrival->ends_message &&
+	       (packet->payload_length == qp->mtu ||
+		(!MRC_IN_KERNEL && (mrc_is_read(packet->opcode) || mrc_is_atomic(packet->opcode))));
+}
+
 /* Returns an enum mrc_verdict. */
 MRC_INLINE int mrc_receive_locked(mrc_env *env, struct mrc_arrival *arrival, struct mrc_qp *qp,
 				  struct mrc_rx_flow *flow)
@@ -125,9 +138,8 @@ MRC_INLINE int mrc_receive_locked(mrc_env *env, struct mrc_arrival *arrival, str
 		if (outcome >= MRC_DEFERRED)
 			return outcome == MRC_DEFERRED ? MRC_FOR_DAEMON : MRC_BUSY;
 		arrival->is_delivered = outcome == MRC_DELIVERED;
-		/* A short packet asks for itself (§4.2.1), unless its sender wants to save that. */
 		must_answer = flow->has_gap || data->flags & MRC_FLAG_ACK_REQUEST ||
-			      (arrival->ends_message && arrival->packet.payload_length == qp->mtu);
+			      mrc_ends_unasked(arrival, qp);
 		mrc_rx_flow_record(flow, data->fsn, data->una, (uint32_t)outcome);
 		mrc_count_taken(env, &arrival->packet, flow, outcome);
 	}

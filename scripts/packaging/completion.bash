@@ -27,6 +27,7 @@ _mroce_value() {
 	*\ --datapath) _mroce_offer auto xdp udp ;;
 	*\ --xdp-mode) _mroce_offer auto native generic ;;
 	*\ --af-xdp-mode) _mroce_offer auto zero-copy copy ;;
+	*\ --transmit) _mroce_offer auto af_xdp udp ;;
 	*\ --memory) _mroce_offer mapped ordinary ;;
 	*\ --mtu) _mroce_offer 1024 2048 4096 8192 ;;
 	*\ --sort) _mroce_offer rate window rtt marks resent age ;;

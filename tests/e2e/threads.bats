@@ -29,9 +29,17 @@ carries_on_three_threads() {
 
 @test "a single queue goes to the second thread, and the third has nothing" {
 	lab up
-	hosts_up --set engine_threads=3
+	hosts_up --set engine_threads=3 --transmit af_xdp
 	transfer write "$B4" --seconds 0.2
 	reports a '[.engine_threads[].frames_sent > 0] == [false, true, false]'
+}
+
+@test "bursts by UDP need no queue of their own" {
+	lab up
+	hosts_up --set engine_threads=3
+	start_stream writer a write "$B4"
+	eventually reports a 'all(.engine_threads[]; .frames_sent > 100 and .spare == null)'
+	finish_stream writer
 }
 
 # cpus_of PID THREAD-NAME

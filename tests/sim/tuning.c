@@ -27,6 +27,8 @@ struct settings tuning_for_host(bool is_wide)
 	struct settings settings = settings_defaults;
 
 	settings.burst = DRAW_FROM(1, 4, 16, 16, MAX_BURST);
+	settings.ack_backlog = DRAW_FROM(0, 1, 16);
+	settings.source_ports = DRAW_FROM(2 * MRC_MAX_FLOWS, 256, 16384);
 	settings.max_flow_window = is_wide ? MRC_WINDOW : DRAW_FROM(1, 2, 5, 16, 128, MRC_WINDOW);
 	settings.fast_start_burst = is_wide ? MRC_WINDOW : DRAW_FROM(1, 8, 8, 64);
 	settings.fast_start = !is_wide && draw_percent(70);

@@ -7,7 +7,7 @@ UNIT_WRAPPED := $(foreach name,malloc calloc realloc reallocarray free,-Wl,--wra
 
 # The sources under test that the product keeps in no archive.
 $(BUILD)/obj/unit.a: $(call objects,user/daemon/handshake.c user/lib/sized.c $(PROFILE_SOURCES) \
-	$(addprefix user/daemon/,wiring.c placement.c outlet.c feeder.c) \
+	$(addprefix user/daemon/,wiring.c placement.c outlet.c feeder.c pressure.c) \
 	$(addprefix user/io/,port.c loop.c tap.c wary.c) \
 	$(addprefix user/cli/perf/,histogram.c pattern.c plan.c))
 

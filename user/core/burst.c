@@ -272,7 +272,6 @@ static void judge_bulk(struct flow *flow, struct burst *burst)
 static void seal(struct sender *sender, uint64_t now, struct burst *burst)
 {
 	uint32_t rate = ready_stream(sender, now) ? congestion_desired_rate(sender) : 0;
-	struct flow *flow = &sender->flows[burst->flow];
 	uint64_t bytes = 0;
 
 	for (uint32_t i = 0; i < burst->count; i++) {
@@ -280,11 +279,11 @@ static void seal(struct sender *sender, uint64_t now, struct burst *burst)
 		bytes += burst->packets[i].packet.payload_length;
 	}
 	burst->packets[burst->count - 1].packet.data.flags |= MRC_FLAG_ACK_REQUEST;
-	judge_bulk(flow, burst);
+	judge_bulk(&sender->flows[burst->flow], burst);
 	take_course(sender, now, burst);
 	sender->steering.pairs.pair[burst->pair].packets_sent += burst->count;
 	pacer_on_sent(&sender->congestion.pacer, sender->window.gains.max_rate, bytes, now);
-	flow_on_sent(flow, sender->settings, now);
+	flow_on_sent(&sender->flows[burst->flow], sender->settings, now);
 }
 
 bool sender_next_burst(struct sender *sender, uint64_t now, struct burst *burst)

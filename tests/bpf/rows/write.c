@@ -28,6 +28,9 @@ static void undisclosed_padding(struct scene *scene)
 }
 
 static const struct row rows[] = {
+	{"write__a_short_one_that_does_not_ask_shares_the_next_acknowledgment",
+	 STEPS({WRITE8(0, 0, .quiet = true), PLACED, .counts.rx_messages = 1},
+	       {WRITE8(1, 1), PLACED, ACK(1, 1)})},
 	{"write__one_byte",
 	 STEPS({IN(OP_WRITE, .length = 1, .bytes = 1, .pad = 3), PLACED, ACK(0, 0)})},
 	{"write__not_padded", STEPS({IN(OP_WRITE, .length = 5, .bytes = 5), PLACED, ACK(0, 0)})},

@@ -116,6 +116,33 @@ static void congestion_on_loss__with_no_queue_is_repaired_at_once(void **state)
 	assert_int_equal(rig->sender->retransmits, 2);
 }
 
+static uint32_t cost_of_four_losses(struct rig *rig, uint64_t queueing)
+{
+	rig->settings.quiet_decrease = FRACTION_ONE / 2;
+	rig_post(rig_connect(rig), MROCE_OP_WRITE, RIG_MTU);
+	rig_finish(rig);
+	rig->link.delay += queueing / 2;
+	rig_post(rig, MROCE_OP_WRITE, 10 * RIG_MTU);
+	rig_service(rig);
+
+	uint32_t before = rig->sender->window.total;
+
+	for (uint16_t fsn = 2; fsn < 6; fsn++)
+		link_lose(&rig->link, 0, fsn);
+	rig_finish(rig);
+	return before - rig->sender->window.total;
+}
+
+static void congestion_on_repairs__with_no_queue_a_loss_costs_the_quiet_part(void **state)
+{
+	assert_int_equal(cost_of_four_losses(prepare(state), 0), 2);
+}
+
+static void congestion_on_repairs__behind_a_queue_it_costs_all(void **state)
+{
+	assert_int_equal(cost_of_four_losses(prepare(state), 6 * MICROSECOND), 4);
+}
+
 static void congestion__a_steady_delay_does_not_make_every_flow_slow(void **state)
 {
 	struct rig *rig = *state;
@@ -252,18 +279,27 @@ static void congestion__a_peer_that_is_not_ready_costs_no_window(void **state)
 	assert_true(rig->sender->window.total >= 16);
 }
 
-static void congestion__a_fast_qp_widens_its_flows_once_it_has_a_dozen(void **state)
+static int32_t flows_for_window(struct rig *rig, uint32_t window, uint32_t rivals)
 {
-	struct rig *rig = prepare(state);
-
 	rig->settings.tx_flows = 64;
 	rig->settings.fast_start_burst = 4;
 	rig->settings.initial_window = 16;
 	rig->settings.flow_batch_time = 100 * MICROSECOND;
+	rig->requester.device.ready_count += rivals;
 	rig_post(rig_connect(rig), MROCE_OP_WRITE, 60000 * RIG_MTU);
-	while (rig->sender->window.total < 300)
+	while (rig->sender->window.total < window)
 		growth_in(rig, 1);
-	assert_in_range(__builtin_popcountll(rig->sender->window.active), 11, 14);
+	return __builtin_popcountll(rig->sender->window.active);
+}
+
+static void congestion__a_fast_qp_widens_its_flows_once_it_has_a_dozen(void **state)
+{
+	assert_in_range(flows_for_window(prepare(state), 300, 0), 11, 14);
+}
+
+static void congestion__among_many_busy_qps_it_does_so_at_once(void **state)
+{
+	assert_in_range(flows_for_window(prepare(state), 100, 20), 4, 6);
 }
 
 /* §7.4 */
@@ -336,6 +372,9 @@ int main(void)
 		RIG_TEST(congestion_on_loss__behind_a_queue_cuts_once_and_lets_it_drain),
 		RIG_TEST(congestion_on_loss__cuts_no_more_than_is_queued),
 		RIG_TEST(congestion_on_loss__with_no_queue_is_repaired_at_once),
+		RIG_TEST(congestion_on_repairs__with_no_queue_a_loss_costs_the_quiet_part),
+		RIG_TEST(congestion_on_repairs__behind_a_queue_it_costs_all),
+		RIG_TEST(congestion__among_many_busy_qps_it_does_so_at_once),
 		RIG_TEST(congestion__a_steady_delay_does_not_make_every_flow_slow),
 		RIG_TEST(congestion__a_flow_above_its_window_holds_the_others),
 		RIG_TEST(outage_delay_timeout__retired_flows_take_turns),

@@ -26,6 +26,7 @@ static struct {
 	struct port port;
 	struct lane lanes[LANES];
 	uint32_t is_full;
+	uint32_t marks; /* for every lane */
 	int room_fd;
 } rig;
 
@@ -99,7 +100,7 @@ static void send_packet(uint32_t number, const uint32_t *payload, bool may_lend,
 	static const struct mrc_headers headers;
 	struct datagram datagram = {&headers, sizeof(uint32_t), (const uint8_t *)payload,
 				    sizeof(*payload), 0};
-	uint32_t lane = lane_of(0, &envelope);
+	uint32_t lane = lane_of(0, &envelope) | rig.marks;
 
 	if (may_lend && outlet_lend(&rig.outlet, lane, &envelope, &datagram, now))
 		return;
@@ -189,9 +190,67 @@ static void outlet__drops_what_is_stale_or_has_lost_its_port(void **state UNUSED
 	assert_int_equal(rig.lanes[0].count, 0);
 }
 
+static void outlet__bulk_goes_to_its_thread_if_the_port_allows(void **state UNUSED)
+{
+	uint32_t payload = 0;
+
+	open_rig(1, false);
+	rig.marks = lane_for_bulk(0, 2);
+	send_packet(0, &payload, true, FRESH);
+	rig.port.spreads_bulk = true;
+	send_packet(1, &payload, true, FRESH);
+	send_packet(2, &payload, false, FRESH);
+	outlet_drain(&rig.outlet);
+	assert_int_equal(outlet_frames(&rig.outlet, 1), 1);
+	assert_int_equal(outlet_frames(&rig.outlet, 2), 2);
+}
+
+static void outlet_choose_thread__supplies_the_feeders_under_pressure(void **state UNUSED)
+{
+	uint32_t chosen[THREADS] = {0};
+	uint32_t payload = 0;
+
+	open_rig(1, true);
+	rig.port.spreads_bulk = true;
+	assert_int_equal(outlet_choose_thread(&rig.outlet), 0);
+	rig.outlet.pressure.wants_help = true;
+	for (uint32_t i = 0; i < 100; i++) {
+		uint8_t thread = outlet_choose_thread(&rig.outlet);
+
+		chosen[thread]++;
+		rig.marks = lane_for_bulk(0, thread);
+		send_packet(thread, &payload, false, FRESH);
+	}
+	assert_memory_equal(chosen, ((uint32_t[]){4, 48, 48}), sizeof(chosen));
+}
+
+static void outlet_check_lag__follows_the_oldest_packet_for_a_while(void **state UNUSED)
+{
+	static const struct {
+		uint64_t after;
+		enum outlet_lag lag;
+	} steps[] = {{199 * MICROSECOND, OUTLET_ON_TIME}, {200 * MICROSECOND, OUTLET_LATE},
+		     {400 * MICROSECOND, OUTLET_BEHIND},  {4 * MILLISECOND, OUTLET_BEHIND},
+		     {5 * MILLISECOND, OUTLET_ON_TIME},	  {SECOND, OUTLET_ON_TIME}};
+	uint32_t payload = 0;
+
+	open_rig(1, true);
+	send_packet(0, &payload, false, FRESH);
+	for (size_t i = 0; i < ARRAY_LENGTH(steps); i++)
+		assert_int_equal(outlet_check_lag(&rig.outlet, FRESH + steps[i].after),
+				 steps[i].lag);
+	assert_int_equal(rig.outlet.pressure.waited, 4600 * MICROSECOND);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_teardown(outlet__bulk_goes_to_its_thread_if_the_port_allows,
+					  close_rig),
+		cmocka_unit_test_teardown(outlet_choose_thread__supplies_the_feeders_under_pressure,
+					  close_rig),
+		cmocka_unit_test_teardown(outlet_check_lag__follows_the_oldest_packet_for_a_while,
+					  close_rig),
 		cmocka_unit_test_teardown(outlet__keeps_each_lane_in_order_on_one_thread,
 					  close_rig),
 		cmocka_unit_test_teardown(outlet_drain__frees_a_lent_payload, close_rig),

@@ -13,6 +13,8 @@ static void fix_settings(struct settings *settings)
 		.rx_flows = MRC_MAX_FLOWS,
 		.ack_dscp = 46,
 		.burst = 16,
+		.source_ports = 16384,
+		.quiet_decrease = FRACTION_ONE,
 		.fast_start_burst = 16,
 		.max_flow_window = 128,
 		.initial_window = MAX_WINDOW,
