@@ -6,7 +6,7 @@
 #include "proto/state.h"
 
 /* Raise this with every change to what is in a map; a daemon adopts only its own layout. */
-#define MRC_LAYOUT_VERSION 14
+#define MRC_LAYOUT_VERSION 15
 
 #define MRC_PROGRAM_NAME "mroce"
 #define MRC_LAYOUT_SECTION ".rodata.mroce"

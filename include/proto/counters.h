@@ -58,6 +58,8 @@
 	TOTAL(retransmits_timeout, "packets sent again after a timeout")                          \
 	TOTAL(retransmits_tail, "last packets sent again ahead of the timeout")                   \
 	TOTAL(entropy_changes, "changes of a flow's source port")                                 \
+	TOTAL(bulk_given_up,                                                                      \
+	      "times that a QP's bursts kept timing out while single packets arrived")            \
 	TOTAL(paths_borrowed, "repairs that took the path of a flow that works")                  \
 	TOTAL(port_changes, "moves of a flow to another pair of ports")                           \
 	TOTAL(ports_silenced, "pairs of ports taken out of use because nothing was answered")     \

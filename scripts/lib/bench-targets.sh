@@ -56,12 +56,14 @@ latency_round() {
 
 rate_up() {
 	mroce_lab_up "$RDMA_LAB" "$@"
+	mroce_lab_up "$MORE_LABS-af-xdp" "$@" --transmit af_xdp
 	lab_up "$SECOND_LAB"
 	attach_sink "$SECOND_LAB"
 }
 
 rate_round() {
 	record 'rate: mroce' k/s '.ops_per_s / 1000' perf_run "$RDMA_LAB" "$1" write 64
+	record 'rate: mroce, AF_XDP' k/s '.ops_per_s / 1000' perf_run "$MORE_LABS-af-xdp" "$1" write 64
 	record 'rate: bare AF_XDP' k/s '.ops_per_s / 1000' xsk_run "$SECOND_LAB" "$1" $SMALL_WRITE_FRAME
 }
 

@@ -12,7 +12,7 @@ def comparisons: [
 			{of: "mroce, AF_XDP", to: "better TCP", target: 0.6},
 			{of: "mroce, \("Read", "Send")", to: "mroce", target: 0.9}),
 		in_row("goodput, tuned"; {of: "mroce", to: "better TCP", target: 1.2}),
-		{of: "goodput, tuned: mroce", to: "goodput, 1 MiB: better TCP"},
+		{of: "goodput, tuned: mroce", to: "goodput, 1 MiB: better TCP", target: 1.2},
 		in_row("goodput, 64 KiB"; {of: "mroce", to: "UCX", target: 1.5})),
 	in_part("loss";
 		(([1, 0.9], [5, 0.75], [10, 0.55]) as [$loss, $target]

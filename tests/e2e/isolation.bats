@@ -27,7 +27,7 @@ rationed_lab_up() {
 	printf 'address add 192.0.2.%s/24 dev eth0\n' 11 12 13 14 >"$BATS_TEST_TMPDIR/aliases"
 	on a ip -batch "$BATS_TEST_TMPDIR/aliases"
 	on a ip route add 198.18.0.0/16 via "$B4"
-	start_on_host "$LAB" a mroced daemon_answers prlimit --nofile=4096 mroced --iface eth0 \
+	start_on_host "$LAB" a mroced daemon_answers prlimit --nofile=5464 mroced --iface eth0 \
 		--socket-group 0 --set user_share=0.0039 --set user_memory_limit=32M \
 		--set user_qp_limit=8 --set user_connection_limit=5 --set user_context_limit=3 \
 		--set attach_by_hand=64012

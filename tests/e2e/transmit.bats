@@ -23,6 +23,21 @@ port_reports() {
 	reports b '.counters | .rx_data_kernel >= 1024 and .drop_bad_crc + .drop_bad_length == 0'
 }
 
+@test "bursts have the flow label and the hop limit of other frames" {
+	lab up
+	on a sysctl -qw net.ipv4.ip_default_ttl=9 net.ipv6.conf.eth0.hop_limit=9 net.ipv6.auto_flowlabels=1
+	hosts_up
+	local address capture=$BATS_TEST_TMPDIR/frames.pcapng
+	for address in "$B4" "$B6"; do
+		start_stream writer a write "$address" --size 64K
+		on b mroce capture --count 200 --write "$capture"
+		finish_stream writer
+		matches "$(tshark -r "$capture" -T fields -e ip.ttl -e ipv6.hlim -e ipv6.flow 2>/dev/null |
+			sed 's/0x0*$//' | sort -u | xargs)" 64
+	done
+	port_reports a '.sent_by_udp > 200'
+}
+
 @test "--transmit names one way" {
 	lab up
 	daemon_up a --transmit af_xdp
@@ -65,14 +80,14 @@ port_reports() {
 		.refused_by_udp > 0'
 }
 
-@test "bursts that vanish in the host's own queue are repaired by AF_XDP" {
+@test "bursts that vanish in the host's own queue are repaired by AF_XDP, and then given up" {
 	lab up
 	hosts_up
 	on a tc qdisc add dev eth0 root tbf rate 1gbit burst 2000 limit 2000 ||
 		skip "this kernel has no tbf"
-	transfer write "$B4" --size 64K --count 4
-	port_reports a '.sent_by_udp > 0'
-	reports a '.counters.retransmits_timeout > 0'
+	transfer write "$B4" --count 8
+	port_reports a '.sent_by_udp | 0 < . and . < 1024'
+	reports a '.counters | .retransmits_timeout > 0 and .bulk_given_up > 0'
 }
 
 @test "a veth that would pass bursts on uncut gets none, until that offload is off" {

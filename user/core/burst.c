@@ -8,9 +8,6 @@
  */
 #define SMALL_FLOW_WINDOW 4
 
-/* From this many packets on, a burst is cheaper as one message to the kernel. */
-#define BULK_BURST 3
-
 /* How far behind the MSNs in use is that of a packet which is meant to be refused. */
 #define STALE_MSN_DISTANCE 0x2000
 
@@ -258,17 +255,6 @@ static void take_course(struct sender *sender, uint64_t now, struct burst *burst
 	burst->source_port = course->source_port;
 }
 
-/*
- * Bulk may wait in a queue that other frames do not pass through, so a flow keeps to it while any
- * of it is in flight. That ends at a timeout, in case it is the way of bulk that fails.
- */
-static void judge_bulk(struct flow *flow, struct burst *burst)
-{
-	burst->follows_bulk = flow->is_bulk && flow->in_flight > burst->count;
-	burst->is_bulk = !flow->timeouts && (burst->count >= BULK_BURST || burst->follows_bulk);
-	flow->is_bulk = burst->is_bulk;
-}
-
 static void seal(struct sender *sender, uint64_t now, struct burst *burst)
 {
 	uint32_t rate = ready_stream(sender, now) ? congestion_desired_rate(sender) : 0;
@@ -279,7 +265,7 @@ static void seal(struct sender *sender, uint64_t now, struct burst *burst)
 		bytes += burst->packets[i].packet.payload_length;
 	}
 	burst->packets[burst->count - 1].packet.data.flags |= MRC_FLAG_ACK_REQUEST;
-	judge_bulk(&sender->flows[burst->flow], burst);
+	bulk_judge(sender, burst, now);
 	take_course(sender, now, burst);
 	sender->steering.pairs.pair[burst->pair].packets_sent += burst->count;
 	pacer_on_sent(&sender->congestion.pacer, sender->window.gains.max_rate, bytes, now);

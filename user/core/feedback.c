@@ -51,8 +51,10 @@ static void harvest_flow(struct sender *sender, uint32_t number, uint64_t now)
 
 	flow_harvest(flow, sender->settings, sender->window.flow[number], &news);
 	sender_note_if_idle(sender, number);
-	if (news.delivered || news.refused_count)
+	if (news.delivered || news.refused_count) {
 		sender->hold.since = NEVER;
+		bulk_on_delivery(sender, flow);
+	}
 	steering_on_news(sender, number, &news, now);
 	outage_on_news(sender, &news, now);
 	congestion_on_news(sender, number, &news, now);

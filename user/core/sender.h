@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "core/bulk.h"
 #include "core/congestion.h"
 #include "core/outage.h"
 #include "core/steering.h"
@@ -35,6 +36,7 @@ struct sender {
 	struct congestion congestion;
 	struct outage outage;
 	struct steering steering;
+	struct bulk_watch bulk_watch;
 	struct flow *flows;
 	uint32_t flow_count; /* of which the first window.flows are in use */
 	uint32_t next_flow;
@@ -81,7 +83,7 @@ struct burst {
 	uint32_t pair;
 	uint16_t source_port;
 	bool is_bulk;
-	bool follows_bulk; /* of its flow, which is still in flight */
+	bool is_clear; /* it cannot overtake its flow's earlier packets */
 	uint32_t count;
 	struct outgoing packets[MAX_BURST];
 };

@@ -83,6 +83,7 @@ static void on_flow_timeout(struct sender *sender, uint32_t number, uint64_t now
 	sender->counters->timeouts++;
 	flow->totals.timeouts++;
 	outage_on_timeout(sender, sent_at, now);
+	bulk_on_timeout(sender, flow, now);
 	flow_on_timeout(flow, settings, now);
 	sender->repair_flows |= mrc_bit(number);
 	/* A new path that swallows all, while others deliver, is dead rather than full. */

@@ -166,7 +166,7 @@ uint32_t transmit_turn(struct endpoint *endpoint)
 
 	endpoint->sender.rivals = device->ready_count - 1;
 	if (sender_next_burst(&endpoint->sender, device->now, burst)) {
-		if (burst->is_bulk && !burst->follows_bulk && device->ops->choose_thread)
+		if (burst->is_bulk && burst->is_clear && device->ops->choose_thread)
 			endpoint->sender.flows[burst->flow].thread =
 				device->ops->choose_thread(device);
 		send_burst(endpoint, burst);

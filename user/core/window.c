@@ -163,8 +163,12 @@ void window_on_marks(struct window *window, uint32_t flow, uint32_t marks)
 
 void window_on_losses(struct window *window, uint32_t flow, uint32_t losses, uint64_t weight)
 {
+	uint64_t whole = window->gains.loss_decrease;
+	/* Table 6.1 has no lambda below an eighth. */
+	uint64_t decrease = MAX(whole * weight / FRACTION_ONE, MIN(whole, FRACTION_ONE / 8));
+
 	if (losses)
-		shrink(window, flow, losses * window->gains.loss_decrease * weight / FRACTION_ONE);
+		shrink(window, flow, losses * decrease);
 }
 
 void window_limit_flows(struct window *window, uint32_t flows)

@@ -148,7 +148,7 @@ static struct feeder *feeder_of(const struct outlet *outlet, uint32_t lane)
 
 	if (!port)
 		return NULL;
-	if (lane & LANE_BULK && mrc_peek(&port->spreads_bulk))
+	if (lane & LANE_BULK && port->spreads_bulk)
 		return outlet->feeders[lane_thread(lane)];
 	return outlet->feeders[port_share_of(port, lane_source(lane))];
 }

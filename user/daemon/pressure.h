@@ -29,7 +29,7 @@ struct pressure {
 
 static inline void pressure_note_wait(struct pressure *pressure, uint64_t time)
 {
-	pressure->waited += time;
+	pressure->waited += pressure->wants_help ? time : 0;
 }
 
 /* After each round, which `is_pressed` if it left packets that could have been sent. */

@@ -84,7 +84,9 @@ void sending_review(struct interface *interface)
 	interface->sending = choose(interface);
 	if (interface->sending.way == before)
 		return;
+	engine_lock(&interface->daemon->engine);
 	xdp_port_set_transmit(&interface->port, interface->sending.way);
+	engine_unlock(&interface->daemon->engine);
 	log_line("%s: %s (%s)", interface->name, sending_summarize(interface),
 		 interface->sending.reason);
 }

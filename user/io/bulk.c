@@ -14,6 +14,7 @@ struct bulk_sockets *bulk_sockets_create(uint32_t ifindex, uint32_t limit)
 		return NULL;
 	pthread_mutex_init(&sockets->lock, NULL);
 	udp_sources_init(&sockets->sources, ifindex, limit, SOURCE_LIFE);
+	sockets->sources.mimics_frames = true;
 	return sockets;
 }
 
@@ -36,6 +37,21 @@ struct bulk *bulk_create(struct bulk_sockets *sockets, struct frame_taker to_por
 	bulk->outbox.is_segmenting = true;
 	bulk->outbox.second_chance = to_port;
 	return bulk;
+}
+
+void bulk_commit(struct bulk *bulk, uint32_t length)
+{
+	const struct frame_taker *port = &bulk->outbox.second_chance;
+	const uint8_t *frame = udp_outbox_next_frame(&bulk->outbox);
+	const struct mrc_tagged_start *start = (const void *)frame;
+
+	/* The sockets are the parent's, and would send it with no tag. */
+	if (start->vlan.type == mrc_swap16(MRC_ETHERTYPE_VLAN)) {
+		port->take(port->context, frame, length);
+		return;
+	}
+	bulk->frames_taken++;
+	udp_outbox_commit(&bulk->outbox, length);
 }
 
 static struct udp_sources *lock_and_release(struct bulk *bulk)

@@ -48,11 +48,8 @@ static inline bool bulk_is_willing(const struct bulk *bulk)
 	return !bulk->rests_until;
 }
 
-static inline void bulk_commit(struct bulk *bulk, uint32_t length)
-{
-	bulk->frames_taken++;
-	udp_outbox_commit(&bulk->outbox, length);
-}
+/* Takes the frame at udp_outbox_next_frame(). */
+void bulk_commit(struct bulk *bulk, uint32_t length);
 
 /* Empties the outbox. Returns when to call again even if it stays empty, or NEVER. */
 uint64_t bulk_send(struct bulk *bulk, uint64_t now);

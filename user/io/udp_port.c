@@ -156,10 +156,11 @@ int udp_port_open(struct port *port, const char *ifname, uint32_t ifindex, uint1
 	udp->fds[1] = -1;
 	udp_inbox_init(&udp->inbox, number);
 
-	int error = open_receiver(port, ifname, (struct udp_binding){ifindex, number, 4});
+	int error = open_receiver(port, ifname, (struct udp_binding){ifindex, number, 4, false});
 
 	if (!error)
-		error = open_receiver(port, ifname, (struct udp_binding){ifindex, number, 6});
+		error = open_receiver(port, ifname,
+				      (struct udp_binding){ifindex, number, 6, false});
 	if (error)
 		return error;
 	udp->outbox.ifindex = ifindex;

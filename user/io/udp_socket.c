@@ -23,11 +23,20 @@ static void enlarge_buffer(int fd, int forcing_name, int name, int bytes)
 		set_option(fd, SOL_SOCKET, name, bytes);
 }
 
+static int mimic_frames(int fd, uint8_t ip_version)
+{
+	if (ip_version == 4)
+		return set_option(fd, SOL_IP, IP_TTL, MRC_HOP_LIMIT);
+	return set_option(fd, SOL_IPV6, IPV6_UNICAST_HOPS, MRC_HOP_LIMIT) ||
+	       set_option(fd, SOL_IPV6, IPV6_AUTOFLOWLABEL, 0);
+}
+
 /* PROBE sets DF, and ignores what ICMP claims of the path: a QP's MTU cannot change. */
 static int prepare_to_send(int fd, struct udp_binding binding)
 {
 	enlarge_buffer(fd, SO_SNDBUFFORCE, SO_SNDBUF, SEND_BUFFER_BYTES);
-	if (set_option(fd, SOL_SOCKET, SO_BINDTOIFINDEX, (int)binding.ifindex))
+	if (set_option(fd, SOL_SOCKET, SO_BINDTOIFINDEX, (int)binding.ifindex) ||
+	    (binding.mimics_frames && mimic_frames(fd, binding.ip_version)))
 		return -1;
 	if (binding.ip_version == 4)
 		return set_option(fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE);

@@ -12,6 +12,8 @@ struct udp_binding {
 	uint32_t ifindex;
 	uint16_t port;
 	uint8_t ip_version;
+	/* Its IP headers are those of mrc_build_frame(), so that both take one path. */
+	bool mimics_frames;
 };
 
 struct udp_socket_usage {

@@ -69,7 +69,7 @@ int udp_sources_get(struct udp_sources *sources, uint8_t ip_version, uint16_t po
 
 	struct udp_source *source =
 		&sources->by_port[ip_version == 6][port - MRC_FIRST_ENTROPY_PORT];
-	struct udp_binding binding = {sources->ifindex, port, ip_version};
+	struct udp_binding binding = {sources->ifindex, port, ip_version, sources->mimics_frames};
 
 	if (source->is_open)
 		TAILQ_REMOVE(&sources->by_age, source, link);

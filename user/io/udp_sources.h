@@ -23,7 +23,8 @@ struct udp_sources {
 	uint32_t ifindex;
 	uint32_t count;
 	uint32_t limit;
-	uint64_t life; /* of one that is idle */
+	bool mimics_frames; /* as in struct udp_binding */
+	uint64_t life;	    /* of one that is idle */
 	TAILQ_HEAD(udp_source_list, udp_source)
 	by_age; /* the open ones, from the least recently used */
 	struct udp_source by_port[2][UDP_ENTROPY_PORTS]; /* IPv4 and IPv6 */

@@ -365,7 +365,7 @@ int xdp_port_add_bulk(struct port *port, uint32_t ifindex, uint32_t port_count)
 void xdp_port_set_transmit(struct port *port, enum xdp_transmit transmit)
 {
 	mrc_store(&port->xdp->whole->transmit, transmit);
-	mrc_store(&port->spreads_bulk, transmit != TRANSMIT_AF_XDP);
+	port->spreads_bulk = transmit != TRANSMIT_AF_XDP;
 }
 
 struct bulk_report xdp_port_bulk_report(const struct port *port)

@@ -21,7 +21,7 @@ int xdp_port_open(struct port *port, const struct nic *nic, uint32_t link_mtu, b
 /* Before it is split. The process's descriptors are shared among `port_count` ports. */
 int xdp_port_add_bulk(struct port *port, uint32_t ifindex, uint32_t port_count);
 
-/* After that, and from any thread. */
+/* After that. Its shares may be in use, but nobody may be choosing a frame's share. */
 void xdp_port_set_transmit(struct port *port, enum xdp_transmit transmit);
 
 /* No thread may be using the port or its shares. */

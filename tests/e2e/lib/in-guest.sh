@@ -197,7 +197,7 @@ play_vlans() {
 	} | on_both
 	record vlan-doctor on a mroce doctor eth0.100 --json
 	hosts_up "--iface eth0.100 --user $NOBODY --set engine_threads=2" \
-		'--iface eth0.200 --iface eth0 --iface eth0.100'
+		'--iface eth0.200 --iface eth0 --iface eth0.100 --transmit udp'
 	transfer vlan-write write 198.18.100.2
 	transfer vlan-read read 2001:db8:100::2 --memory ordinary
 	record vlan-tags capture_tags

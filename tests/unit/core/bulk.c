@@ -40,6 +40,7 @@ static void bulk__begins_at_three_packets(void **state)
 	struct rig *rig = connect_with_threads(state);
 
 	assert_int_equal(send_packets(rig, 2), -1);
+	rig_finish(rig);
 	assert_int_equal(send_packets(rig, 3), 1);
 	rig_finish(rig);
 }
@@ -53,7 +54,52 @@ static void bulk__keeps_its_way_and_thread_while_any_is_in_flight(void **state)
 	assert_int_equal(send_packets(rig, 4), 1);
 	rig_finish(rig);
 	assert_int_equal(send_packets(rig, 1), -1);
+	rig_finish(rig);
 	assert_int_equal(send_packets(rig, 3), 2);
+	rig_finish(rig);
+}
+
+static void bulk__does_not_overtake_what_may_still_be_in_the_host(void **state)
+{
+	struct rig *rig = connect_with_threads(state);
+
+	rig->link.delay = 400 * MICROSECOND;
+	assert_int_equal(send_packets(rig, 1), -1);
+	rig_run_for(rig, 100 * MICROSECOND);
+	assert_int_equal(send_packets(rig, 3), -1);
+	rig_run_for(rig, 500 * MICROSECOND);
+	assert_int_equal(send_packets(rig, 3), 1);
+	assert_int_equal(rig->sender->flows[0].in_flight, 7);
+	rig_finish(rig);
+}
+
+static void lose_a_burst(struct rig *rig)
+{
+	uint16_t first = rig->sender->flows[0].nxt;
+
+	assert_int_not_equal(send_packets(rig, 3), -1);
+	for (uint16_t i = 0; i < 3; i++)
+		link_lose(&rig->link, 0, first + i);
+	rig_finish(rig);
+}
+
+static void bulk__that_alone_keeps_timing_out_is_given_up_for_a_while(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->settings.min_window = 16;
+	rig->settings.rto_burst = 3;
+	connect_with_threads(state);
+	for (uint32_t i = 0; i < 5; i++)
+		lose_a_burst(rig);
+	send_packets(rig, 3);
+	rig_finish(rig);
+	for (uint32_t i = 0; i < 6; i++)
+		lose_a_burst(rig);
+	assert_int_equal(rig->requester.counters->bulk_given_up, 1);
+	assert_int_equal(send_packets(rig, 3), -1);
+	rig_run_for(rig, 10 * SECOND);
+	assert_int_not_equal(send_packets(rig, 3), -1);
 	rig_finish(rig);
 }
 
@@ -149,6 +195,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(bulk__begins_at_three_packets),
 		RIG_TEST(bulk__keeps_its_way_and_thread_while_any_is_in_flight),
+		RIG_TEST(bulk__does_not_overtake_what_may_still_be_in_the_host),
+		RIG_TEST(bulk__that_alone_keeps_timing_out_is_given_up_for_a_while),
 		RIG_TEST(bulk__a_repair_follows_it),
 		RIG_TEST(bulk__ends_at_a_timeout),
 		RIG_TEST(ack_backlog__a_burst_of_short_packets_shares_one_acknowledgment),

@@ -29,7 +29,7 @@ static uint64_t press_for(uint64_t time, uint64_t percent, uint64_t wait_percent
 		now += ROUND;
 		cpu += pressure.wants_help ? ROUND * percent / 100 : ROUND;
 		helped += pressure.wants_help ? ROUND : 0;
-		pressure_note_wait(&pressure, pressure.wants_help ? ROUND * wait_percent / 100 : 0);
+		pressure_note_wait(&pressure, ROUND * wait_percent / 100);
 		pressure_note(&pressure, true, now);
 	}
 	return helped;

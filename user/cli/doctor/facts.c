@@ -196,8 +196,8 @@ static void try_ports(struct facts *facts, uint32_t ifindex)
 	for (uint8_t version = 4; version <= 6; version += 2) {
 		facts->is_tcp_port_taken |=
 			was_taken(tcp_bind(version, (struct tcp_service){ifindex, facts->port, 0}));
-		facts->is_udp_port_taken |= was_taken(
-			udp_open_send_only((struct udp_binding){ifindex, facts->port, version}));
+		facts->is_udp_port_taken |= was_taken(udp_open_send_only(
+			(struct udp_binding){ifindex, facts->port, version, false}));
 	}
 }
 

@@ -1,6 +1,7 @@
 #include "verbs/ibverbs/courtesy.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sched.h>
 
 #include "base/clock.h"
@@ -16,6 +17,18 @@
 static _Thread_local uint64_t idle_since; /* or zero */
 static _Thread_local uint64_t contended_until;
 
+/* Polling is no cancellation point, and leaves errno alone. */
+static void nap(void)
+{
+	int saved_errno = errno;
+	int state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+	nanosleep(&(struct timespec){.tv_nsec = NAP}, NULL);
+	pthread_setcancelstate(state, &state);
+	errno = saved_errno;
+}
+
 /* The scheduler gives a thread that only yields its half of the CPU all the same. */
 void courtesy_before_poll(uint32_t empty_polls)
 {
@@ -23,12 +36,10 @@ void courtesy_before_poll(uint32_t empty_polls)
 		return;
 
 	uint64_t now = clock_now();
-	int saved_errno = errno;
 
 	idle_since = idle_since ? idle_since : now;
 	if (now < contended_until && now - idle_since >= NAP_AFTER) {
-		nanosleep(&(struct timespec){.tv_nsec = NAP}, NULL);
-		errno = saved_errno;
+		nap();
 		return;
 	}
 	sched_yield();
