@@ -224,7 +224,6 @@ static bool transmit(struct engine *engine)
 		device->now = clock_now();
 		queued += device_transmit(device);
 	}
-	outlet_note_pressure(outlet, device_can_transmit(device), device->now);
 	return queued;
 }
 
@@ -257,6 +256,8 @@ bool engine_run_round(struct engine *engine, uint64_t now)
 	LIST_FOREACH(client, &engine->clients, link)
 		was_busy |= device_take_doorbell(device, &client->space->core, client->doorbell);
 	was_busy |= lag != OUTLET_BEHIND && transmit(engine);
+	outlet_note_pressure(&engine->outlet, device_can_transmit(device), lag == OUTLET_BEHIND,
+			     device->now);
 	flush(engine, now);
 	return was_busy;
 }

@@ -198,9 +198,9 @@ uint8_t outlet_choose_thread(const struct outlet *outlet)
 	return 0;
 }
 
-void outlet_note_pressure(struct outlet *outlet, bool is_pressed, uint64_t now)
+void outlet_note_pressure(struct outlet *outlet, bool is_pressed, bool is_waiting, uint64_t now)
 {
-	pressure_note(&outlet->pressure, is_pressed, now);
+	pressure_note(&outlet->pressure, is_pressed, is_waiting, now);
 	if (outlet->has_spare && outlet->pressure.wants_help)
 		placement_keep_apart(outlet->feeders[outlet->thread_count - 1]->thread,
 				     &outlet->avoided_cpu);
@@ -210,9 +210,6 @@ enum outlet_lag outlet_check_lag(struct outlet *outlet, uint64_t now)
 {
 	uint64_t oldest = now;
 
-	if (outlet->behind_at)
-		pressure_note_wait(&outlet->pressure, now - outlet->behind_at);
-	outlet->behind_at = 0;
 	FOR_EACH_FEEDER(feeder, outlet) {
 		uint64_t since = feeder_waits_since(feeder);
 
@@ -224,10 +221,7 @@ enum outlet_lag outlet_check_lag(struct outlet *outlet, uint64_t now)
 	}
 	if (now - outlet->on_time_at >= LONGEST_LAG)
 		return OUTLET_ON_TIME;
-	if (now - oldest < BEHIND_AFTER)
-		return OUTLET_LATE;
-	outlet->behind_at = now;
-	return OUTLET_BEHIND;
+	return now - oldest < BEHIND_AFTER ? OUTLET_LATE : OUTLET_BEHIND;
 }
 
 bool outlet_has_room(const struct outlet *outlet)

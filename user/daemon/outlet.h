@@ -30,9 +30,8 @@ struct outlet {
 	uint64_t frames;			    /* that the first thread's ports took */
 	struct pressure pressure;
 	uint64_t on_time_at;
-	uint64_t behind_at; /* the latest round, if it was; or zero */
-	int avoided_cpu;    /* by the spare */
-	struct tap *tap;    /* or NULL */
+	int avoided_cpu; /* by the spare */
+	struct tap *tap; /* or NULL */
 	/* By port: what was sent by those that have closed, and what the daemon received first. */
 	struct mrc_traffic traffic[MRC_MAX_PORTS];
 	uint64_t dropped_seen;
@@ -69,7 +68,7 @@ bool outlet_lend(struct outlet *outlet, uint32_t lane, const struct mrc_envelope
 uint8_t outlet_choose_thread(const struct outlet *outlet);
 
 /* As pressure_note(), on the first thread. */
-void outlet_note_pressure(struct outlet *outlet, bool is_pressed, uint64_t now);
+void outlet_note_pressure(struct outlet *outlet, bool is_pressed, bool is_waiting, uint64_t now);
 
 /* Once in each round. A lag that goes on for milliseconds is no longer reported. */
 enum outlet_lag outlet_check_lag(struct outlet *outlet, uint64_t now);

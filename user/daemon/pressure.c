@@ -16,7 +16,7 @@ static void take_sample(struct pressure *pressure, uint64_t now)
 {
 	uint64_t cpu = pressure->read_cpu(pressure->context);
 
-	if (pressure->wants_help) {
+	if (pressure->is_sampling) {
 		pressure->wall_time += now - pressure->sampled_at;
 		pressure->cpu_time += cpu - pressure->sampled_cpu;
 	}
@@ -26,7 +26,9 @@ static void take_sample(struct pressure *pressure, uint64_t now)
 
 static void judge(struct pressure *pressure, uint64_t now)
 {
-	bool is_good = pressure->cpu_time + MOST_LOST >= 2 * pressure->wall_time + pressure->waited;
+	uint64_t lost = 2 * pressure->wall_time - MIN(pressure->cpu_time, 2 * pressure->wall_time);
+	/* Waiting for a spare that is at work is no fault of its CPU. */
+	bool is_good = lost + MIN(pressure->waited, lost) <= MOST_LOST;
 
 	if (is_good && pressure->wall_time < VERDICT_AFTER)
 		return;
@@ -40,20 +42,30 @@ static void judge(struct pressure *pressure, uint64_t now)
 	pressure->wall_time = pressure->cpu_time = pressure->waited = 0;
 }
 
-void pressure_note(struct pressure *pressure, bool is_pressed, uint64_t now)
+static void watch_spare(struct pressure *pressure, bool is_waiting, uint64_t now)
+{
+	bool is_in_use =
+		now >= pressure->rests_until && (pressure->rounds == PRESSED_ROUNDS || is_waiting);
+
+	if (pressure->is_sampling && pressure->waiting_at)
+		pressure->waited += now - pressure->waiting_at;
+	pressure->waiting_at = is_waiting ? now : 0;
+	if (is_in_use != pressure->is_sampling ||
+	    (is_in_use && now - pressure->sampled_at >= SAMPLE_INTERVAL)) {
+		take_sample(pressure, now);
+		judge(pressure, now);
+	}
+	pressure->is_sampling = is_in_use && now >= pressure->rests_until;
+}
+
+void pressure_note(struct pressure *pressure, bool is_pressed, bool is_waiting, uint64_t now)
 {
 	if (is_pressed && now - pressure->pressed_at >= FORGET_AFTER)
 		pressure->rest = pressure->rests_until = 0;
 	if (is_pressed)
 		pressure->pressed_at = now;
 	pressure->rounds = is_pressed ? MIN(pressure->rounds + 1, PRESSED_ROUNDS) : 0;
-
-	bool wants_help = pressure->rounds == PRESSED_ROUNDS && now >= pressure->rests_until;
-
-	if (pressure->read_cpu && (wants_help != pressure->wants_help ||
-				   (wants_help && now - pressure->sampled_at >= SAMPLE_INTERVAL))) {
-		take_sample(pressure, now);
-		judge(pressure, now);
-	}
-	pressure->wants_help = wants_help && now >= pressure->rests_until;
+	if (pressure->read_cpu)
+		watch_spare(pressure, is_waiting, now);
+	pressure->wants_help = pressure->rounds == PRESSED_ROUNDS && now >= pressure->rests_until;
 }

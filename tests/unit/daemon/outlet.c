@@ -235,12 +235,10 @@ static void outlet_check_lag__follows_the_oldest_packet_for_a_while(void **state
 	uint32_t payload = 0;
 
 	open_rig(1, true);
-	rig.outlet.pressure.wants_help = true;
 	send_packet(0, &payload, false, FRESH);
 	for (size_t i = 0; i < ARRAY_LENGTH(steps); i++)
 		assert_int_equal(outlet_check_lag(&rig.outlet, FRESH + steps[i].after),
 				 steps[i].lag);
-	assert_int_equal(rig.outlet.pressure.waited, 4600 * MICROSECOND);
 }
 
 int main(void)

@@ -29,8 +29,7 @@ static uint64_t press_for(uint64_t time, uint64_t percent, uint64_t wait_percent
 		now += ROUND;
 		cpu += pressure.wants_help ? ROUND * percent / 100 : ROUND;
 		helped += pressure.wants_help ? ROUND : 0;
-		pressure_note_wait(&pressure, ROUND * wait_percent / 100);
-		pressure_note(&pressure, true, now);
+		pressure_note(&pressure, true, now / ROUND % 10 < wait_percent / 10, now);
 	}
 	return helped;
 }
@@ -42,7 +41,7 @@ static void pressure_note__wants_help_only_while_it_lasts(void **state UNUSED)
 	assert_false(pressure.wants_help);
 	press_for(ROUND, 200, 0);
 	assert_true(pressure.wants_help);
-	pressure_note(&pressure, false, now);
+	pressure_note(&pressure, false, false, now);
 	assert_false(pressure.wants_help);
 	assert_int_equal(press_for(8 * ROUND, 200, 0), 0);
 }
@@ -50,7 +49,7 @@ static void pressure_note__wants_help_only_while_it_lasts(void **state UNUSED)
 static void pressure_note__keeps_a_spare_that_has_a_cpu(void **state UNUSED)
 {
 	start(true);
-	assert_int_equal(press_for(SECOND, 180, 10), SECOND - 8 * ROUND);
+	assert_int_equal(press_for(SECOND, 185, 50), SECOND - 8 * ROUND);
 	assert_int_equal(pressure.rests, 0);
 }
 
@@ -64,7 +63,16 @@ static void pressure_note__seldom_tries_one_that_shares_a_cpu(void **state UNUSE
 static void pressure_note__waiting_for_it_is_no_use_of_a_cpu(void **state UNUSED)
 {
 	start(true);
-	assert_in_range(press_for(SECOND, 180, 50), MILLISECOND, 50 * MILLISECOND);
+	assert_in_range(press_for(SECOND, 170, 30), MILLISECOND, 60 * MILLISECOND);
+}
+
+static void pressure_note__rests_one_that_holds_up_the_end_of_a_message(void **state UNUSED)
+{
+	start(true);
+	press_for(10 * ROUND, 200, 0);
+	for (uint64_t end = now + 3 * MILLISECOND; now < end; now += ROUND, cpu += ROUND)
+		pressure_note(&pressure, false, true, now);
+	assert_int_equal(pressure.rests, 1);
 }
 
 static void pressure_note__a_pause_ends_a_rest(void **state UNUSED)
@@ -90,6 +98,7 @@ int main(void)
 		TEST(pressure_note__keeps_a_spare_that_has_a_cpu),
 		TEST(pressure_note__seldom_tries_one_that_shares_a_cpu),
 		TEST(pressure_note__waiting_for_it_is_no_use_of_a_cpu),
+		TEST(pressure_note__rests_one_that_holds_up_the_end_of_a_message),
 		TEST(pressure_note__a_pause_ends_a_rest),
 		TEST(pressure_note__never_rests_threads_that_were_asked_for),
 	};
