@@ -89,7 +89,7 @@ struct mrc_completion_entry {
 	uint8_t source; /* enum mrc_completion_source */
 	uint8_t opcode;
 	uint8_t tag;
-	uint32_t backlog; /* of a send: about how many packets wait to leave after it */
+	uint32_t backlog; /* of a send: about how many packets are to move after it */
 	uint32_t stamp;	  /* the entry's index + 1, written last */
 };
 

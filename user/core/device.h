@@ -64,6 +64,8 @@ struct device {
 	struct loopback loopback;
 	TAILQ_HEAD(, endpoint) ready; /* those that may have something to send */
 	uint32_t ready_count;
+	/* Until then, long Reads have the peer busy, and polling for news would gain nothing. */
+	uint64_t lull_until;
 	TAILQ_HEAD(, space) busy_spaces; /* those with a batch to start */
 	size_t waiting_bytes;		 /* in all spaces */
 	/* For the next response, so that nothing is allocated while a flow's lock is held. */

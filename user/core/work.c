@@ -8,6 +8,9 @@
 #define COMPLETION_BATCH 32
 /* Entries that are fetched from the client's CPU while one is taken. */
 #define FETCH_AHEAD 4
+/* Of responses that are still to come. Even at 100 Gb/s they take longer than waking a thread. */
+#define LULL_PACKETS 512
+#define LULL (2 * MILLISECOND)
 
 _Static_assert(MROCE_MAX_BUFFERS == MRC_MAX_SEGMENTS && MROCE_MAX_INLINE == MRC_MAX_INLINE &&
 		       MROCE_MAX_TAGS == MRC_MAX_TAGS,
@@ -130,6 +133,14 @@ static void keep_for_tail(struct stream *requests, const struct message *body)
 		requests->body_status = body->status;
 }
 
+/* Whether many responses are to come, if the Reads behind this message are as long. */
+static bool has_reads_behind(const struct endpoint *endpoint, const struct message *message)
+{
+	uint64_t packets = message->entry.work.length / endpoint->shared->mtu;
+
+	return message_asks(message) && packets * endpoint->sender.terms.asked >= LULL_PACKETS;
+}
+
 /* Returns whether the client is to have it. */
 static bool describe(struct tag *tag, const struct message *message,
 		     struct mrc_completion_entry *completion)
@@ -138,8 +149,9 @@ static bool describe(struct tag *tag, const struct message *message,
 	struct stream *requests = &tag->requests;
 	const struct mrc_work *work = &message->entry.work;
 	enum mroce_status status = requests->body_status ? requests->body_status : message->status;
-	uint64_t backlog =
-		endpoint->sender.terms.unsent + endpoint->sender.rivals * endpoint->settings.burst;
+	uint64_t backlog = endpoint->sender.terms.unsent +
+			   endpoint->sender.rivals * endpoint->settings.burst +
+			   (has_reads_behind(endpoint, message) ? LULL_PACKETS : 0);
 
 	*completion = (struct mrc_completion_entry){
 		.id = work->id,
@@ -176,6 +188,8 @@ void work_complete(struct tag *tag)
 
 	for (struct message *message; (message = stream_complete(&tag->requests));) {
 		has_any = true;
+		endpoint->device->lull_until =
+			has_reads_behind(endpoint, message) ? endpoint->device->now + LULL : 0;
 		if (message->status)
 			endpoint_recall(endpoint);
 		endpoint->device->counters.tx_messages += !message->status;

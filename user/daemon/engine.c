@@ -170,6 +170,7 @@ static void on_frame(void *context, const uint8_t *frame, uint32_t length)
 		watch_arrival(&engine_of(device)->outlet, device->ingress_port, frame, length);
 	device->now = clock_now();
 	device_take_frame(device, frame, length);
+	engine_of(device)->frame_at = device->now;
 }
 
 /* One system call, in place of one for each socket. The other events only serve to end a sleep. */
@@ -305,6 +306,16 @@ static uint64_t next_deadline(struct engine *engine, uint64_t now)
 	return MIN(device_deadline(&engine->device), port_set_deadline(&engine->outlet.own));
 }
 
+/* There is no lull for a daemon that takes the responses itself. */
+static uint64_t patience(const struct engine *engine, uint64_t now)
+{
+	const struct device *device = &engine->device;
+
+	return now < device->lull_until && now - engine->frame_at > device->settings->spin
+		       ? 0
+		       : idling_patience(device->settings->spin, engine->next_yield, now);
+}
+
 static void *run(void *argument)
 {
 	struct engine *engine = argument;
@@ -329,9 +340,7 @@ static void *run(void *argument)
 		}
 		if (mrc_peek(&engine->lock_is_wanted))
 			pthread_cond_wait(&engine->lock_is_free, &engine->lock);
-		else if (!was_busy &&
-			 now - idle_since >= idling_patience(engine->device.settings->spin,
-							     engine->next_yield, now))
+		else if (!was_busy && now - idle_since >= patience(engine, now))
 			sleep_until(engine, next_deadline(engine, now));
 		else if (!was_busy)
 			idling_spin(&engine->next_yield, engine->device.now, now - idle_since);

@@ -69,6 +69,7 @@ struct engine {
 	uint64_t purges_seen;
 	uint32_t rounds_since;
 	uint64_t next_yield;
+	uint64_t frame_at; /* when it last took one from a port */
 
 	struct engine_reports reports;
 	int report_fd; /* an eventfd that says there are some */

@@ -177,6 +177,19 @@ static void work_complete__tells_how_many_packets_wait(void **state)
 	assert_int_equal(entries[1].backlog, 0);
 }
 
+static void work_complete__expects_a_lull_only_behind_long_reads(void **state)
+{
+	struct rig *rig = rig_connect(*state);
+	const struct device *device = &rig->requester.device;
+
+	rig_post_many(rig, MROCE_OP_READ, 300 * RIG_MTU, 3);
+	while (!rig->requester.counters->tx_messages)
+		rig_run_for(rig, MICROSECOND);
+	assert_true(device->lull_until > rig->now);
+	rig_finish(rig);
+	assert_int_equal(device->lull_until, 0);
+}
+
 static void steering_next_source_port__goes_round_and_passes_those_in_use(void **state)
 {
 	struct rig *rig = *state;
@@ -203,6 +216,7 @@ int main(void)
 		RIG_TEST(ack_backlog__the_last_of_the_queue_ask_for_their_own),
 		RIG_TEST(ack_backlog__can_be_turned_off),
 		RIG_TEST(work_complete__tells_how_many_packets_wait),
+		RIG_TEST(work_complete__expects_a_lull_only_behind_long_reads),
 		RIG_TEST(steering_next_source_port__goes_round_and_passes_those_in_use),
 	};
 
