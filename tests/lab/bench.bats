@@ -95,7 +95,7 @@ holds() {
 @test "targets: with no sample, all the speed targets are missed" {
 	holds '[("goodput", "loss", "latency", "rate", "qps", "cpu") as $part
 		| [samples("another"; 1)] | judged($part) | .ratios[], .limits[] | .met | booleans]
-		| length == 15, all(not)'
+		| length == 16, all(not)'
 }
 
 @test "sweeps: mroce is compared with each peer, and its variants with it, and nothing is judged" {

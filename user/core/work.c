@@ -136,9 +136,9 @@ static void keep_for_tail(struct stream *requests, const struct message *body)
 /* Whether many responses are to come, if the Reads behind this message are as long. */
 static bool has_reads_behind(const struct endpoint *endpoint, const struct message *message)
 {
-	uint64_t packets = message->entry.work.length / endpoint->shared->mtu;
+	uint64_t bytes = (uint64_t)message->entry.work.length * endpoint->sender.terms.asked;
 
-	return message_asks(message) && packets * endpoint->sender.terms.asked >= LULL_PACKETS;
+	return message_asks(message) && bytes > (uint64_t)LULL_PACKETS * endpoint->shared->mtu;
 }
 
 /* Returns whether the client is to have it. */

@@ -15,7 +15,6 @@
 
 #define STOP_PATIENCE SECOND
 
-_Static_assert(LANE_BULK == PORT_BULK, "the core marks lanes for the ports");
 _Static_assert(MAX_BURST <= PORT_ROOM, "a burst fits a queue that has room");
 _Static_assert(DATAGRAM_MAX_FRAME <= PORT_MAX_FRAME, "a packet fits a frame");
 

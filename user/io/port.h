@@ -16,9 +16,6 @@
 /* After this many calls of port_receive(), every frame that was in an AF_XDP socket is taken. */
 #define PORT_DRAIN_ROUNDS 16
 
-/* As LANE_BULK in core/ports.h. */
-#define PORT_BULK (1u << 31)
-
 struct port;
 
 /* The frame is aligned to two bytes, and lasts only as long as the call. */
@@ -54,7 +51,7 @@ struct port {
 	uint32_t share_count;
 	uint32_t first_share;
 	uint32_t dealt_count; /* of shares that the ways are dealt to */
-	bool spreads_bulk;    /* every share takes PORT_BULK of any lane */
+	bool spreads_bulk;    /* every share takes LANE_BULK of any lane */
 	struct port *shares;
 	/* For those who watch. Each share has its own. */
 	struct tap *tap; /* or NULL */
@@ -123,7 +120,7 @@ static inline bool port_has_room(const struct port *port)
 }
 
 /*
- * The `lane` is the frame's source port, with or without PORT_BULK. Frames with the same one keep
+ * The `lane` is the frame's source port, with or without LANE_BULK. Frames with the same one keep
  * their order. Returns NULL if its queue is full, or the frame too long.
  */
 static inline uint8_t *port_next_frame(struct port *port, uint32_t lane, uint32_t length)

@@ -7,6 +7,7 @@
 
 #include "abi/maps.h"
 #include "base/error.h"
+#include "core/ports.h"
 #include "io/xdp_size.h"
 
 /* The kernel frees the queues and the memory of sockets a little after they are closed. */
@@ -182,7 +183,7 @@ static bool goes_as_bulk(const struct xdp_share *share, uint32_t lane)
 
 	if (transmit == TRANSMIT_AF_XDP || !bulk_is_willing(share->bulk))
 		return false;
-	return transmit == TRANSMIT_UDP || (lane & PORT_BULK && share->bulk->outbox.is_segmenting);
+	return transmit == TRANSMIT_UDP || (lane & LANE_BULK && share->bulk->outbox.is_segmenting);
 }
 
 static uint8_t *next_frame(struct port *port, uint32_t lane, uint32_t length)

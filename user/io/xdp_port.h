@@ -6,7 +6,7 @@
 #include "io/xsk.h"
 
 enum xdp_transmit {
-	TRANSMIT_MIXED, /* PORT_BULK by UDP sockets, and the rest by AF_XDP */
+	TRANSMIT_MIXED, /* LANE_BULK by UDP sockets, and the rest by AF_XDP */
 	TRANSMIT_AF_XDP,
 	TRANSMIT_UDP,
 };
