@@ -83,10 +83,11 @@ static bool is_recent(const struct sender *sender, uint64_t time, uint64_t now)
 	return time && now - time < RECENT_TRIPS * congestion_rtt(sender);
 }
 
-/* The longest round trip that shows no queue. */
+/* The longest round trip that shows no queue in the network. */
 static uint64_t unqueued_rtt(const struct sender *sender)
 {
-	return min_rtt_of(&sender->congestion.min_rtt) + sender->settings->quiet_delay;
+	return min_rtt_of(&sender->congestion.min_rtt) + sender->settings->quiet_delay +
+	       sender->own_delay;
 }
 
 bool congestion_is_seen(const struct sender *sender, uint64_t since)

@@ -57,6 +57,7 @@ struct device {
 	void (*quiesce)(struct device *device);
 	uint64_t now;
 	uint32_t ingress_port; /* of the frame that it is given */
+	uint32_t own_delay;    /* for which its owner has lately kept packets waiting */
 	struct port_status ports;
 	struct mrc_counters counters;
 	struct receiver receiver;

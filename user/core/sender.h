@@ -40,7 +40,9 @@ struct sender {
 	struct flow *flows;
 	uint32_t flow_count; /* of which the first window.flows are in use */
 	uint32_t next_flow;
-	uint32_t rivals;       /* other QPs that wait for a turn; its owner keeps this */
+	/* As of its latest turn: the other QPs that wait for one, and the device's delay. */
+	uint32_t rivals;
+	uint32_t own_delay;
 	uint64_t repair_flows; /* those that may have something to send again */
 	uint64_t tail_flows;   /* those whose last packet is due again */
 	bool is_drained;       /* no stream had a packet when last asked */

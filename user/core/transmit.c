@@ -165,6 +165,7 @@ uint32_t transmit_turn(struct endpoint *endpoint)
 	struct burst *burst = &device->burst;
 
 	endpoint->sender.rivals = device->ready_count - 1;
+	endpoint->sender.own_delay = device->own_delay;
 	if (sender_next_burst(&endpoint->sender, device->now, burst)) {
 		if (burst->is_bulk && burst->is_clear && device->ops->choose_thread)
 			endpoint->sender.flows[burst->flow].thread =

@@ -219,6 +219,7 @@ static bool transmit(struct engine *engine)
 	uint32_t queued = 0;
 
 	outlet_set_ready(outlet, device->ports.ready);
+	device->own_delay = outlet->delay;
 	while (outlet->frames < own_end && queued < most && device_can_transmit(device) &&
 	       outlet_has_room(outlet)) {
 		device->now = clock_now();

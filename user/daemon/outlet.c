@@ -15,6 +15,8 @@
 #define LATE_AFTER (200 * MICROSECOND)
 #define BEHIND_AFTER (400 * MICROSECOND)
 #define LONGEST_LAG (4 * MILLISECOND)
+/* For as long as it shows in the smoothed round trips. */
+#define DELAY_MEMORY (2 * MILLISECOND)
 
 void outlet_init(struct outlet *outlet)
 {
@@ -214,6 +216,13 @@ enum outlet_lag outlet_check_lag(struct outlet *outlet, uint64_t now)
 		uint64_t since = feeder_waits_since(feeder);
 
 		oldest = MIN(oldest, since);
+	}
+
+	uint32_t delay = (uint32_t)MIN(now - oldest, BEHIND_AFTER);
+
+	if (delay >= outlet->delay || now - outlet->delay_at >= DELAY_MEMORY) {
+		outlet->delay = delay;
+		outlet->delay_at = now;
 	}
 	if (now - oldest < LATE_AFTER) {
 		outlet->on_time_at = now;

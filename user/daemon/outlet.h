@@ -30,6 +30,8 @@ struct outlet {
 	uint64_t frames;			    /* that the first thread's ports took */
 	struct pressure pressure;
 	uint64_t on_time_at;
+	uint32_t delay; /* the longest that a feeder has lately had a packet */
+	uint64_t delay_at;
 	int avoided_cpu; /* by the spare */
 	struct tap *tap; /* or NULL */
 	/* By port: what was sent by those that have closed, and what the daemon received first. */

@@ -143,6 +143,14 @@ static void congestion_on_repairs__behind_a_queue_it_costs_all(void **state)
 	assert_int_equal(cost_of_four_losses(prepare(state), 6 * MICROSECOND), 4);
 }
 
+static void congestion_on_repairs__a_wait_in_the_host_is_no_queue(void **state)
+{
+	struct rig *rig = prepare(state);
+
+	rig->requester.device.own_delay = 3 * MICROSECOND;
+	assert_int_equal(cost_of_four_losses(rig, 6 * MICROSECOND), 2);
+}
+
 static void congestion__a_steady_delay_does_not_make_every_flow_slow(void **state)
 {
 	struct rig *rig = *state;
@@ -375,6 +383,7 @@ int main(void)
 		RIG_TEST(congestion_on_repairs__with_no_queue_a_loss_costs_the_quiet_part),
 		RIG_TEST(congestion_on_repairs__behind_a_queue_it_costs_all),
 		RIG_TEST(congestion__among_many_busy_qps_it_does_so_at_once),
+		RIG_TEST(congestion_on_repairs__a_wait_in_the_host_is_no_queue),
 		RIG_TEST(congestion__a_steady_delay_does_not_make_every_flow_slow),
 		RIG_TEST(congestion__a_flow_above_its_window_holds_the_others),
 		RIG_TEST(outage_delay_timeout__retired_flows_take_turns),

@@ -239,6 +239,13 @@ static void outlet_check_lag__follows_the_oldest_packet_for_a_while(void **state
 	for (size_t i = 0; i < ARRAY_LENGTH(steps); i++)
 		assert_int_equal(outlet_check_lag(&rig.outlet, FRESH + steps[i].after),
 				 steps[i].lag);
+	mrc_store(&rig.is_full, 0);
+	while (feeder_waits_since(rig.outlet.feeders[1]) != NEVER)
+		outlet_drain(&rig.outlet);
+	outlet_check_lag(&rig.outlet, FRESH + SECOND + MILLISECOND);
+	assert_int_equal(rig.outlet.delay, 400 * MICROSECOND);
+	outlet_check_lag(&rig.outlet, FRESH + SECOND + 2 * MILLISECOND);
+	assert_int_equal(rig.outlet.delay, 0);
 }
 
 int main(void)
