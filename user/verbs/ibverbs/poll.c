@@ -81,7 +81,6 @@ static int fail(struct cq *cq, int error)
 	return error;
 }
 
-/* Before a poll, so that a caller who is told of an empty queue does not act on old news. */
 /* Threads may lose each other's counts, which is harmless. */
 static void note_poll(struct cq *cq, bool was_empty)
 {
@@ -99,6 +98,7 @@ int cq_poll(struct ibv_cq *cq, int num_entries, struct ibv_wc *wc)
 	int error = session_check(cq->context);
 	int count = 0;
 
+	/* Not after, or a caller who is told of an empty queue would act on old news. */
 	courtesy_before_poll(__atomic_load_n(&self->empty_polls, __ATOMIC_RELAXED));
 	for (int wanted = 0, taken = 0; !error && taken == wanted && count < num_entries;) {
 		wanted = MIN(num_entries - count, CHUNK);
