@@ -72,7 +72,7 @@ port_reports() {
 @test "a flow that can have no socket leaves by AF_XDP" {
 	lab up
 	start_on_host "$LAB" a mroced daemon_answers prlimit --nofile=160 mroced --iface eth0
-	DAEMON[a]=$STARTED_PID
+	DAEMON['a']=$STARTED_PID
 	daemon_up b
 	server_up b
 	transfer write "$B4" --qps 24 --size 128K --count 4
@@ -121,7 +121,7 @@ port_reports() {
 	lab up
 	start_on_host "$LAB" a mroced daemon_answers taskset --cpu-list \
 		"$(sed -n 's/^Cpus_allowed_list:\s*\([0-9]*\).*/\1/p' /proc/self/status)" mroced --iface eth0
-	DAEMON[a]=$STARTED_PID
+	DAEMON['a']=$STARTED_PID
 	daemon_up b --set engine_threads=1
 	reports a '.engine_threads | length == 1'
 	reports b '.engine_threads | length == 1'
